@@ -1,0 +1,1 @@
+"""Lazy, batched access to features and labels, and the one map-reduce."""

@@ -1,0 +1,36 @@
+"""How the library reports trouble. It never prints."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+
+MOST_LISTED = 20
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the place, the cause and the remedy."""
+
+
+class InputWarning(UserWarning):
+    """Input that was used, but perhaps not as its author meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def listing(items: Iterable[str], separator: str = ", ") -> str:
+    """Join items for a message, cutting a long list short."""
+    every = list(items)
+    n_hidden = len(every) - MOST_LISTED
+    return separator.join(every[:MOST_LISTED]) + (f" and {n_hidden} more" if n_hidden > 0 else "")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """' (did you mean X?)' for the nearest known name, or nothing."""
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1)
+    return f" (did you mean {by_folded[nearest[0]]}?)" if nearest else ""

@@ -1,0 +1,1 @@
+"""From recordings and stored features to the frames that models score."""

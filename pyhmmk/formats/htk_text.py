@@ -1,0 +1,73 @@
+"""What all of HTK's text files share: their encoding, and the quoting of names."""
+
+from __future__ import annotations
+
+import re
+
+from pyhmmk.errors import InputError
+from pyhmmk.formats.files import PathLike, write_bytes
+
+# A quote opens a name only if it closes on the same line before a blank, so 'EM is a plain word.
+TOKEN = re.compile(
+    r""""(?:[^"\\]|\\.)*"(?!\S)|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.?)+""", re.ASCII
+)
+ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
+PLAIN_LINE = re.compile(r"[\t !#-&(-\[\]-~]*")
+
+
+def decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 survive, so names in a legacy encoding pass through unchanged."""
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def read_lines(path: PathLike) -> list[str]:
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
+        text = stream.read()
+    if "\0" in text:
+        raise InputError(f"{path}: not a text file, or saved as UTF-16; save it as UTF-8")
+    return text.split("\n")
+
+
+def write_lines(path: PathLike, lines: list[str]) -> None:
+    write_bytes(path, encode("".join(f"{line}\n" for line in lines)))
+
+
+def split_tokens(line: str) -> list[str]:
+    """The blank-separated tokens of a line, still quoted and escaped."""
+    return line.split() if PLAIN_LINE.fullmatch(line) else TOKEN.findall(line)
+
+
+def unquote(token: str) -> str:
+    if len(token) > 1 and token[0] in "\"'" and token[-1] == token[0]:
+        token = token[1:-1]
+    if "\\" not in token:
+        return token
+    return decode(
+        ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], encode(token))
+    )
+
+
+def split_names(line: str) -> list[str]:
+    return [unquote(token) for token in split_tokens(line)]
+
+
+def quote(name: str, *, always: bool = False, octal: bool = True) -> str:
+    """Spell a name so that it reads back. Without `octal`, non-ASCII text is left as it is."""
+    if not always and name and " " not in name and "\t" not in name and PLAIN_LINE.fullmatch(name):
+        return name
+    mark = '"' if always or not name or " " in name or name[0] == "'" else ""
+    if not mark and name[0] == '"':
+        mark = "'"
+    spelled = []
+    for character in name:
+        if character in ("\\", mark):
+            spelled.append("\\" + character)
+        elif " " <= character <= "~" or (character > "\x7f" and not octal):
+            spelled.append(character)
+        else:
+            spelled.extend(f"\\{byte:03o}" for byte in encode(character))
+    return mark + "".join(spelled) + mark

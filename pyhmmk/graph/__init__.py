@@ -1,0 +1,1 @@
+"""HMMs and networks of HMMs, compiled to one kind of state graph."""

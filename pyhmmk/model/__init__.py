@@ -1,0 +1,1 @@
+"""The model set and its statistics, as plain data."""

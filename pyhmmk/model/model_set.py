@@ -1,0 +1,110 @@
+"""A set of HMMs as pools of parameters. Tying is a shared index.
+
+The vocabulary, from the bottom up:
+
+Gaussian    a mean and either a variance or a precision (inverse covariance) matrix
+component   a weight and a Gaussian; in a discrete set, the probability of one symbol
+mixture     the components of one state in one stream: number `state * n_streams + stream`
+state       an emitting state, possibly shared by several HMMs
+HMM         a physical model: its states and a transition matrix
+logical     a name under which an HMM is used
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.model.kinds import ParameterKind
+
+ABSENT = -1
+MIN_WEIGHT = 1e-5  # HTK's MINMIX: the unit of -w, and a smaller weight counts as zero
+
+
+class Hmm(NamedTuple):
+    name: str
+    states: tuple[int, ...]  # the emitting states, which HTK numbers from 2
+    transition: int
+
+
+class Macro(NamedTuple):
+    """A name given to a pool entry, and the file that defines it."""
+
+    type: str  # u mean, v variance, i precision, m Gaussian, w stream weights, s state,
+    #            t transition matrix, h HMM
+    name: str
+    entry: int
+    source: str  # a path from `ModelSet.sources`, or "" for one that was not read from a file
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSet:
+    """Treated as immutable: an update returns a new set made with `dataclasses.replace`.
+
+    Vectors of all streams share the pools, so rows are as long as the widest stream. Past its
+    own width a mean is 0, a variance 1 and a precision the identity.
+    """
+
+    kind: ParameterKind
+    stream_widths: tuple[int, ...]
+
+    means: Floats  # (n_means, width)
+    mean_widths: Indices  # (n_means,)
+    variances: Floats  # (n_variances, width)
+    variance_widths: Indices
+    precisions: Floats  # (n_precisions, width, width), symmetric
+    precision_widths: Indices
+
+    gaussian_mean: Indices  # (n_gaussians,)
+    gaussian_variance: Indices  # ABSENT for a full covariance
+    gaussian_precision: Indices  # ABSENT for a diagonal one
+
+    component_gaussian: Indices  # (n_components,); ABSENT in a discrete set
+    component_weight: Doubles
+    mixture_start: Indices  # (n_states * n_streams + 1,) ranges of components
+
+    stream_weights: Floats  # (n_weight_vectors, n_streams)
+    state_stream_weights: Indices  # (n_states,); ABSENT where every weight is 1
+
+    transitions: tuple[Doubles, ...]  # square, with the entry state first and the exit state last
+    hmms: tuple[Hmm, ...]
+    logical: dict[str, int]  # the models in use, in the order of their list
+    macros: tuple[Macro, ...] = ()  # in the order of definition; every HMM has one
+    sources: tuple[str, ...] = ()  # the files that were read, in order
+    file_options: dict[str, str] = field(default_factory=dict)  # kept only to be written back
+
+    @property
+    def n_streams(self) -> int:
+        return len(self.stream_widths)
+
+    @property
+    def n_states(self) -> int:
+        return len(self.state_stream_weights)
+
+    @property
+    def n_gaussians(self) -> int:
+        return len(self.gaussian_mean)
+
+    @property
+    def vector_size(self) -> int:
+        return sum(self.stream_widths)
+
+    @property
+    def is_discrete(self) -> bool:
+        return bool(len(self.component_gaussian)) and self.n_gaussians == 0
+
+    @property
+    def has_full_covariances(self) -> bool:
+        return bool((self.gaussian_precision != ABSENT).any())
+
+    @property
+    def component_mixture(self) -> Indices:
+        """The mixture that each component belongs to."""
+        sizes = np.diff(self.mixture_start)
+        return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+    def macro(self, type: str, name: str) -> Macro | None:
+        return next((m for m in self.macros if m.type == type and m.name == name), None)

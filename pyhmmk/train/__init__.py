@@ -1,0 +1,1 @@
+"""Initialisation, criteria (what weights the statistics) and parameter updates."""

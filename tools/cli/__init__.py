@@ -1,0 +1,1 @@
+"""What all commands share: the option parser, HTK's standard options and reporting."""

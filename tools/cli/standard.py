@@ -1,0 +1,61 @@
+"""The options that HTK's tools have in common."""
+
+from __future__ import annotations
+
+import os
+from types import SimpleNamespace
+from typing import NamedTuple
+
+from pyhmmk import __version__
+from pyhmmk.formats.config import Config, read_config
+from pyhmmk.formats.script import read_script
+
+from .options import Option, count
+from .tool import Call
+
+
+def trace_flags(text: str) -> int:
+    """As in C, a leading 0 makes the number octal and 0x hexadecimal."""
+    try:
+        return int(text, 8 if text.isdecimal() and text.startswith("0") else 0)
+    except ValueError:
+        raise ValueError("a whole number") from None
+
+
+STANDARD = (
+    Option("-A", "echo", "print the command line"),
+    Option("-C file", "configs", "read a config file; later ones win", (str,), repeat=True),
+    Option("-D", "show_config", "print the configuration"),
+    Option("-S file", "scripts", "take further arguments from a script file", (str,), repeat=True),
+    Option("-T flags", "trace", "trace flags; 1 reports progress", (trace_flags,)),
+    Option("-V", "show_version", "print the version"),
+)
+THREADS = Option("--threads n", "n_threads", "threads to use (default: all CPUs)", (count,))
+STRICT = Option("--strict", "strict", "exit with status 3 if any input had to be skipped")
+SOURCE_FORMAT = Option("-F format", "source_format", "format of the data files", (str,))
+
+
+class HtkCall(NamedTuple):
+    """A call with the standard options carried out."""
+
+    options: SimpleNamespace
+    arguments: list[str]  # those of the command line, then those of the script files
+    config: Config
+    trace: int
+
+
+def start(call: Call) -> HtkCall:
+    options = call.options
+    if options.echo:
+        print(" ".join(call.words) + " ")
+    if options.show_version:
+        print(f"{call.words[0]} (pyhmmk) {__version__}")
+    inherited = [path] if (path := os.environ.get("HCONFIG")) else []
+    config = read_config([*inherited, *options.configs], tool=call.words[0])
+    if options.show_config:
+        print(config.describe())
+    if getattr(options, SOURCE_FORMAT.name, None):
+        config = config.overridden(SOURCEFORMAT=options.source_format)
+    scripted = [word for script in options.scripts for word in read_script(script)]
+    trace = config.integer("TRACE", 0) if options.trace is None else options.trace
+    return HtkCall(options, call.arguments + scripted, config, trace)

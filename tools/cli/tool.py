@@ -1,0 +1,90 @@
+"""Running a command: its help, its exit status, and how errors and warnings are shown."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import NamedTuple
+
+from pyhmmk import __version__
+from pyhmmk.errors import InputError, InputWarning
+
+from .options import Option, UsageError, parse
+
+FAILED, MISUSED, INCOMPLETE, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
+
+
+class Call(NamedTuple):
+    """One invocation of a tool."""
+
+    options: SimpleNamespace
+    arguments: list[str]
+    words: list[str]  # the whole command line, the tool's name first
+
+
+class Tool(NamedTuple):
+    """A command. Calling it runs it and returns the exit status, as console scripts expect."""
+
+    name: str
+    usage: str  # what follows "[options]"
+    summary: str
+    example: str
+    options: Sequence[Option]
+    run: Callable[[Call], int | None]
+    refused: dict[str, str] | None = None  # HTK's flags that we lack, and what each is for
+
+    def __call__(self, words: Sequence[str] | None = None) -> int:
+        words = sys.argv[1:] if words is None else list(words)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # names pass through as the bytes they were
+                stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", InputWarning)
+                warnings.showwarning = lambda message, *_, **__: self._say(f"warning: {message}")
+                status = self._run(words)
+            sys.stdout.flush()
+            return status
+        except UsageError as error:
+            self._say(f"error: {error}; see {self.name} --help")
+            return MISUSED
+        except InputError as error:
+            self._say(f"error: {error}")
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            self._say(f"error: {place}{error.strerror or error}")
+        except MemoryError:
+            self._say("error: out of memory")
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        return FAILED
+
+    def _run(self, words: list[str]) -> int:
+        if not words or "--help" in words:
+            print(self.help())
+        elif words in (["--version"], ["-V"]):
+            print(f"{self.name} (pyhmmk) {__version__}")
+        else:
+            options, arguments = parse(words, self.options, self.refused or {})
+            return self.run(Call(options, arguments, [self.name, *words])) or 0
+        return 0
+
+    def _say(self, message: str) -> None:
+        print(f"{self.name}: {message}", file=sys.stderr)
+
+    def help(self) -> str:
+        lines = [f"USAGE: {self.name} [options] {self.usage}", "", self.summary, ""]
+        for option in self.options:
+            default = "" if option.default is None else f" (default: {option.default})"
+            head = f"  {option.spelling} ".ljust(24)
+            text = option.help + default
+            lines.append(textwrap.fill(text, 100, initial_indent=head, subsequent_indent=" " * 24))
+        return "\n".join([*lines, "", "Example:", textwrap.indent(self.example, "  ")])
