@@ -24,12 +24,16 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def read_lines(path: PathLike) -> list[str]:
+def read_text(path: PathLike) -> str:
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
         text = stream.read()
     if "\0" in text:
         raise InputError(f"{path}: not a text file, or saved as UTF-16; save it as UTF-8")
-    return text.split("\n")
+    return text
+
+
+def read_lines(path: PathLike) -> list[str]:
+    return read_text(path).split("\n")
 
 
 def write_lines(path: PathLike, lines: list[str]) -> None:
@@ -46,27 +50,30 @@ def unquote(token: str) -> str:
         token = token[1:-1]
     if "\\" not in token:
         return token
-    return decode(
-        ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], encode(token))
-    )
+    data = ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], encode(token))
+    return data.decode("utf-8", "surrogateescape")  # not `decode`, which drops a leading U+FEFF
 
 
 def split_names(line: str) -> list[str]:
     return [unquote(token) for token in split_tokens(line)]
 
 
-def quote(name: str, *, always: bool = False, octal: bool = True) -> str:
-    """Spell a name so that it reads back. Without `octal`, non-ASCII text is left as it is."""
-    if not always and name and " " not in name and "\t" not in name and PLAIN_LINE.fullmatch(name):
+def quote(name: str, *, always: bool = False, octal: bool = True, mark: str | None = None) -> str:
+    """Spell a name so that it reads back. Without `octal`, non-ASCII text is left as it is.
+
+    `mark` is the quote to use where one is needed, or `always`.
+    """
+    if always or not name or " " in name or name[0] in "\"'":
+        mark = mark or ("'" if name.startswith('"') and not always else '"')
+    elif "\t" not in name and PLAIN_LINE.fullmatch(name):
         return name
-    mark = '"' if always or not name or " " in name or name[0] == "'" else ""
-    if not mark and name[0] == '"':
-        mark = "'"
+    else:
+        mark = ""
     spelled = []
     for character in name:
         if character in ("\\", mark):
             spelled.append("\\" + character)
-        elif " " <= character <= "~" or (character > "\x7f" and not octal):
+        elif " " <= character <= "~" or (not octal and "\x7f" < character != "\ufeff"):
             spelled.append(character)
         else:
             spelled.extend(f"\\{byte:03o}" for byte in encode(character))
