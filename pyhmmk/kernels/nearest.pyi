@@ -5,7 +5,9 @@ _Floats = NDArray[np.float32]
 _Indices = NDArray[np.int32]
 
 def tiled(frames: _Floats) -> _Floats: ...
-def nearest(tiles: _Floats, centres: _Floats, weights: _Floats | None = None) -> _Indices: ...
+def nearest(
+    tiles: _Floats, centres: _Floats, weights: _Floats | None = None, offsets: _Floats | None = None
+) -> _Indices: ...
 def reassign(
     frames: _Floats,
     targets: _Indices,

@@ -17,8 +17,8 @@ cdef extern from *:
 
     /* A lane is a frame, so each distance is summed in the order of its dimensions. */
     static inline void nearest_in_tile(const float *tile, const float *centres,
-                                       const float *weights, Py_ssize_t n_centres,
-                                       Py_ssize_t width, int *winners) {
+                                       const float *weights, const float *offsets,
+                                       Py_ssize_t n_centres, Py_ssize_t width, int *winners) {
         const floats4 zero = {0};
         floats4 least[4];
         ints4 *winner = (ints4 *)winners;
@@ -27,7 +27,8 @@ cdef extern from *:
         for (Py_ssize_t k = 0; k < n_centres; k++) {
             const float *centre = centres + k * width;
             const floats4 *x = (const floats4 *)tile;
-            floats4 sum[4] = {zero, zero, zero, zero}, gap;
+            const floats4 offset = zero + (offsets ? offsets[k] : 0);
+            floats4 sum[4] = {offset, offset, offset, offset}, gap;
             #define PLAIN(q) gap = x[q] - centre[j]; sum[q] += gap * gap;
             #define WEIGHTED(q) gap = x[q] - centre[j]; sum[q] += gap * gap * weights[k*width + j];
             if (weights)
@@ -64,7 +65,8 @@ cdef extern from *:
     """
     enum: TILE
     void nearest_in_tile(
-        const float *, const float *, const float *, Py_ssize_t, Py_ssize_t, int *) noexcept nogil
+        const float *, const float *, const float *, const float *, Py_ssize_t, Py_ssize_t, int *
+    ) noexcept nogil
     float centred_dot(
         const float *, const float *, const float *, const float *, Py_ssize_t) noexcept nogil
     void add_scaled(double *, const float *, double, Py_ssize_t) noexcept nogil
@@ -90,25 +92,33 @@ def nearest(
     const float[:, :, ::1] tiles not None,
     const float[:, ::1] centres not None,
     const float[:, ::1] weights=None,
+    const float[::1] offsets=None,
 ):
     """The first of the nearest centres for every place in the tiles, padding included.
 
-    `weights`, shaped like `centres`, multiply the squared differences.
+    `weights`, shaped like `centres`, multiply the squared differences. `offsets`, one for each
+    centre, are added to the distances.
     """
     cdef Py_ssize_t n_centres = centres.shape[0], width = centres.shape[1], i
     cdef const float *first_weight = NULL
+    cdef const float *first_offset = NULL
     if not n_centres or not width or tiles.shape[1] != width or tiles.shape[2] != TILE:
         raise ValueError("expected tiles of frames, and at least one centre of the same width")
     if weights is not None:
         if weights.shape[0] != n_centres or weights.shape[1] != width:
             raise ValueError("the weights must have the shape of the centres")
         first_weight = &weights[0, 0]
+    if offsets is not None:
+        if offsets.shape[0] != n_centres:
+            raise ValueError("expected an offset for each centre")
+        first_offset = &offsets[0]
     result = np.empty(tiles.shape[0] * TILE, np.int32)
     cdef int[::1] winners = result
     with nogil:
         for i in range(tiles.shape[0]):
             nearest_in_tile(
-                &tiles[i, 0, 0], &centres[0, 0], first_weight, n_centres, width, &winners[i * TILE])
+                &tiles[i, 0, 0], &centres[0, 0], first_weight, first_offset, n_centres, width,
+                &winners[i * TILE])
     return result
 
 
