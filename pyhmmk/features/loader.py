@@ -1,0 +1,179 @@
+"""Reading audio or stored features, and converting them to the config's TARGETKIND."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pyhmmk.errors import InputError, warn
+from pyhmmk.features.conversion import convert, plain_kind
+from pyhmmk.features.front_end import static_features
+from pyhmmk.features.normalisation import ClusterNormaliser
+from pyhmmk.features.settings import FrontEnd
+from pyhmmk.formats.audio import Audio, NotAudioError, Pcm, read_audio
+from pyhmmk.formats.config import Config
+from pyhmmk.formats.feature_file import AudioFileError, Features, read_features
+from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.model.arrays import Floats
+from pyhmmk.model.kinds import ParameterKind
+
+if TYPE_CHECKING:
+    from pyhmmk.formats.codebook import Codebook
+
+ANON, WAVEFORM, DISCRETE = map(ParameterKind, ("ANON", "WAVEFORM", "DISCRETE"))
+HEADERLESS_FORMATS = ("NOHEAD", "ALIEN", "SCRIBE")
+# These only say "audio with a header": a file's contents tell which.
+AUDIO_FORMATS = ("WAV", "WAVE", "NIST", "TIMIT", "AIFF", "SUNAU8", "FLAC", "OGG", "MP3", "AUDIO")
+SCRIBE_PERIOD_100NS = 500.0
+CHANNELS = {"LEFT": 0, "RIGHT": 1}
+
+
+class Source(NamedTuple):
+    """What a file holds, before any conversion. Audio is a column of kind WAVEFORM."""
+
+    frames: Floats
+    period_100ns: float
+    kind: ParameterKind
+    format: str
+
+
+class FeatureLoader:
+    """Threads may share a loader, and it can be pickled."""
+
+    def __init__(self, config: Config) -> None:
+        self.settings = FrontEnd.from_config(config)
+        self.source_kind = plain_kind(_configured_kind(config, "SOURCEKIND"))
+        requested = _configured_kind(config, "TARGETKIND")
+        self.quantises = requested.has("V") or requested.base == "DISCRETE"
+        self.target_kind = ANON if requested.base == "DISCRETE" else plain_kind(requested)
+        self._codebook: Codebook | None = None
+        if self.quantises and (path := config.text("VQTABLE", None)):
+            from pyhmmk.formats.codebook import read_codebook
+
+            self._codebook = read_codebook(path)
+        self._normaliser = ClusterNormaliser(config)
+        self.format = config.text("SOURCEFORMAT", "HTK").upper()
+        if self.format not in (formats := ("HTK", *HEADERLESS_FORMATS, *AUDIO_FORMATS)):
+            raise config.invalid("SOURCEFORMAT", f"a supported format ({', '.join(formats)})")
+        self._has_frame_period = "TARGETRATE" in config
+        self._sample_period = config.real("SOURCERATE", 0.0)
+        if self._sample_period and not 1 <= self._sample_period < 2**31:
+            raise config.invalid("SOURCERATE", "a period in units of 100 ns, 625 for 16 kHz")
+        self._channel = CHANNELS.get(config.text("STEREOMODE", "").upper())
+        if self._channel is None and "STEREOMODE" in config:
+            raise config.invalid("STEREOMODE", "LEFT or RIGHT")
+        self._headerless = self._headerless_layout(config)
+
+    def _headerless_layout(self, config: Config) -> Pcm | None:
+        if self.format not in HEADERLESS_FORMATS:
+            return None
+        if self.format == "SCRIBE":
+            self._sample_period = self._sample_period or SCRIBE_PERIOD_100NS
+        if not self._sample_period:
+            raise InputError(f"{self.format} audio needs SOURCERATE, such as 625 for 16 kHz")
+        offset = config.integer("HEADERSIZE", -1) if self.format == "ALIEN" else 0
+        if not 0 <= offset < 2**31:
+            raise InputError("ALIEN audio needs HEADERSIZE, the number of bytes to skip")
+        big_endian = config.text("BYTEORDER", "VAX").upper() != "VAX"
+        return Pcm(offset, big_endian=big_endian, format=self.format)
+
+    def load(self, entry: ScriptEntry) -> Features:
+        """The features that models see: symbols of kind DISCRETE, if TARGETKIND has _V."""
+        features = self.converted(self.read(entry), entry)
+        return self.quantised(features, entry) if self.quantises else features
+
+    def quantised(self, features: Features, entry: ScriptEntry) -> Features:
+        if features.kind == DISCRETE:
+            return features
+        if self._codebook is None:
+            raise InputError(f"{entry.path}: making symbols needs VQTABLE, and _V in TARGETKIND")
+        from pyhmmk.features.quantise import quantise
+
+        try:
+            symbols = quantise(self._codebook, features.frames, features.kind)
+        except InputError as error:
+            raise InputError(f"{entry.path}: {error}") from None
+        return Features(symbols.astype(np.float32), features.period_100ns, DISCRETE)
+
+    def read(self, entry: ScriptEntry) -> Source:
+        source = self._stored(entry) if self.format == "HTK" else self._recorded(entry)
+        if source.kind.base == "WAVEFORM" and (period := self._sample_period):
+            if abs(source.period_100ns - period) > 0.01 * period and source.period_100ns:
+                warn(
+                    f"{entry.path}: sampled at {1e7 / source.period_100ns:.0f} Hz, but SOURCERATE "
+                    f"makes it count as {1e7 / period:.0f} Hz; resample it or remove SOURCERATE"
+                )
+            source = source._replace(period_100ns=period)
+        return source
+
+    def _stored(self, entry: ScriptEntry) -> Source:
+        try:
+            return Source(*read_features(entry.path, entry.first, entry.last), "HTK")
+        except AudioFileError:
+            return _as_source(self._audio(entry))
+
+    def _recorded(self, entry: ScriptEntry) -> Source:
+        try:
+            return _as_source(self._audio(entry))
+        except NotAudioError as not_audio:
+            try:  # people give HCopy's config to the tools that read its output
+                return Source(*read_features(entry.path, entry.first, entry.last), "HTK")
+            except InputError:
+                raise not_audio from None
+
+    def _audio(self, entry: ScriptEntry) -> Audio:
+        return read_audio(
+            entry.path, entry.first, entry.last, channel=self._channel, headerless=self._headerless
+        )
+
+    def converted(self, source: Source, entry: ScriptEntry) -> Features:
+        """The features in TARGETKIND, before any quantisation."""
+        try:
+            return self._converted(source, entry)
+        except InputError as error:
+            raise InputError(f"{entry.path}: {error}") from None
+
+    def _converted(self, source: Source, entry: ScriptEntry) -> Features:
+        frames, period, kind = source.frames, source.period_100ns, plain_kind(source.kind)
+        if self.source_kind.base not in ("ANON", kind.base):
+            raise InputError(f"it holds {kind}, but SOURCEKIND is {self.source_kind}")
+        target = self.target_kind
+        if target.base == "ANON":
+            target = kind if target == ANON else target._replace(base=kind.base)
+        if kind == DISCRETE and self.quantises:
+            return Features(frames, int(period), kind)
+        if kind.base != "WAVEFORM":
+            _check_finite(frames, entry.first or 0, "")
+        elif target != WAVEFORM:
+            if not self._has_frame_period:
+                raise InputError("converting audio needs TARGETRATE, such as 100000 for 10 ms")
+            frames, kind = static_features(frames[:, 0], period, target, self.settings)
+            period = self.settings.period_100ns
+        unnormalised = target.without("Z") if self._normaliser.subtracts_mean else target
+        frames = convert(frames, kind, unnormalised, self.settings)
+        if target != WAVEFORM:
+            frames = self._normaliser.apply(frames, target, entry.logical, source.kind)
+        if frames is not source.frames:
+            _check_finite(frames, 0, f" once converted to {target}")
+        return Features(frames, int(period), target)
+
+
+def _configured_kind(config: Config, name: str) -> ParameterKind:
+    try:
+        return ParameterKind.parse(config.text(name, "ANON"))
+    except InputError as error:
+        raise config.invalid(name, f"a parameter kind ({error})") from None
+
+
+def _as_source(audio: Audio) -> Source:
+    return Source(audio.samples[:, None], audio.period_100ns, WAVEFORM, audio.format)
+
+
+def _check_finite(frames: Floats, first: int, when: str) -> None:
+    if not (finite := np.isfinite(frames)).all():
+        frame, column = np.argwhere(~finite)[0]
+        raise InputError(
+            f"frame {first + frame} holds {frames[frame, column]} in component {column + 1}{when}; "
+            "remake the file or leave it out"
+        )
