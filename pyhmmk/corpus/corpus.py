@@ -1,0 +1,149 @@
+"""Sequences of frames, served in batches whose boundaries depend on the data alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from pyhmmk.corpus.parallel import ordered_map, tree_reduce
+from pyhmmk.errors import listing, warn
+from pyhmmk.model.arrays import Floats, Mask, Offsets
+from pyhmmk.model.kinds import ParameterKind
+
+BATCH_FRAMES = 16_384  # a few milliseconds of work, which hides the cost of a Python call
+Result = TypeVar("Result")
+
+
+class Batch(NamedTuple):
+    frames: Floats  # (n_frames, width); may hold frames that no sequence uses
+    starts: Offsets  # (n_sequences,)
+    lengths: Offsets
+    rows: slice  # where these sequences stand in the corpus
+
+    def sequences(self) -> list[Floats]:
+        bounds = zip(self.starts.tolist(), self.lengths.tolist(), strict=True)
+        return [self.frames[start : start + length] for start, length in bounds]
+
+    def used_frames(self) -> Floats:
+        """The sequences joined end to end."""
+        ends = np.cumsum(self.lengths)
+        if ends[-1] == len(self.frames) and np.array_equal(self.starts, ends - self.lengths):
+            return self.frames
+        return np.concatenate(self.sequences())
+
+
+class Origin(NamedTuple):
+    """Where a sequence came from."""
+
+    name: str
+    number: int  # of its file in the list
+    start: int | None = None  # of a labelled segment, in units of 100 ns
+    end: int | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.start is None else f"{self.name} ({self.start} to {self.end})"
+
+
+class FrameSource(Protocol):
+    def read(self) -> Floats: ...
+
+
+class Part(NamedTuple):
+    """A batch before it is read: its frames are in memory, or can be fetched."""
+
+    frames: Floats | FrameSource
+    starts: Offsets
+    rows: slice
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    kind: ParameterKind
+    width: int
+    period_100ns: int
+    origins: Sequence[Origin]
+    labels: Sequence[str]  # "" where a sequence has none
+    lengths: Offsets
+    parts: Sequence[Part]
+    n_threads: int | None = None
+    n_skipped: int = 0  # sequences that were reported as unusable and left out
+
+    @classmethod
+    def from_arrays(
+        cls,
+        sequences: Sequence[Floats],
+        labels: Sequence[str] | None = None,
+        kind: ParameterKind | None = None,
+        n_threads: int | None = None,
+    ) -> Corpus:
+        """Hold (n_frames, width) arrays, which the caller has checked, in memory."""
+        lengths = np.array([len(frames) for frames in sequences], np.int64)
+        parts: list[Part] = []
+        first = n_frames = 0
+        for end, length in enumerate(lengths.tolist(), 1):
+            n_frames += length
+            if n_frames >= BATCH_FRAMES or end == len(lengths):
+                parts.append(joined_part(sequences[first:end], first))
+                first, n_frames = end, 0
+        return cls(
+            kind or ParameterKind("USER"),
+            sequences[0].shape[1],
+            100_000,
+            [Origin(f"sequence {number}", number) for number in range(len(lengths))],
+            [""] * len(lengths) if labels is None else labels,
+            lengths,
+            parts,
+            n_threads,
+        )
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def subset(self, keep: Mask) -> Corpus:
+        """The chosen sequences, sharing their frames with this corpus."""
+        parts: list[Part] = []
+        first = 0
+        for part in self.parts:
+            if len(starts := part.starts[keep[part.rows]]):
+                parts.append(Part(part.frames, starts, slice(first, first + len(starts))))
+                first += len(starts)
+        rows = np.flatnonzero(keep).tolist()
+        return replace(
+            self,
+            origins=[self.origins[row] for row in rows],
+            labels=[self.labels[row] for row in rows],
+            lengths=self.lengths[keep],
+            parts=parts,
+        )
+
+    def skipping(self, unusable: Mask, reason: str) -> Corpus:
+        """The corpus without these sequences, which are named in a warning and counted."""
+        if not unusable.any():
+            return self
+        names = listing(str(self.origins[row]) for row in np.flatnonzero(unusable))
+        warn(f"skipped {unusable.sum()} of {len(self)} sequences ({reason}): {names}")
+        return replace(self.subset(~unusable), n_skipped=self.n_skipped + int(unusable.sum()))
+
+    def batches(self) -> Iterator[Batch]:
+        return map(self._read, self.parts)
+
+    def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+        return ordered_map(lambda part: function(self._read(part)), self.parts, self.n_threads)
+
+    def map_reduce(
+        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return tree_reduce(merge, self.map(function))
+
+    def _read(self, part: Part) -> Batch:
+        frames = part.frames if isinstance(part.frames, np.ndarray) else part.frames.read()
+        return Batch(frames, part.starts, self.lengths[part.rows], part.rows)
+
+
+def joined_part(sequences: Sequence[Floats], first_row: int) -> Part:
+    lengths = np.array([len(frames) for frames in sequences], np.int64)
+    frames = np.ascontiguousarray(np.concatenate(sequences, dtype=np.float32))
+    return Part(frames, np.cumsum(lengths) - lengths, slice(first_row, first_row + len(lengths)))

@@ -1,0 +1,48 @@
+"""The mean and spread of all frames of a corpus."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.corpus.corpus import Batch, Corpus
+from pyhmmk.model.arrays import Doubles
+
+
+class Moments(NamedTuple):
+    n_frames: int
+    mean: Doubles
+    variance: Doubles
+    covariance: Doubles | None = None
+
+    @property
+    def safe_variance(self) -> Doubles:
+        """The variance, with a stand-in for constant features so that floors stay positive."""
+        is_constant = self.variance <= np.maximum(1e-15 * self.mean**2, 1e-28)
+        return np.where(is_constant, np.maximum(1.0, self.mean**2), self.variance)
+
+
+def moments(corpus: Corpus, full: bool = False) -> Moments:
+    def of_batch(batch: Batch) -> Moments:
+        frames = batch.used_frames().astype(np.float64)
+        mean = frames.mean(axis=0)
+        frames -= mean
+        variance = np.einsum("ti,ti->i", frames, frames) / len(frames)
+        covariance = frames.T @ frames / len(frames) if full else None
+        return Moments(len(frames), mean, variance, covariance)
+
+    return corpus.map_reduce(of_batch, pooled)
+
+
+def pooled(a: Moments, b: Moments) -> Moments:
+    """Combine central moments, which unlike raw sums keep their digits far from the origin."""
+    n_frames = a.n_frames + b.n_frames
+    share_a, share_b = a.n_frames / n_frames, b.n_frames / n_frames
+    gap = b.mean - a.mean
+    variance = share_a * a.variance + share_b * b.variance + share_a * share_b * gap**2
+    covariance = None
+    if a.covariance is not None and b.covariance is not None:
+        between = share_a * share_b * np.outer(gap, gap)
+        covariance = share_a * a.covariance + share_b * b.covariance + between
+    return Moments(n_frames, a.mean + share_b * gap, variance, covariance)

@@ -1,0 +1,191 @@
+"""Reading files into a corpus of samples: whole files, or their labelled segments."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus, Origin, Part, joined_part
+from pyhmmk.corpus.label_finder import LabelFinder
+from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.feature_file import Features
+from pyhmmk.formats.labels import Label
+from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.model.arrays import Floats
+
+CACHE_BYTES = 256 << 20  # frames past this are read again on every pass
+FILES_PER_TASK = 32
+# Frames need a whole window, so they end a little before the recording and its labels do.
+MOST_FRAMES_PAST_END = 5
+
+
+class Cut(NamedTuple):
+    """Frames `first:end` of a file."""
+
+    entry: ScriptEntry
+    first: int
+    end: int
+
+
+class Reread(NamedTuple):
+    """Frames that did not fit in the cache."""
+
+    loader: FeatureLoader
+    cuts: Sequence[Cut]
+
+    def read(self) -> Floats:
+        files = {entry: self.loader.load(entry).frames for entry in {c.entry for c in self.cuts}}
+        for entry, _, end in self.cuts:
+            if len(files[entry]) < end:
+                raise InputError(f"{entry.path} changed while it was in use")
+        return np.concatenate([files[entry][first:end] for entry, first, end in self.cuts])
+
+
+def load_samples(
+    entries: Sequence[ScriptEntry],
+    loader: FeatureLoader,
+    finder: LabelFinder | None = None,
+    label: str | None = None,
+    n_threads: int | None = None,
+    *,
+    ignored: Collection[str] = (),
+    cache_bytes: int = CACHE_BYTES,
+) -> Corpus:
+    """Without a finder each file is a sample. With one, each label is, or each that is `label`.
+
+    A file's only label needs no times. As in HTK, a segment includes the frame at its end time.
+    """
+    if not entries:
+        raise InputError("no data files were given; name them, or list them in a file with -S")
+    wanted = _wanted_labels(entries, finder, label, ignored)
+    parts: list[Part] = []
+    origins: list[Origin] = []
+    labels: list[str] = []
+    lengths: list[int] = []
+    skipped: list[str] = []
+    waiting: list[tuple[Cut, Floats]] = []
+    n_waiting_frames = 0
+
+    def close_part() -> None:
+        nonlocal cache_bytes, n_waiting_frames
+        cuts, sequences = zip(*waiting, strict=True)
+        part = joined_part(sequences, len(lengths) - len(cuts))
+        cache_bytes -= sum(frames.nbytes for frames in sequences)
+        parts.append(part if cache_bytes >= 0 else part._replace(frames=Reread(loader, cuts)))
+        waiting.clear()
+        n_waiting_frames = 0
+
+    numbers = [number for number, chosen in enumerate(wanted) if chosen]
+    for number, features in zip(
+        numbers, read_alike([entries[n] for n in numbers], loader, n_threads), strict=True
+    ):
+        for segment in wanted[number]:
+            origin = Origin(entries[number].logical, number, segment.start, segment.end)
+            first, end = _frame_range(segment, features)
+            if first >= end:
+                skipped.append(str(origin))
+                continue
+            waiting.append((Cut(entries[number], first, end), features.frames[first:end]))
+            origins.append(origin)
+            labels.append(segment.name)
+            lengths.append(end - first)
+            n_waiting_frames += end - first
+        if n_waiting_frames >= BATCH_FRAMES:
+            close_part()
+    if waiting:
+        close_part()
+    if not lengths:
+        raise InputError(f"no sample has a frame: {listing(skipped)}")
+    if skipped:
+        warn(f"skipped {len(skipped)} that are empty or past their file's end: {listing(skipped)}")
+    return Corpus(
+        features.kind,
+        features.frames.shape[1],
+        features.period_100ns,
+        origins,
+        labels,
+        np.array(lengths, np.int64),
+        parts,
+        n_threads,
+        len(skipped),
+    )
+
+
+def read_alike(
+    entries: Sequence[ScriptEntry], loader: FeatureLoader, n_threads: int | None
+) -> Iterator[Features]:
+    """Files of one kind and width. All that are not, or cannot be read, are named at the end."""
+
+    def attempt(entry: ScriptEntry) -> Features | str:
+        try:
+            return loader.load(entry)
+        except InputError as error:
+            return str(error)
+        except OSError as error:
+            return f"{error.filename or entry.path}: {error.strerror}"
+
+    tasks = [entries[at : at + FILES_PER_TASK] for at in range(0, len(entries), FILES_PER_TASK)]
+    results = ordered_map(lambda task: [(e.path, attempt(e)) for e in task], tasks, n_threads)
+    faults: dict[str, None] = {}
+    expected = None
+    for path, features in (result for task in results for result in task):
+        if isinstance(features, str):
+            faults[features] = None
+            continue
+        shape = features.kind, features.frames.shape[1]
+        expected = expected or (path, shape)
+        if features.kind.base == "WAVEFORM":
+            raise InputError(f"{path} is audio; code it with HCopy, or set TARGETKIND with -C")
+        if shape != expected[1]:
+            first_path, (kind, width) = expected
+            faults[f"{path} is {shape[0]} x {shape[1]}, but {first_path} {kind} x {width}"] = None
+        if not faults:
+            yield features
+    if faults:
+        heading = f"{len(faults)} files cannot be used:\n  " if len(faults) > 1 else ""
+        raise InputError(heading + listing(faults, "\n  "))
+
+
+def _wanted_labels(
+    entries: Sequence[ScriptEntry],
+    finder: LabelFinder | None,
+    label: str | None,
+    ignored: Collection[str],
+) -> list[list[Label]]:
+    if finder is None:
+        return [[Label("")]] * len(entries)
+    finder.check(entry.logical for entry in entries)
+    wanted, untimed, unlabelled = [], [], []
+    for entry in entries:
+        labels = finder.find(entry.logical)
+        if not labels and label is None:
+            unlabelled.append(entry.logical)
+        labels = [one for one in labels if one.name not in ignored]
+        chosen = [one for one in labels if label in (None, one.name)]
+        if len(labels) > 1 and any(one.start is None or one.end is None for one in chosen):
+            untimed.append(entry.logical)
+        wanted.append(chosen)
+    if unlabelled:
+        raise InputError(f"the labels of {listing(unlabelled)} are empty; add them or drop the file")
+    if untimed:
+        raise InputError(
+            f"several labels without start and end times for {listing(untimed)}; "
+            "give each file one label, or give the times"
+        )
+    if not any(wanted):
+        raise InputError(f"no file has {'a label that is not ignored' if label is None else label}")
+    return wanted
+
+
+def _frame_range(segment: Label, features: Features) -> tuple[int, int]:
+    n_frames = len(features.frames)
+    if segment.start is None or segment.end is None:
+        return 0, n_frames
+    first = max(segment.start // features.period_100ns, 0)
+    if 0 < n_frames <= first < n_frames + MOST_FRAMES_PAST_END:
+        first = n_frames - 1
+    return first, min(segment.end // features.period_100ns + 1, n_frames)
