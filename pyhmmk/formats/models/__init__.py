@@ -1,0 +1,1 @@
+"""HTK's model definition files and model lists. Start from `files`."""

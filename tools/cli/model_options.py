@@ -1,0 +1,47 @@
+"""The options with which tools load and save models."""
+
+from __future__ import annotations
+
+from pyhmmk.errors import InputError
+from pyhmmk.formats.models.files import load_models, read_model_list, save_models
+from pyhmmk.model.model_set import ModelSet
+
+from .options import Option
+from .standard import HtkCall
+
+MODEL_FILES = Option("-H file", "model_files", "load a model macro file", (str,), repeat=True)
+MODEL_FOLDER = Option("-d folder", "model_folder", "where to find models not loaded by -H", (str,))
+MODEL_EXTENSION = Option("-x ext", "model_extension", "extension of those models' files", (str,))
+OUTPUT_FOLDER = Option(
+    "-M folder", "output_folder", "where to save the models (default: over the originals)", (str,)
+)
+BINARY = Option("-B", "binary", "save the models in binary form")
+
+LOADING = (MODEL_FILES, MODEL_FOLDER, MODEL_EXTENSION)
+SAVING = (OUTPUT_FOLDER, BINARY)
+
+
+def load_listed_models(call: HtkCall, list_path: str) -> ModelSet:
+    """For a tool that has -H, and perhaps -d and -x."""
+    if not (names := read_model_list(list_path)):
+        raise InputError(f"{list_path}: the model list is empty")
+    return load_models(
+        call.options.model_files,
+        names,
+        folder=getattr(call.options, MODEL_FOLDER.name, None),
+        extension=getattr(call.options, MODEL_EXTENSION.name, None),
+    )
+
+
+def saves_binary(call: HtkCall) -> bool:
+    return call.config.boolean("SAVEBINARY", False) or call.options.binary
+
+
+def save(call: HtkCall, models: ModelSet) -> list[str]:
+    """Save as -M and -B ask, and return the paths."""
+    return save_models(
+        models,
+        call.options.output_folder,
+        binary=saves_binary(call),
+        keep_distinct=call.config.boolean("KEEPDISTINCT", False),
+    )
