@@ -52,6 +52,17 @@ def layout(kind: ParameterKind, width: int) -> Layout:
     return Layout(block_width - len(_extras(kind)), _extras(kind), _n_blocks(kind))
 
 
+def column_names(kind: ParameterKind, width: int) -> list[str]:
+    n_base, extras, n_blocks = layout(kind, width)
+    names = []
+    for block in ("", "Del", "Acc", "Thd")[:n_blocks]:
+        names += [f"{block or kind.base[:5]}-{n}" for n in range(1, n_base + 1)]
+        names += [block + ("C0" if letter == "0" else letter) for letter in extras]
+        if kind.has("N") and not block:
+            names.pop()
+    return names
+
+
 @lru_cache(256)
 def plain_kind(kind: ParameterKind) -> ParameterKind:
     """The kind of features in memory: without what only says how they are stored."""

@@ -1,0 +1,117 @@
+"""HCopy's job: load, cut, join and store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pyhmmk.errors import InputError, listing
+from pyhmmk.features.excerpts import Cut, Excerpt, excerpt, joined
+from pyhmmk.features.loader import WAVEFORM, FeatureLoader
+from pyhmmk.formats.config import Config
+from pyhmmk.formats.feature_file import AUDIO_MARKS, HEADER_BYTES, encode_features
+from pyhmmk.formats.files import write_bytes
+from pyhmmk.formats.labels import Transcription
+from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.model.kinds import ParameterKind
+
+
+class Job(NamedTuple):
+    sources: list[ScriptEntry]
+    target: str
+
+
+class Copied(NamedTuple):
+    labels: Transcription
+    conversions: list[str]  # what happened to each source, in words
+
+
+class Copier:
+    """Threads may share one."""
+
+    def __init__(
+        self, config: Config, cut: Cut, labels_of: Callable[[str], Transcription] | None = None
+    ) -> None:
+        self._loader, self._cut, self._labels_of = FeatureLoader(config), cut, labels_of
+        kind = ParameterKind.parse(config.text("TARGETKIND", "ANON"))
+        if kind.has("N"):
+            raise config.invalid("TARGETKIND", "without _N, which is only for loading")
+        self._as_symbols = config.boolean("SAVEASVQ", False) or kind.base == "DISCRETE"
+        self._compressed = (
+            config.boolean("SAVECOMPRESSED", False) or kind.has("C") or kind.base == "IREFC"
+        )
+        self._crc = config.boolean("SAVEWITHCRC", True) or kind.has("K")
+        self._big_endian = not config.boolean("NATURALWRITEORDER", False)
+        self._format = config.text("TARGETFORMAT", "HTK").upper()
+        if self._format not in ("HTK", "NOHEAD"):
+            raise config.invalid("TARGETFORMAT", "a supported format (HTK, NOHEAD)")
+
+    def copy(self, job: Job) -> Copied:
+        pieces, conversions = zip(*map(self._piece, job.sources), strict=True)
+        try:
+            features, labels, _ = joined(pieces)
+            if self._format == "NOHEAD" and features.kind != WAVEFORM:
+                raise InputError(f"TARGETFORMAT = NOHEAD is for audio, not {features.kind}")
+            data = encode_features(
+                features, compressed=self._compressed, crc=self._crc, big_endian=self._big_endian
+            )
+        except InputError as error:
+            raise InputError(f"{job.target}: {error}") from None
+        write_bytes(job.target, data[HEADER_BYTES:] if self._format == "NOHEAD" else data)
+        return Copied(labels, list(conversions))
+
+    def _piece(self, entry: ScriptEntry) -> tuple[Excerpt, str]:
+        source = self._loader.read(entry)
+        features = self._loader.converted(source, entry)
+        if self._as_symbols:
+            features = self._loader.quantised(features, entry)
+        labels = self._labels_of(entry.logical) if self._labels_of else [[]]
+        period = source.period_100ns if features.kind == WAVEFORM else features.period_100ns
+        conversion = (
+            f"Source file format: {source.format} [{source.kind}]\n"
+            f"Target file format: {self._format} [{features.kind}]\n"
+            f"Source rate: {source.period_100ns:.0f} Target rate: {period:.0f} "
+        )
+        try:
+            return excerpt(Excerpt(features, labels, period), self._cut), conversion
+        except InputError as error:
+            raise InputError(f"{entry.logical}: {error}") from None
+
+
+def check_jobs(jobs: Sequence[Job]) -> bool:
+    """Refuse missing sources and endangered recordings. Returns whether the order matters."""
+    first_users: dict[object, int] = {}
+    targets: set[object] = set()
+    missing, recordings, is_ordered = [], [], False
+    for number, job in enumerate(jobs):
+        for entry in job.sources:
+            source = _identity(entry.path)
+            is_ordered |= source in targets
+            if isinstance(source, str) and source not in targets:
+                missing.append(entry.path)
+            first_users.setdefault(source, number)
+        target = _identity(job.target)
+        is_ordered |= first_users.setdefault(target, number) != number
+        targets.add(target)
+        if os.path.isfile(job.target):
+            with open(job.target, "rb") as stream:
+                if stream.read(4) in AUDIO_MARKS:
+                    recordings.append(job.target)
+    if missing:
+        raise InputError(f"no such file: {listing(dict.fromkeys(missing))}")
+    if recordings:
+        raise InputError(
+            f"will not overwrite the audio in {listing(recordings)}; "
+            "give each source a target of its own, or delete the audio first"
+        )
+    return is_ordered
+
+
+def _identity(path: str) -> tuple[int, int] | str:
+    """The same for every name of a file. A string if there is no such file yet."""
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return os.path.abspath(path)
+    return status.st_dev, status.st_ino

@@ -1,0 +1,126 @@
+"""HCopy: convert, cut and join audio and feature files."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.features.copying import Copier, Job, check_jobs
+from pyhmmk.features.excerpts import Cut
+from pyhmmk.formats.files import renamed
+from pyhmmk.formats.labels import Transcription, write_labels
+from pyhmmk.formats.mlf import write_mlf
+from pyhmmk.formats.script import parse_entry
+
+from .cli.label_options import LABEL_OPTIONS, label_finder
+from .cli.options import Option, UsageError, count, non_negative, one_of, real
+from .cli.progress import progress
+from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.tool import Call, Tool
+
+TRACE_FILES, TRACE_KINDS = 1, 2
+LABEL_FLAGS = {"-i", "-l", "-n", "-x", "-G", "-I", "-L", "-P", "-X"}
+
+
+def position(text: str) -> int:
+    if not (value := real(text)) or not value.is_integer():
+        raise ValueError("a position, counted from 1 or back from -1")
+    return int(value)
+
+
+OPTIONS = (
+    Option("-a level", "level", "the level of labels for -n and -x", (count,), 1),
+    Option("-e time", "end", "end of the copy in 100 ns; if negative, before the end", (real,)),
+    Option("-i mlf", "output_mlf", "write the labels to a master label file", (str,)),
+    Option("-l folder", "output_folder", "write label files here, not by the targets", (str,)),
+    Option("-m time", "margin", "margin around the labels of -n and -x", (non_negative,), 0),
+    Option("-n i [j]", "positions", "copy label i, or i to j", (position, position), n_optional=1),
+    Option("-s time", "start", "start of the copy in 100 ns", (non_negative,)),
+    Option("-t width", "trace_width", "width of the trace's lines", (count,), 70),
+    Option("-x label [n]", "label", "copy this label's nth occurrence", (str, count), n_optional=1),
+    Option("-O format", "target_format", "format of the targets", (one_of("htk", "nohead"),)),
+    Option("-P format", "target_labels", "format of the labels written", (one_of("htk"),)),
+    SOURCE_FORMAT,
+    *LABEL_OPTIONS,
+    *STANDARD,
+    THREADS,
+)
+
+
+def run(call: Call) -> None:
+    htk = start(call)
+    given, config = htk.options, htk.config
+    jobs, cut = _jobs(htk.arguments), _cut(given)
+    if given.target_format:
+        config = config.overridden(TARGETFORMAT=given.target_format)
+    finder = label_finder(htk) if LABEL_FLAGS.intersection(call.words) else None
+    copier = Copier(config, cut, finder.alternatives if finder else None)
+    if finder:
+        if not given.target_labels and config.text("TARGETLABEL", "HTK").upper() != "HTK":
+            raise config.invalid("TARGETLABEL", "a supported format (HTK)")
+        finder.check(entry.logical for job in jobs for entry in job.sources)
+    results = ordered_map(copier.copy, jobs, 1 if check_jobs(jobs) else given.n_threads)
+    labelled = []
+    for job, copied in zip(jobs, progress(results, len(jobs), "files"), strict=True):
+        if htk.trace & TRACE_KINDS:
+            print(*copied.conversions, sep="\n")
+        if htk.trace & TRACE_FILES:
+            print(_trace(job, given.trace_width))
+        if finder:
+            name = renamed(job.target, given.output_folder, given.label_extension)
+            labelled.append((name, copied.labels))
+    _write_labels(labelled, htk)
+
+
+def _jobs(words: list[str]) -> list[Job]:
+    jobs, at = [], 0
+    while at < len(words):
+        first = at
+        while words[at + 1 : at + 2] == ["+"]:
+            at += 2
+        if at + 1 >= len(words) or "+" in (words[at], words[at + 1]):
+            raise UsageError(f"no target for {words[first]}: files come as source [+ ...] target")
+        jobs.append(Job([parse_entry(word) for word in words[first : at + 1 : 2]], words[at + 1]))
+        at += 2
+    if not jobs:
+        raise UsageError("expected a source and a target")
+    return jobs
+
+
+def _cut(given: SimpleNamespace) -> Cut:
+    if sum(map(bool, (given.start or given.end, given.label, given.positions))) > 1:
+        raise UsageError("choose one way to cut: -s and -e, or -n, or -x")
+    label = given.label and (given.label[0], given.label[1] or 1)
+    positions = given.positions and (given.positions[0], given.positions[1] or given.positions[0])
+    return Cut(given.start or 0.0, given.end or 0.0, label, positions, given.margin, given.level)
+
+
+def _trace(job: Job, width: int) -> str:
+    words = [word for entry in job.sources for word in ("+", entry.logical)][1:]
+    lines = [""]
+    for word in (*words, "->", job.target):
+        if len(lines[-1]) > width:
+            lines.append("    ")
+        lines[-1] += f"{word} "
+    return "\n".join(lines)
+
+
+def _write_labels(labelled: list[tuple[str, Transcription]], htk: HtkCall) -> None:
+    octal = not htk.config.boolean("NONUMESCAPES", False)
+    mark = htk.config.text("LABELSQUOTE", None)
+    if htk.options.output_mlf:
+        write_mlf(htk.options.output_mlf, labelled, octal=octal, mark=mark)
+    else:
+        for name, labels in labelled:
+            write_labels(name, labels, octal=octal, mark=mark)
+
+
+TOOL = Tool(
+    "HCopy",
+    "source [+ source ...] target ...",
+    "Compute features from audio; convert, cut and join files.\n"
+    "The config's TARGETKIND says what to make. With any label option, labels are copied too.",
+    "HCopy -C code.cfg -S code.scp",
+    OPTIONS,
+    run,
+)
