@@ -128,8 +128,15 @@ class LabelFinder:
         ]:
             raise self._missing(missing)
 
+    def is_same_source(self, path: str, label_name: str) -> bool:
+        """Whether the labels under a name are those of the file or MLF entry `path`."""
+        place = self._locate(label_name)
+        if isinstance(place, str) and os.path.exists(path):
+            return os.path.samefile(place, path)
+        return not os.path.exists(path) and place == self._locate(path)
+
     def _matching(self, label_name: str) -> Iterator[MlfEntry]:
-        rooted = label_name if "/" in label_name else f"/{label_name}"  # so that */x.lab matches
+        rooted = f"/{label_name}"  # so that */x.lab matches x.lab
         candidates: set[int] = set()
         for length, table in self._by_ending.items():
             candidates.update(table.get(rooted[-length:], ()))

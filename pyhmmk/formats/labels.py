@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, warn
@@ -109,8 +110,13 @@ def _time(token: str, source: str) -> int | None:
     if abs(value) > 2**53:
         raise ValueError("the time is too large")
     if 0 < value < 1000 and not value.is_integer():
-        warn(f"{source}: the times look like seconds, but label times count units of 100 ns")
+        _warn_of_seconds(source)
     return round(value) if value >= 0 else None
+
+
+@lru_cache(maxsize=1)  # once for a file, not for each of its lines
+def _warn_of_seconds(source: str) -> None:
+    warn(f"{source}: the times look like seconds, but label times count units of 100 ns")
 
 
 def _timit_label(tokens: list[str]) -> Label:
@@ -154,6 +160,8 @@ def format_labels(
     transcription: Transcription, *, octal: bool = True, mark: str | None = None
 ) -> Iterator[str]:
     """`octal=False` is NONUMESCAPES; `mark` is LABELSQUOTE, a quote to put round every name."""
+    if mark not in (None, "", "'", '"'):
+        raise InputError(f"LABELSQUOTE must be a single or a double quote, not {mark}")
     for index, labels in enumerate(transcription):
         if index:
             yield "///"
