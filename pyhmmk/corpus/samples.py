@@ -170,7 +170,9 @@ def _wanted_labels(
             untimed.append(entry.logical)
         wanted.append(chosen)
     if unlabelled:
-        raise InputError(f"the labels of {listing(unlabelled)} are empty; add them or drop the file")
+        raise InputError(
+            f"the labels of {listing(unlabelled)} are empty; add them or drop the file"
+        )
     if untimed:
         raise InputError(
             f"several labels without start and end times for {listing(untimed)}; "

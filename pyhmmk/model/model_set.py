@@ -106,5 +106,33 @@ class ModelSet:
         sizes = np.diff(self.mixture_start)
         return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
+    @property
+    def gaussian_stream(self) -> Indices:
+        streams = np.zeros(self.n_gaussians, np.int32)
+        if self.n_gaussians:
+            streams[self.component_gaussian] = self.component_mixture % self.n_streams
+        return streams
+
+    @property
+    def transition_start(self) -> Indices:
+        """Where each matrix begins in `flat_transitions`, and where the last ends."""
+        return np.cumsum([0, *(matrix.size for matrix in self.transitions)], dtype=np.int32)
+
+    @property
+    def flat_transitions(self) -> Doubles:
+        return np.concatenate([matrix.ravel() for matrix in self.transitions])
+
+    def gaussian_spreads(self) -> Doubles:
+        """Each Gaussian's variances or, if any in the set has one, its covariance matrix."""
+        if not self.has_full_covariances:
+            return self.variances[self.gaussian_variance].astype(np.float64)
+        width = max(self.stream_widths)
+        is_full = self.gaussian_precision != ABSENT
+        spreads = np.empty((self.n_gaussians, width, width))
+        precisions = self.precisions[self.gaussian_precision[is_full]]
+        spreads[is_full] = np.linalg.inv(precisions.astype(np.float64))
+        spreads[~is_full] = self.variances[self.gaussian_variance[~is_full], None] * np.eye(width)
+        return spreads
+
     def macro(self, type: str, name: str) -> Macro | None:
         return next((m for m in self.macros if m.type == type and m.name == name), None)

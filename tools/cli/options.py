@@ -92,7 +92,9 @@ def parse(
 ) -> tuple[SimpleNamespace, list[str]]:
     """The options' values by name, and the remaining arguments."""
     by_flag = {option.flag: option for option in options}
-    values = {o.name: [] if o.repeat else o.default if o.converters else False for o in options}
+    values: dict[str, Any] = {
+        o.name: [] if o.repeat else o.default if o.converters else False for o in options
+    }
     rest: list[str] = []
     queue = deque(words)
     while queue:

@@ -1,0 +1,32 @@
+"""Tables for spreadsheets."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.formats.htk_text import encode
+
+FORMULA = re.compile(r"[=@\t\r]|[-+](?!\d+(\.\d+)?\Z)")
+
+
+def write_table(path: PathLike, rows: Iterable[Sequence[str | float]]) -> None:
+    """Comma-separated if the name ends in .csv, else tab-separated.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    text = io.StringIO()
+    separator = "," if os.fspath(path).lower().endswith(".csv") else "\t"
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerows([_cell(value) for value in row] for row in rows)
+    write_bytes(path, encode(text.getvalue()))
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if FORMULA.match(value) else value
+    return str(value) if isinstance(value, int) else f"{value:.6g}"

@@ -1,0 +1,78 @@
+"""A model set made ready for the kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyhmmk.errors import InputError
+from pyhmmk.features.streams import stream_columns
+from pyhmmk.graph.scorer import log, make_scorer
+from pyhmmk.kernels.accumulation import Accumulator
+from pyhmmk.kernels.graph import Graph, Topologies
+from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.statistics import Statistics
+
+
+class Engine:
+    """Built once per pass over the data, and shared by all threads."""
+
+    def __init__(self, models: ModelSet) -> None:
+        self.models = models
+        self.scorer = make_scorer(models)
+        self.topologies = make_topologies(models)
+        columns = np.concatenate(columns_by_stream(models))
+        self._columns = None if (np.diff(columns) == 1).all() else columns
+
+    def arranged(self, frames: Floats) -> Floats:
+        """Frames as the scorer takes them: one stream after another."""
+        return np.ascontiguousarray(frames if self._columns is None else frames[:, self._columns])
+
+    def chain(self, hmms: Sequence[int]) -> Graph:
+        return chain_graph(self.topologies, hmms)
+
+    def accumulator(self, statistics: Statistics, best_component: bool = False) -> Accumulator:
+        return Accumulator(
+            self.scorer,
+            statistics.transition_counts,
+            statistics.component_counts,
+            statistics.first,
+            statistics.second,
+            best_component,
+        )
+
+
+def make_topologies(models: ModelSet) -> Topologies:
+    return Topologies(
+        np.cumsum([0, *(len(hmm.states) for hmm in models.hmms)]),
+        [state for hmm in models.hmms for state in hmm.states],
+        models.transition_start[[hmm.transition for hmm in models.hmms]],
+        log(models.flat_transitions),
+    )
+
+
+def chain_graph(topologies: Topologies, hmms: Sequence[int]) -> Graph:
+    """The graph of these HMMs one after another."""
+    junctions = np.arange(len(hmms) + 1, dtype=np.int32)
+    weights = np.zeros(len(hmms))
+    return topologies.expand(len(junctions), junctions[:-1], junctions[1:], hmms, weights)
+
+
+def columns_by_stream(models: ModelSet) -> list[Indices]:
+    if models.is_discrete:
+        return list(np.arange(models.n_streams, dtype=np.int32)[:, None])
+    return stream_columns(models.kind, models.vector_size, models.stream_widths)
+
+
+def check_fit(models: ModelSet, kind: ParameterKind, width: int, name: str) -> None:
+    """Refuse data, such as the file `name`, that these models do not describe."""
+    n_values = models.n_streams if models.is_discrete else models.vector_size
+    same_kind = models.kind.base == "ANON" or kind.without("CK") == models.kind.without("CK")
+    if width != n_values or not (kind.base == "DISCRETE" if models.is_discrete else same_kind):
+        raise InputError(
+            f"{name} has {width} values a frame of kind {kind}, but the models take {n_values} of "
+            f"kind {models.kind}; use other files, or convert them with TARGETKIND in a -C file"
+        )

@@ -1,0 +1,52 @@
+"""From a model set to the kernel that scores its states."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pyhmmk.errors import InputError
+from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, MixtureScorer
+from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.model.model_set import ABSENT, ModelSet
+
+
+def log(probabilities: Doubles) -> Doubles:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def make_scorer(models: ModelSet) -> MixtureScorer:
+    unit_weights = np.ones((1, models.n_streams), np.float32)  # last, where ABSENT finds it
+    weights = np.concatenate([models.stream_weights, unit_weights])[models.state_stream_weights]
+    log_weights = log(models.component_weight)
+    if models.is_discrete:
+        return DiscreteScorer(models.n_streams, models.mixture_start, weights, log_weights)
+    factors, log_root_determinants = _precision_factors(models)
+    widths = models.mean_widths[models.gaussian_mean]
+    constants = log_root_determinants - 0.5 * np.log(2 * np.pi) * widths
+    return GaussianScorer(
+        models.stream_widths,
+        models.mixture_start,
+        weights,
+        log_weights + constants[models.component_gaussian],
+        models.component_gaussian,
+        models.means[models.gaussian_mean],
+        factors,
+    )
+
+
+def _precision_factors(models: ModelSet) -> tuple[Floats, Doubles]:
+    """Each Gaussian's square root of its precision, and the log of that root's determinant."""
+    is_full = models.gaussian_precision != ABSENT
+    scales = 1 / np.sqrt(models.variances[models.gaussian_variance[~is_full]])
+    if not is_full.any():
+        return scales, np.log(scales).sum(axis=1, dtype=np.float64)
+    width = scales.shape[1]
+    factors = np.empty((models.n_gaussians, width, width), np.float32)
+    factors[~is_full] = scales[:, None] * np.eye(width)
+    try:
+        precisions = models.precisions[models.gaussian_precision[is_full]].astype(np.float64)
+        factors[is_full] = np.linalg.cholesky(precisions, upper=True)
+    except np.linalg.LinAlgError:
+        raise InputError("an inverse covariance matrix is not positive definite") from None
+    return factors, np.log(np.einsum("gii->gi", factors)).sum(axis=1, dtype=np.float64)

@@ -1,0 +1,16 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from pyhmmk.kernels.scoring import MixtureScorer
+
+class Accumulator:
+    scorer: MixtureScorer
+    def __init__(
+        self,
+        scorer: MixtureScorer,
+        transition_counts: NDArray[np.float64],
+        component_counts: NDArray[np.float64],
+        first: NDArray[np.float64],
+        second: NDArray[np.float64],
+        best_component: bool = False,
+    ) -> None: ...

@@ -1,0 +1,155 @@
+"""From the occupancy of states to the statistics of their components, in float64."""
+
+import numpy as np
+
+from pyhmmk.kernels.checks import aligned_zeros, require
+
+cimport cython
+from libc.string cimport memset
+
+from pyhmmk.kernels.scoring cimport DiscreteScorer, GaussianScorer
+from pyhmmk.kernels.simd cimport BLOCK, PAD
+
+# A component's share of a frame below which it is left out: near float32's resolution.
+cdef double LEAST_SHARE = 1e-7
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Accumulator:
+    """Adds to the arrays that it is given. Each thread needs its own.
+
+    `first` and `second` have a row per Gaussian, and take the powers of (frame - current mean):
+    `padded_width` values, or that many squared for a full covariance, of which the upper triangle
+    is filled. With `best_component` each frame goes wholly to its likeliest component.
+    """
+
+    def __cinit__(self, MixtureScorer scorer not None, double[::1] transition_counts not None,
+                  double[::1] component_counts not None, double[:, ::1] first not None,
+                  double[:, ::1] second not None, bint best_component=False):
+        require(scorer.n_states > 0, "the scorer is not initialised")
+        require(component_counts.shape[0] == scorer.n_components, "a count per component")
+        self.is_discrete = isinstance(scorer, DiscreteScorer)
+        cdef GaussianScorer gaussians
+        cdef Py_ssize_t padded = 0, n_squares, stride
+        if not self.is_discrete:
+            gaussians = scorer
+            padded = gaussians.padded_width
+            n_squares = padded * padded if gaussians.is_full else padded
+            require(first.shape[0] == second.shape[0] == gaussians.n_gaussians
+                    and first.shape[1] == padded and second.shape[1] == n_squares,
+                    "the statistics do not have the shape of the scorer's Gaussians")
+        self.scorer = scorer
+        self.best_component = best_component
+        self.transition_counts = transition_counts
+        self.component_counts = component_counts
+        self.first = first
+        self.second = second
+        self.occupancy = np.zeros((scorer.n_states, BLOCK))
+        self.pending = np.empty(scorer.n_states, np.int32)
+        self.is_pending = np.zeros(scorer.n_states, np.uint8)
+        stride = (scorer.width // PAD + 1) * PAD + padded  # the last stream is read past its end
+        self.rows = aligned_zeros(BLOCK * stride, np.float64).reshape(BLOCK, stride)
+        self.work = aligned_zeros(BLOCK * padded + 1, np.float64)
+
+    cdef void add(self, int state, int64_t frame, double weight) noexcept nogil:
+        """Note a state's occupancy. All frames up to the next flush must share a block."""
+        self.occupancy[state, frame % BLOCK] += weight
+        if not self.is_pending[state]:
+            self.is_pending[state] = True
+            self.pending[self.n_pending] = state
+            self.n_pending += 1
+
+    cdef void flush(self, ScoreCache cache, int64_t number) noexcept nogil:
+        cdef int t, rank, state, stream
+        if self.n_pending and not self.is_discrete:
+            for t in range(min(<int64_t>BLOCK, cache.n_frames - number * BLOCK)):
+                self.scorer.variant.widen(cache.row(number * BLOCK + t), self.scorer.width,
+                                          &self.rows[t, 0])
+        for rank in range(self.n_pending):
+            state = self.pending[rank]
+            for stream in range(self.scorer.n_streams):
+                if self.is_discrete:
+                    self.add_symbols(cache, number, state, stream)
+                else:
+                    self.add_gaussians(cache, number, state, stream)
+            memset(&self.occupancy[state, 0], 0, BLOCK * sizeof(double))
+            self.is_pending[state] = False
+        self.n_pending = 0
+
+    cdef void add_symbols(self, ScoreCache cache, int64_t number, int state,
+                          int stream) noexcept nogil:
+        cdef int t, component, mixture = state * self.scorer.n_streams + stream
+        for t in range(BLOCK):
+            component = (<DiscreteScorer>self.scorer).component(
+                mixture, cache.row(number * BLOCK + t)[stream]
+            )
+            if component >= 0:
+                self.component_counts[component] += self.occupancy[state, t]
+
+    cdef void add_gaussians(self, ScoreCache cache, int64_t number, int state,
+                            int stream) noexcept nogil:
+        cdef int mixture = state * self.scorer.n_streams + stream
+        cdef int first = self.scorer.mixture_start[mixture]
+        cdef int n_components = self.scorer.mixture_start[mixture + 1] - first
+        cdef int padded = (<GaussianScorer>self.scorer).padded_width
+        cdef float* shares = &cache.work[padded * BLOCK]
+        cdef float[BLOCK] total
+        cdef int t, rank, component, gaussian, n_occupied = 0, n_rows
+        if n_components == 1:
+            for t in range(BLOCK):
+                shares[t] = 1
+        else:
+            self.scorer.score_mixture(mixture, stream, cache.block(number), &cache.work[0], total)
+            if self.best_component:
+                keep_best(shares, n_components)
+            else:
+                self.scorer.variant.posteriors(shares, n_components)
+
+        # These loops compact without branching: which frames count is too irregular to predict.
+        cdef const double* occupancy = &self.occupancy[state, 0]
+        cdef int[BLOCK] occupied
+        cdef (const double*)[BLOCK] rows
+        cdef double[BLOCK] weights
+        cdef double count
+        for t in range(BLOCK):
+            occupied[n_occupied] = t
+            n_occupied += occupancy[t] != 0
+        for component in range(n_components):
+            n_rows = 0
+            for rank in range(n_occupied):
+                t = occupied[rank]
+                rows[n_rows] = &self.rows[t, self.scorer.stream_start[stream]]
+                weights[n_rows] = occupancy[t] * shares[component * BLOCK + t]
+                n_rows += shares[component * BLOCK + t] > LEAST_SHARE
+            if n_rows == 0:
+                continue
+            count = 0
+            for rank in range(n_rows):
+                count += weights[rank]
+            self.component_counts[first + component] += count
+            gaussian = (<GaussianScorer>self.scorer).gaussians[first + component]
+            if (<GaussianScorer>self.scorer).is_full:
+                self.scorer.variant.add_full(
+                    rows, weights, n_rows, &(<GaussianScorer>self.scorer).centres[gaussian, 0],
+                    padded, &self.first[gaussian, 0], &self.second[gaussian, 0], &self.work[0],
+                )
+            else:
+                self.scorer.variant.add_diagonal(
+                    rows, weights, n_rows, &(<GaussianScorer>self.scorer).centres[gaussian, 0],
+                    padded, &self.first[gaussian, 0], &self.second[gaussian, 0],
+                )
+
+
+cdef void keep_best(float* scores, int n_components) noexcept nogil:
+    """Replace each frame's component scores with 1 for the first of the best and 0 elsewhere."""
+    cdef int t, component, best
+    cdef float peak, score
+    for t in range(BLOCK):
+        best, peak = 0, scores[t]
+        for component in range(n_components):
+            score = scores[component * BLOCK + t]
+            best = component if score > peak else best
+            peak = score if score > peak else peak
+            scores[component * BLOCK + t] = 0
+        scores[best * BLOCK + t] = 1

@@ -1,0 +1,46 @@
+/* The vectorised loops, in one table per instruction set.
+ *
+ * A block is HMMK_BLOCK consecutive frames, transposed: block[dimension][frame]. */
+#ifndef HMMK_SIMD_H
+#define HMMK_SIMD_H
+
+#include <stddef.h>
+
+#define HMMK_BLOCK 16
+#define HMMK_PAD 8 /* rows of statistics, and of full-covariance factors, are multiples of this */
+#define HMMK_LOWEST_SCORE (-1e30f) /* where a score that would overflow stops */
+
+typedef struct {
+    const float *parameters; /* per Gaussian: see distances_diagonal and distances_full */
+    ptrdiff_t stride;        /* floats from one Gaussian to the next */
+    const int *gaussians;    /* per component */
+    const float *offsets;    /* per component: log weight and normalising constant */
+    int n_components;
+    int width;
+    int is_full;
+} hmmk_mixture;
+
+typedef struct {
+    const char *name;
+    /* rows[HMMK_BLOCK][width] -> block */
+    void (*transpose)(const float *const *rows, int width, float *block);
+    /* Writes components[n_components][HMMK_BLOCK] and their log-sum-exp, total[HMMK_BLOCK].
+     * work holds width * HMMK_BLOCK floats. */
+    void (*score)(const hmmk_mixture *mixture, const float *block, float *work, float *components,
+                  float *total);
+    /* Turns component scores into posteriors, in place. */
+    void (*posteriors)(float *components, int n_components);
+    void (*widen)(const float *row, int width, double *wide_row);
+    /* Adds the weighted powers of (row - centre). Rows are readable up to padded_width. */
+    void (*add_diagonal)(const double *const *rows, const double *weights, int n_rows,
+                         const float *centre, int padded_width, double *first, double *second);
+    /* Fills at least the upper triangle of second. work holds HMMK_BLOCK * padded_width doubles. */
+    void (*add_full)(const double *const *rows, const double *weights, int n_rows,
+                     const float *centre, int padded_width, double *first, double *second,
+                     double *work);
+} hmmk_variant;
+
+/* The variants that this processor can run, slowest first; NULL past the last. */
+const hmmk_variant *hmmk_supported_variant(int index);
+
+#endif

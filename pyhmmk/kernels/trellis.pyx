@@ -1,0 +1,379 @@
+"""The forward and Viterbi passes over a state graph, and the posteriors of its arcs.
+
+The forward pass works in the log domain, where nothing underflows. Row t holds the score of each
+node after t frames, for the band of nodes that are still alive:
+
+    alpha[t, j] = combine over arcs i -> j of (alpha[t - 1, i] + w) + score[t, j]   j emits
+    alpha[t, j] = combine over arcs i -> j of (alpha[t, i] + w)                     j does not
+
+There is no beta. The backward pass starts with probability 1 at the end node, and shares each
+node's posterior among its incoming arcs in proportion to exp(alpha + w); for Viterbi the best arc
+takes all. That gives the same posteriors, and visits only the few nodes that have any.
+"""
+
+import numpy as np
+
+from pyhmmk.kernels.checks import indices, own, require
+
+cimport cython
+from libc.math cimport INFINITY, exp, expf, fabs, log1p
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free, malloc, realloc
+from libc.string cimport memset
+
+from pyhmmk.kernels.accumulation cimport Accumulator
+from pyhmmk.kernels.graph cimport Arc, Graph, GraphView, Node
+from pyhmmk.kernels.scoring cimport ScoreCache, Scorer
+from pyhmmk.kernels.simd cimport BLOCK
+
+cdef double LEAST_POSTERIOR = 1e-8
+cdef double LOG_LEAST_POSTERIOR = -18.42
+
+# log(1 + exp(-gap)) as a cubic on each sixteenth of a nat, to 5e-9; libm takes five times as long.
+cdef enum:
+    STEPS_PER_NAT = 16
+    N_STEPS = 24 * STEPS_PER_NAT
+cdef double[N_STEPS + 1][4] SOFTPLUS
+
+
+cdef void tabulate_softplus() noexcept:
+    cdef double step = 1.0 / STEPS_PER_NAT, gap, p
+    cdef int i
+    for i in range(N_STEPS):
+        gap = (i + 0.5) * step
+        p = 1 / (1 + exp(gap))
+        SOFTPLUS[i][0] = log1p(exp(-gap))
+        SOFTPLUS[i][1] = -p * step
+        SOFTPLUS[i][2] = p * (1 - p) * step * step / 2
+        SOFTPLUS[i][3] = -p * (1 - p) * (1 - 2 * p) * step * step * step / 6
+
+
+tabulate_softplus()
+
+
+cdef inline double log_add(double a, double b) noexcept nogil:
+    cdef double steps = fabs(a - b) * <double>STEPS_PER_NAT
+    steps = steps if steps < <double>N_STEPS else <double>N_STEPS  # NaN too, from two -inf
+    cdef int i = <int>steps
+    cdef double x = steps - i - 0.5
+    cdef const double* c = SOFTPLUS[i]
+    return (a if a > b else b) + (c[0] + x * c[1]) + x * x * (c[2] + x * c[3])
+
+
+cdef struct Row:
+    int64_t offset  # of node `low` in the store
+    int low
+    int size
+
+
+cdef struct Step:
+    double posterior
+    int n_consumed  # frames, once the arc has been taken
+    int arc
+    int state  # of the arc's target
+
+
+cdef struct Buffer:
+    void* data
+    size_t size
+
+
+cdef inline bint reserve(Buffer* buffer, size_t size) noexcept nogil:
+    cdef void* grown
+    if size > buffer.size:
+        grown = realloc(buffer.data, size + size // 2)
+        if grown == NULL:
+            return False
+        buffer.data, buffer.size = grown, size + size // 2
+    return True
+
+
+cdef inline double arriving(const Arc* arc, const double* store, Row row) noexcept nogil:
+    cdef unsigned int place = arc.source - row.low
+    return store[row.offset + place] + arc.log_weight if place < <unsigned int>row.size else -INFINITY
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Trellis:
+    """Each thread needs its own.
+
+    Nodes more than `beam` below a frame's best are dropped. Sequences shorter than `min_frames`
+    are stretched to that length by repeating frames.
+    """
+
+    cdef ScoreCache cache
+    cdef bint viterbi, is_busy
+    cdef double beam
+    cdef int min_frames
+    cdef Buffer store, rows, posteriors, shares, steps
+    cdef int64_t n_steps
+
+    def __cinit__(self, Scorer scorer not None, *, bint viterbi=False, double beam=INFINITY,
+                  int min_frames=0):
+        require(beam > 0, "the beam must be positive")
+        self.cache = ScoreCache(scorer)
+        self.viterbi = viterbi
+        self.beam = beam
+        self.min_frames = min(min_frames, 1 << 30)
+
+    def __dealloc__(self):
+        free(self.store.data)
+        free(self.rows.data)
+        free(self.posteriors.data)
+        free(self.shares.data)
+        free(self.steps.data)
+
+    def run(self, graphs, const float[:, ::1] frames not None, starts, lengths, graph_numbers,
+            Accumulator accumulator=None, weights=None):
+        """Score sequence i, `frames[starts[i]:][:lengths[i]]`, on `graphs[graph_numbers[i]]`.
+
+        Returns the log likelihoods, -inf where no path fits. An accumulator gets the posteriors
+        of each sequence times its weight.
+        """
+        cdef const int64_t[::1] start = own(starts, np.int64, (-1,), "starts")
+        cdef Py_ssize_t n_jobs = start.shape[0], job
+        cdef const int[::1] length = indices(lengths, n_jobs, 1, 1 << 30, "lengths")
+        cdef tuple held = tuple(graphs)
+        cdef const int[::1] number = indices(graph_numbers, n_jobs, 0, len(held), "graph_numbers")
+        cdef const double[::1] weight = (
+            np.ones(n_jobs) if weights is None else own(weights, np.float64, (n_jobs,), "weights")
+        )
+        for job in range(n_jobs):
+            if not 0 <= start[job] <= frames.shape[0] - length[job]:
+                raise ValueError(f"sequence {job} lies outside the frames")
+        cdef bint accumulates = accumulator is not None
+        for graph in held:
+            self.check(graph, frames, accumulator)
+
+        result = np.empty(n_jobs)
+        cdef double[::1] scores = result
+        cdef bint fits = True
+        cdef GraphView* views = <GraphView*>malloc((len(held) + 1) * sizeof(GraphView))
+        if views == NULL:
+            raise MemoryError
+        for job in range(len(held)):
+            views[job] = (<Graph>held[job]).view
+        self.is_busy = True
+        with nogil:
+            for job in range(n_jobs):
+                if job == 0 or start[job] != start[job - 1] or length[job] != length[job - 1]:
+                    self.cache.start(&frames[start[job], 0], length[job],
+                                     max(length[job], self.min_frames))
+                fits = self.forward(&views[number[job]], accumulates, &scores[job])
+                if fits and accumulates and scores[job] > -INFINITY:
+                    fits = self.backward(&views[number[job]])
+                    if fits:
+                        self.accumulate(&views[number[job]], accumulator, weight[job])
+                if not fits:
+                    break
+        self.is_busy = False
+        free(views)
+        if not fits:
+            raise MemoryError
+        return result
+
+    def trace(self, Graph graph not None, const float[:, ::1] frames not None):
+        """One sequence's log likelihood, and the arcs that have any posterior, in time order.
+
+        For each: the frames consumed once it is taken, its number, its posterior, and the forward
+        score of its target. For Viterbi these are the steps of the best path.
+        """
+        self.check(graph, frames, None)
+        require(0 < frames.shape[0] < 1 << 30, "a sequence needs a frame")
+        cdef double score
+        cdef bint fits
+        self.is_busy = True
+        self.n_steps = 0
+        with nogil:
+            self.cache.start(&frames[0, 0], frames.shape[0], max(frames.shape[0], self.min_frames))
+            fits = self.forward(&graph.view, True, &score)
+            if fits and score > -INFINITY:
+                fits = self.backward(&graph.view)
+        self.is_busy = False
+        if not fits:
+            raise MemoryError
+        counts, arcs = np.empty((2, self.n_steps), np.int32)
+        posteriors, scores = np.empty((2, self.n_steps))
+        cdef int[::1] count_view = counts, arc_view = arcs
+        cdef double[::1] posterior_view = posteriors, score_view = scores
+        cdef const int[::1] targets = np.ascontiguousarray(graph.arc_table()[:, 1])
+        cdef int64_t i
+        cdef Step step
+        cdef Row row
+        for i in range(self.n_steps):
+            step = (<Step*>self.steps.data)[self.n_steps - 1 - i]
+            row = (<Row*>self.rows.data)[step.n_consumed]
+            count_view[i], arc_view[i], posterior_view[i] = step.n_consumed, step.arc, step.posterior
+            score_view[i] = (<double*>self.store.data)[row.offset + targets[step.arc] - row.low]
+        return score, counts, arcs, posteriors, scores
+
+    cdef check(self, Graph graph, const float[:, ::1] frames, Accumulator accumulator):
+        cdef Scorer scorer = self.cache.scorer
+        if self.is_busy:
+            raise RuntimeError("a trellis cannot be shared between threads")
+        if graph is None or graph.view.n_nodes == 0 or graph.n_states > scorer.n_states:
+            raise ValueError("the graph is not one of this scorer's states")
+        if frames.shape[1] != scorer.width:
+            raise ValueError(f"frames have {frames.shape[1]} values, expected {scorer.width}")
+        if accumulator is not None and (
+            accumulator.scorer is not scorer
+            or accumulator.transition_counts.shape[0] != graph.n_parameters
+        ):
+            raise ValueError("the accumulator belongs to another model set")
+
+    cdef bint forward(self, const GraphView* graph, bint keep, double* score) noexcept nogil:
+        """Without `keep`, only two rows are stored. Returns False if memory ran out."""
+        cdef int n_frames = self.cache.n_frames, t, high = graph.n_nodes - 1
+        cdef Row before = Row(0, 0, 0), row = Row(0, graph.start, 0)
+        score[0] = -INFINITY
+        if keep and not reserve(&self.rows, (<size_t>n_frames + 1) * sizeof(Row)):
+            return False
+        for t in range(n_frames + 1):
+            if t > 0:
+                before = row
+                row.low = graph.nodes[before.low].reach_low
+                high = graph.nodes[before.low + before.size - 1].reach_high
+                row.offset = before.offset + before.size if keep else (t & 1) * graph.n_nodes
+            row.size = high - row.low + 1
+            if row.size <= 0:
+                return True
+            if not reserve(&self.store, (row.offset + row.size) * sizeof(double)):
+                return False
+            if self.viterbi:
+                self.advance(graph, before, &row, t, True)
+            else:
+                self.advance(graph, before, &row, t, False)
+            if row.size == 0:
+                return True
+            if keep:
+                (<Row*>self.rows.data)[t] = row
+        if row.low <= graph.end < row.low + row.size:
+            score[0] = (<double*>self.store.data)[row.offset + graph.end - row.low]
+        return True
+
+    cdef inline void advance(self, const GraphView* graph, Row before, Row* band, int t,
+                             const bint viterbi) noexcept nogil:
+        """Fill in the row after t frames, and narrow its band to the nodes that are alive."""
+        cdef Row row = band[0], source_row
+        cdef double* store = <double*>self.store.data
+        cdef double* alpha = store + row.offset
+        cdef const Node* node = graph.nodes + row.low
+        cdef const Arc* arc
+        cdef const Arc* last_arc
+        cdef int frames_left = self.cache.n_frames - t, place
+        cdef int64_t number = (t - 1) // BLOCK, tag = self.cache.first_tag + number
+        cdef const int64_t* tags = &self.cache.score_tags[0]
+        cdef const float* scores = &self.cache.scores[0] + (t + BLOCK - 1) % BLOCK
+        cdef double total, other, best = -INFINITY
+        for place in range(row.size):
+            total = 0 if t == 0 and place == 0 else -INFINITY
+            arc, last_arc = graph.arcs + node[0].first_arc, graph.arcs + node[1].first_arc
+            if arc < last_arc and node.frames_to_end <= frames_left and total != 0:
+                source_row = before if node.state >= 0 else row
+                total = arriving(arc, store, source_row)
+                arc += 1
+                while arc < last_arc:
+                    other = arriving(arc, store, source_row)
+                    total = (other if other > total else total) if viterbi else log_add(total, other)
+                    arc += 1
+                if node.state >= 0 and total > -INFINITY:
+                    if tags[node.state] != tag:
+                        self.cache.fill(node.state, number)
+                    total += scores[<Py_ssize_t>node.state * BLOCK]
+                    best = total if total > best else best
+            alpha[place] = total
+            node += 1
+
+        cdef double cutoff = best - self.beam if frames_left else -INFINITY
+        cdef int first = 0, end = row.size
+        while first < end and not alpha[first] > cutoff:
+            first += 1
+        while first < end and not alpha[end - 1] > cutoff:
+            end -= 1
+        band.offset += first
+        band.low += first
+        band.size = end - first
+
+    cdef bint backward(self, const GraphView* graph) noexcept nogil:
+        """List the arcs' posteriors in `steps`, last first. Returns False if memory ran out."""
+        if not (reserve(&self.posteriors, 2 * <size_t>graph.n_nodes * sizeof(double))
+                and reserve(&self.shares, graph.n_arcs * sizeof(double))):
+            return False
+        memset(self.posteriors.data, 0, 2 * <size_t>graph.n_nodes * sizeof(double))
+        cdef double* now = <double*>self.posteriors.data
+        cdef double* earlier = now + graph.n_nodes
+        cdef double* shares = <double*>self.shares.data
+        cdef const Row* rows = <Row*>self.rows.data
+        cdef int t, node, state, first, n_arcs, rank, source
+        cdef int low = graph.end, high = graph.end, earlier_low, earlier_high
+        cdef double posterior, share
+        now[graph.end] = 1
+        self.n_steps = 0
+        for t in range(self.cache.n_frames, -1, -1):
+            earlier_low, earlier_high = graph.n_nodes, -1
+            node = high + 1
+            while node > low:
+                node -= 1
+                posterior = now[node]
+                now[node] = 0
+                if posterior == 0 or (t == 0 and node == graph.start):
+                    continue
+                state, first = graph.nodes[node].state, graph.nodes[node].first_arc
+                n_arcs = graph.nodes[node + 1].first_arc - first
+                if not reserve(&self.steps, (self.n_steps + n_arcs) * sizeof(Step)):
+                    return False
+                posterior /= self.share_out(graph.arcs + first, n_arcs,
+                                            rows[t - 1 if state >= 0 else t], shares)
+                for rank in range(n_arcs):
+                    share = posterior * shares[rank]
+                    if not share > LEAST_POSTERIOR:
+                        continue
+                    (<Step*>self.steps.data)[self.n_steps] = Step(share, t, first + rank, state)
+                    self.n_steps += 1
+                    source = graph.arcs[first + rank].source
+                    if state >= 0:
+                        earlier[source] += share
+                        earlier_low = min(earlier_low, source)
+                        earlier_high = max(earlier_high, source)
+                    else:
+                        now[source] += share
+                        low = min(low, source)
+            now, earlier = earlier, now
+            low, high = earlier_low, earlier_high
+        return True
+
+    cdef inline double share_out(self, const Arc* arcs, int n_arcs, Row row,
+                                 double* shares) noexcept nogil:
+        """Each arc's share of its target, not normalised; returns their sum."""
+        cdef int rank, best = 0
+        cdef double peak = -INFINITY, total = 1, gap
+        for rank in range(n_arcs):
+            shares[rank] = arriving(arcs + rank, <double*>self.store.data, row)
+            if shares[rank] > peak:
+                best, peak = rank, shares[rank]
+        for rank in range(n_arcs):
+            gap = shares[rank] - peak
+            shares[rank] = 0
+            if not self.viterbi and gap > LOG_LEAST_POSTERIOR and rank != best:
+                shares[rank] = expf(<float>gap)
+                total += shares[rank]
+        shares[best] = peak > -INFINITY
+        return total
+
+    cdef void accumulate(self, const GraphView* graph, Accumulator accumulator,
+                         double weight) noexcept nogil:
+        cdef int64_t i, number = (self.cache.n_frames - 1) // BLOCK
+        cdef const Step* step
+        cdef int parameter
+        for i in range(self.n_steps):
+            step = <Step*>self.steps.data + i
+            parameter = graph.arcs[step.arc].parameter
+            if parameter >= 0:
+                accumulator.transition_counts[parameter] += weight * step.posterior
+            if step.state >= 0:
+                if (step.n_consumed - 1) // BLOCK != number:
+                    accumulator.flush(self.cache, number)
+                    number = (step.n_consumed - 1) // BLOCK
+                accumulator.add(step.state, step.n_consumed - 1, weight * step.posterior)
+        accumulator.flush(self.cache, number)

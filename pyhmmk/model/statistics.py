@@ -1,0 +1,65 @@
+"""Posterior-weighted sums over frames: all that an update needs to know about the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from pyhmmk.kernels.scoring import padded_size
+from pyhmmk.model.arrays import Doubles
+from pyhmmk.model.model_set import ModelSet
+
+
+@dataclass(eq=False)
+class Statistics:
+    transition_counts: Doubles  # laid out as `ModelSet.flat_transitions`
+    component_counts: Doubles
+    first: Doubles  # (n_gaussians, padded width): sums of frame - current mean
+    second: Doubles  # sums of its squares or, for full covariances, of its outer products
+
+    @classmethod
+    def zeros(cls, models: ModelSet) -> Statistics:
+        padded = padded_size(max(models.stream_widths))
+        return cls(
+            np.zeros(sum(matrix.size for matrix in models.transitions)),
+            np.zeros(len(models.component_weight)),
+            np.zeros((models.n_gaussians, padded)),
+            np.zeros((models.n_gaussians, padded**2 if models.has_full_covariances else padded)),
+        )
+
+    def add(self, other: Statistics) -> Statistics:
+        """Add in place."""
+        for field in fields(self):
+            getattr(self, field.name).__iadd__(getattr(other, field.name))
+        return self
+
+    def gaussian_sums(self, models: ModelSet) -> GaussianSums:
+        n_gaussians, padded = self.first.shape
+        width = max(models.stream_widths)
+        if models.has_full_covariances:
+            upper = np.triu(self.second.reshape(n_gaussians, padded, padded)[:, :width, :width])
+            second = upper + np.triu(upper, 1).transpose(0, 2, 1)
+        else:
+            second = self.second[:, :width]
+        first = self.first[:, :width]
+        if min(models.stream_widths) < width:  # the padding has summed the next stream's values
+            is_own = np.arange(width) < models.mean_widths[models.gaussian_mean, None]
+            first = first * is_own
+            second = second * (is_own if second.ndim == 2 else is_own[:, None] & is_own[..., None])
+        counts = np.bincount(models.component_gaussian, self.component_counts, n_gaussians)
+        return GaussianSums(counts, first, second)
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianSums:
+    """Each Gaussian's sums about its current mean, without padding."""
+
+    counts: Doubles  # (n_gaussians,)
+    first: Doubles  # (n_gaussians, width)
+    second: Doubles  # the same shape, or (n_gaussians, width, width) if any covariance is full
+
+    def __sub__(self, other: GaussianSums) -> GaussianSums:
+        return GaussianSums(
+            self.counts - other.counts, self.first - other.first, self.second - other.second
+        )

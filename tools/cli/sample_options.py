@@ -1,0 +1,116 @@
+"""What the tools that train and apply classifiers share: their samples, floors and priors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.corpus.moments import moments
+from pyhmmk.corpus.samples import load_samples
+from pyhmmk.decode.classify import Classifier, check_corpus
+from pyhmmk.errors import InputError, listing
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.priors import ClassPriors, priors_path, read_priors, write_priors
+from pyhmmk.formats.script import parse_entry
+from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
+from pyhmmk.train.floors import Floors, default_floors, htk_floors
+
+from .label_options import label_finder
+from .model_options import save
+from .options import Option, non_negative, one_of, real
+from .standard import HtkCall
+
+IGNORE = Option("--ignore label", "ignored", "leave out such labels", (str,), repeat=True)
+PRIORS = Option(
+    "--priors file",
+    "priors",
+    "class priors, or 'uniform' (default: the .priors file beside a model file)",
+    (str,),
+)
+SCORES = Option(
+    "--scores viterbi|forward",
+    "scores",
+    "score a class by its best path, or by the sum over all paths",
+    (one_of("viterbi", "forward"),),
+    "viterbi",
+)
+FLOOR_OPTIONS = (
+    Option(
+        "-v f", "min_variance", "smallest variance, unless a varFloor is loaded", (non_negative,)
+    ),
+    Option("-w f", "min_weight", "smallest weight, in units of 1e-5", (non_negative,)),
+    Option(
+        "--floor fraction",
+        "floor_fraction",
+        "smallest variance as a fraction of the data's (default: 0.01 for a whole set of models, "
+        "unless -v or a varFloor is given)",
+        (lambda text: real(text, 0, 1),),
+    ),
+)
+
+
+def load_corpus(
+    call: HtkCall, words: Sequence[str], models: ModelSet, labelled: bool, label: str | None = None
+) -> Corpus:
+    corpus = load_samples(
+        [parse_entry(word) for word in words],
+        FeatureLoader(call.config),
+        label_finder(call) if labelled else None,
+        label,
+        call.options.n_threads,
+        ignored=call.options.ignored,
+    )
+    check_corpus(models, corpus)
+    return corpus
+
+
+def floors(
+    call: HtkCall, models: ModelSet, corpus: Corpus, htk_min_variance: float | None = None
+) -> Floors:
+    """Our own defaults or, given its tool's default for -v, HTK's."""
+    given, variance = call.options, moments(corpus).safe_variance
+    minimum = given.min_variance
+    if minimum is None and "MINVARFLOOR" in call.config:
+        minimum = call.config.real("MINVARFLOOR", 0.0)
+    weight = None if given.min_weight is None else given.min_weight * MIN_WEIGHT
+    if htk_min_variance is None:
+        return default_floors(models, variance, minimum, weight, given.floor_fraction)
+    minimum = htk_min_variance if minimum is None else minimum
+    return htk_floors(models, variance, minimum, weight or 0.0, given.floor_fraction or 0.0)
+
+
+def load_classifier(
+    call: HtkCall, models: ModelSet, fallback: Callable[[], Classifier]
+) -> Classifier:
+    """The models with the priors that --priors names, or that lie beside them."""
+    path = call.options.priors
+    if path is None:
+        beside = (priors_path(macro.source) for macro in models.macros if macro.type == "h")
+        path = next(filter(os.path.isfile, dict.fromkeys(beside)), None)
+    if path is None:
+        return fallback()
+    if path == "uniform":
+        return fallback()._replace(priors=np.full(len(models.logical), 1 / len(models.logical)))
+    priors, scale = read_priors(path)
+    if missing := [name for name in models.logical if name not in priors]:
+        raise InputError(f"{path} has no prior for {listing(missing)}; add it, or use --priors")
+    weights = np.array([priors[name] for name in models.logical])
+    if not weights.any():
+        raise InputError(f"{path} gives every listed model a prior of 0")
+    return Classifier(models, weights / weights.sum(), scale)
+
+
+def save_classifier(call: HtkCall, classifier: Classifier) -> None:
+    """The priors go beside every file that holds a model, so that none is left with old ones."""
+    with_models = {os.path.basename(m.source) for m in classifier.models.macros if m.type == "h"}
+    paths = save(call, classifier.models)
+    for path in [path for path in paths if os.path.basename(path) in with_models] or paths[-1:]:
+        save_priors(path, classifier)
+
+
+def save_priors(model_path: str, classifier: Classifier) -> None:
+    priors = dict(zip(classifier.classes, classifier.priors.tolist(), strict=True))
+    write_priors(priors_path(model_path), ClassPriors(priors, classifier.scale))

@@ -1,0 +1,182 @@
+"""HDisc: conditional-likelihood and maximum-margin training of a classifier."""
+
+from __future__ import annotations
+
+from pyhmmk.errors import warn
+from pyhmmk.formats.script import read_script
+from pyhmmk.train.contrast import Performance
+from pyhmmk.train.cross_validation import cross_validate_lambda
+from pyhmmk.train.discriminative import Settings, train_discriminatively
+from pyhmmk.train.ebw import ALL_PARAMETERS
+
+from .cli.isolated import as_classifier
+from .cli.label_options import LABEL_OPTIONS
+from .cli.model_options import LOADING, SAVING, load_listed_models
+from .cli.options import (
+    Option,
+    UsageError,
+    count,
+    letters,
+    non_negative,
+    one_of,
+    positive,
+    real,
+    whole,
+)
+from .cli.sample_options import (
+    FLOOR_OPTIONS,
+    IGNORE,
+    PRIORS,
+    SCORES,
+    floors,
+    load_classifier,
+    load_corpus,
+    save_classifier,
+)
+from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.tool import INCOMPLETE, Call, Tool
+
+DEFAULTS = Settings()
+
+
+def lambdas(text: str) -> list[float]:
+    """No values stand for the default candidates."""
+    return [] if text.lower() == "cv" else [positive(part) for part in text.split(",")]
+
+
+OPTIONS = (
+    Option(
+        "--criterion cll|margin",
+        "criterion",
+        "what to maximise",
+        (one_of("cll", "margin"),),
+        "margin",
+    ),
+    Option(
+        "--update default|thesis",
+        "update",
+        "the EBW rule",
+        (one_of("default", "thesis"),),
+        "default",
+    ),
+    SCORES,
+    Option(
+        "-u ptmvw",
+        "flags",
+        "update priors, transitions, means, variances, weights or discrete outputs",
+        (letters(ALL_PARAMETERS),),
+        ALL_PARAMETERS,
+    ),
+    Option(
+        "--scale k",
+        "scale",
+        "factor on the scores in CLL and in posteriors (default: 1.5 / mean frames; in CLL under "
+        "the thesis's rule, 1)",
+        (positive,),
+    ),
+    Option(
+        "--lambda x|x,y...|cv",
+        "lambdas",
+        "the margin's scale (default: 0.4 / mean frames); a list, or cv for multiples of the "
+        "default, chooses it by 3-fold cross-validation",
+        (lambdas,),
+    ),
+    Option(
+        "--eta x",
+        "eta",
+        "margin: sharpness of the best rival (default: 2)",
+        (lambda t: real(t, 1),),
+    ),
+    Option("--E x", "e", "default rule: D per denominator frame (default: 2)", (non_negative,)),
+    Option("--tau x", "tau", "default rule: added to every D (default: 20)", (non_negative,)),
+    Option(
+        "--F x",
+        "f",
+        "thesis's rule: factor on D (default: the first of 4, 8, 16... that raises the objective)",
+        (lambda text: real(text, 1),),
+    ),
+    Option("-i n", "max_iterations", "most iterations", (whole,), DEFAULTS.max_iterations),
+    Option(
+        "-e f",
+        "tolerance",
+        "stop when the objective rises less",
+        (non_negative,),
+        DEFAULTS.tolerance,
+    ),
+    Option("--held-out file", "held_out", "script of files on which to keep the best step", (str,)),
+    Option(
+        "--patience n", "patience", "stop after n steps with no gain there (default: 5)", (count,)
+    ),
+    *FLOOR_OPTIONS,
+    PRIORS,
+    IGNORE,
+    *LOADING,
+    *SAVING,
+    SOURCE_FORMAT,
+    *LABEL_OPTIONS,
+    *STANDARD,
+    THREADS,
+)
+
+
+def run(raw_call: Call) -> int:
+    call = start(raw_call)
+    given = call.options
+    if len(call.arguments) < 2:
+        raise UsageError("name the model list, then the training files or -S")
+    settings = _settings(call)
+    models = load_listed_models(call, call.arguments[0])
+    corpus = load_corpus(call, call.arguments[1:], models, labelled=True)
+    held_out = None
+    if given.held_out:
+        held_out = load_corpus(call, read_script(given.held_out), models, labelled=True)
+    by_frequency = as_classifier(models, corpus)
+    classifier = load_classifier(call, models, lambda: by_frequency)
+    limits = floors(call, models, corpus)
+
+    if given.lambdas is not None and len(given.lambdas) == 1:
+        settings = settings._replace(lambda_=given.lambdas[0])
+    elif given.lambdas is not None:
+        trials = cross_validate_lambda(classifier, corpus, limits, settings, given.lambdas)
+        for trial in sorted(trials):
+            print(f"lambda {trial.lambda_:.6g}: cross-validated accuracy {trial.accuracy:.2%}")
+        settings = settings._replace(lambda_=max(trials, key=lambda t: t.accuracy).lambda_)
+    constant = "lambda" if settings.criterion == "margin" else "scale"
+    print(
+        f"{len(corpus)} sequences, {len(models.logical)} classes; {settings.criterion} criterion, "
+        f"{constant} {settings.make_criterion(corpus).slope:.6g}, {settings.update} update"
+    )
+    for step in train_discriminatively(classifier, corpus, limits, settings, held_out):
+        checked = f"; held-out {_described(step.held_out)}" if step.held_out else ""
+        print(f"iteration {step.number}: {_described(step.training)}{checked}", flush=True)
+    save_classifier(call, step.best)
+    print(f"saved the models of iteration {step.best_number}")
+    return INCOMPLETE if corpus.n_skipped or (held_out and held_out.n_skipped) else 0
+
+
+def _settings(call: HtkCall) -> Settings:
+    given = call.options
+    is_margin, is_thesis = given.criterion == "margin", given.update == "thesis"
+    applies = {"lambdas": is_margin, "eta": is_margin, "f": is_thesis}
+    applies |= {"e": not is_thesis, "tau": not is_thesis, "patience": bool(given.held_out)}
+    for option in OPTIONS:
+        if not applies.get(option.name, True) and getattr(given, option.name) is not None:
+            warn(f"{option.flag} has no effect with these options")
+            setattr(given, option.name, None)
+    chosen = {name: getattr(given, name, None) for name in Settings._fields}
+    settings = DEFAULTS._replace(**{name: v for name, v in chosen.items() if v is not None})
+    return settings._replace(viterbi=given.scores == "viterbi")
+
+
+def _described(performance: Performance) -> str:
+    return f"objective {performance.objective:.8f}, accuracy {performance.accuracy:.2%}"
+
+
+TOOL = Tool(
+    "HDisc",
+    "hmmList trainFiles...",
+    "Sharpen one model per class by conditional-likelihood or maximum-margin training.",
+    "HDisc --criterion margin -I train.mlf -S train.scp -H ml/hmmdefs -M mm init/hmmlist",
+    OPTIONS,
+    run,
+)

@@ -1,0 +1,104 @@
+"""HInit: first estimates of one model, or of one model for each label."""
+
+from __future__ import annotations
+
+import os
+
+from pyhmmk.formats.models.files import load_single_model, write_model_list, write_models
+from pyhmmk.model.selection import renamed_hmm, replicate
+from pyhmmk.train.floors import LEAST_LIVE_WEIGHT
+from pyhmmk.train.initialise import initialise
+from pyhmmk.train.ml_update import MlUpdate
+from pyhmmk.train.reestimate import reestimate
+
+from .cli import isolated
+from .cli.model_options import save, saves_binary
+from .cli.options import Option, UsageError
+from .cli.progress import progress
+from .cli.sample_options import floors, load_corpus, save_priors
+from .cli.standard import start
+from .cli.tool import Call, Tool
+
+HTK_MIN_VARIANCE = 0.01
+
+OPTIONS = (
+    Option("--all", "all", "train a copy of the prototype for each label: hmmdefs and hmmlist"),
+    Option("-n", "keeps_start", "start from the given model, not from a uniform segmentation"),
+    Option("-o name", "new_name", "give the model this name", (str,)),
+    *isolated.ISOLATED_OPTIONS,
+)
+
+
+def run(raw_call: Call) -> int:
+    call = start(raw_call)
+    given = call.options
+    path, words = isolated.split_arguments(call, "the prototype")
+    if given.all and given.new_name:
+        raise UsageError("--all names the models after their labels, so -o cannot be given too")
+    ignores_variances = "v" in given.flags and not given.keeps_start
+    models = load_single_model(given.model_files, path, prototype=ignores_variances)
+    ((name, hmm),) = models.logical.items()
+    if given.all:
+        corpus = load_corpus(call, words, models, labelled=True)
+        models = replicate(models, name, sorted(set(corpus.labels)))
+        hmms = isolated.hmms_of_labels(call, models, corpus)
+        limits = floors(call, models, corpus)
+    else:
+        corpus, hmms = isolated.load_for_one_model(
+            call, words, models, len(models.hmms[hmm].states)
+        )
+        models = renamed_hmm(models, name, given.new_name or name)
+        limits = floors(call, models, corpus, HTK_MIN_VARIANCE)
+        if not models.is_discrete:  # where HTK dies of an empty Gaussian, we keep it alive
+            limits = limits._replace(weight=max(limits.weight, LEAST_LIVE_WEIGHT))
+    models, keep_free_ending = isolated.with_ending(call, models)
+    update = MlUpdate(limits, given.flags, keep_free_ending, round_symbols=not given.all)
+
+    def report(line: str) -> None:
+        if call.trace & 1:
+            print(line, flush=True)
+
+    report(f"Initialising  HMM {path} . . . \n{len(corpus)} Observation Sequences Loaded")
+    if not given.keeps_start:
+        models = initialise(models, corpus, hmms, update)
+    report("Starting Estimation Process")
+    steps = reestimate(
+        models,
+        corpus,
+        hmms,
+        update,
+        viterbi=True,
+        max_iterations=given.max_iterations,
+        tolerance=given.tolerance,
+        stretch=given.all,
+    )
+    last = None
+    for step in progress(steps, given.max_iterations, "iterations"):
+        change = f"  Change ={step.log_likelihood - last.log_likelihood:12.5f}" if last else ""
+        report(f"Iteration {step.number}: Average LogP ={step.log_likelihood:12.5f}{change}")
+        models, last = step.models, step
+    if last:
+        outcome = "converged" if last.has_converged else "aborted"
+        report(f"Estimation {outcome} at iteration {last.number + 1}")
+
+    if given.all:
+        target = os.path.join(given.output_folder or "", "hmmdefs")
+        write_models(target, models, binary=saves_binary(call))
+        save_priors(target, isolated.as_classifier(models, corpus))
+        write_model_list(os.path.join(given.output_folder or "", "hmmlist"), models)
+    else:
+        save(call, models)
+    report(f"Output written to directory {given.output_folder or 'current'}")
+    return isolated.status(call, corpus, last.n_used if last else len(corpus))
+
+
+TOOL = Tool(
+    "HInit",
+    "prototype trainFiles...",
+    "Initialise models by uniform segmentation, clustering and Viterbi training.\n"
+    "Without --all, variances are floored at 0.01, as in HTK.",
+    "HInit --all -I train.mlf -S train.scp -M init proto\n"
+    "HInit -l iy -o iy -I phones.mlf -S train.scp -M hmm0 proto",
+    OPTIONS,
+    run,
+)

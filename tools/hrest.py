@@ -1,0 +1,86 @@
+"""HRest: Baum-Welch re-estimation of one model, or of one model for each label."""
+
+from __future__ import annotations
+
+from pyhmmk.formats.models.files import load_single_model
+from pyhmmk.train.ml_update import MlUpdate
+from pyhmmk.train.reestimate import reestimate
+
+from .cli import isolated
+from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save
+from .cli.options import Option, real
+from .cli.progress import progress
+from .cli.sample_options import floors, load_corpus, save_classifier
+from .cli.standard import start
+from .cli.tool import Call, Tool
+
+OPTIONS = (
+    Option("--all", "all", "train every model of a list on the samples with its label"),
+    Option("-c f", "tied_beam", "HTK's pruning of tied mixtures; all are scored here", (real,)),
+    Option("-t", "keeps_short", "use samples with fewer frames than the model has states"),
+    MODEL_FOLDER._replace(help="with --all: " + MODEL_FOLDER.help),
+    MODEL_EXTENSION,
+    *isolated.ISOLATED_OPTIONS,
+)
+
+
+def run(raw_call: Call) -> int:
+    call = start(raw_call)
+    given = call.options
+    path, words = isolated.split_arguments(call, "the model list" if given.all else "the model")
+    if given.all:
+        models = load_listed_models(call, path)
+        corpus = load_corpus(call, words, models, labelled=True)
+        hmms = isolated.hmms_of_labels(call, models, corpus)
+    else:
+        models = load_single_model(given.model_files, path)
+        (hmm,) = models.logical.values()
+        min_frames = 1 if given.keeps_short else len(models.hmms[hmm].states)
+        corpus, hmms = isolated.load_for_one_model(call, words, models, min_frames)
+    limits = floors(call, models, corpus, None if given.all else 0.0)
+    models, keep_free_ending = isolated.with_ending(call, models)
+
+    def report(line: str) -> None:
+        if call.trace & 1:
+            print(line, flush=True)
+
+    report(f"Reestimating HMM {path} . . . ")
+    longest, shortest = corpus.lengths.max(), corpus.lengths.min()
+    report(f"{len(corpus)} Examples loaded, Max length = {longest}, Min length = {shortest}")
+    steps = reestimate(
+        models,
+        corpus,
+        hmms,
+        MlUpdate(limits, given.flags, keep_free_ending, round_symbols=not given.all),
+        max_iterations=given.max_iterations,
+        tolerance=given.tolerance,
+        stretch=given.all,
+    )
+    last = None
+    for step in progress(steps, given.max_iterations, "iterations"):
+        change = f"  change = {step.log_likelihood - last.log_likelihood:10.5f}" if last else ""
+        report(
+            f"Ave LogProb at iter {step.number} = {step.log_likelihood:10.5f} "
+            f"using {step.n_used} examples{change}"
+        )
+        models, last = step.models, step
+    if last:
+        outcome = "converged" if last.has_converged else "aborted"
+        report(f"Estimation {outcome} at iteration {last.number}")
+
+    if given.all:
+        save_classifier(call, isolated.as_classifier(models, corpus))
+    else:
+        save(call, models)
+    return isolated.status(call, corpus, last.n_used if last else len(corpus))
+
+
+TOOL = Tool(
+    "HRest",
+    "hmm|hmmList trainFiles...",
+    "Re-estimate models on isolated samples by Baum-Welch.",
+    "HRest --all -I train.mlf -S train.scp -H init/hmmdefs -M ml init/hmmlist\n"
+    "HRest -l iy -I phones.mlf -S train.scp -M hmm1 hmm0/iy",
+    OPTIONS,
+    run,
+)
