@@ -84,6 +84,9 @@ class ModelSetBuilder:
         pools = (self._means, self._variances, self._precisions, self._stream_weights)
         return pools["uviw".index(type)].widths[entry]
 
+    def is_full(self, gaussian: int) -> bool:
+        return self._gaussian_precision[gaussian] != ABSENT
+
     def add_mean(self, mean: ArrayLike) -> int:
         return self._means.append(mean)
 

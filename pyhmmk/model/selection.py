@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,10 +39,10 @@ def renamed_hmm(models: ModelSet, old: str, new: str) -> ModelSet:
         return models
     if models.macro("h", new) or models.logical.get(new, macro.entry) != macro.entry:
         raise InputError(f"{old} cannot be renamed {new}: there is such a model already")
-    source = macro.source
-    if source and source not in models.sources:
-        source = os.path.join(os.path.dirname(source), new)
-    renamed = macro._replace(name=new, source=source)
+    macros = [other._replace(name=new) if other is macro else other for other in models.macros]
+    if macro.source and macro.source not in models.sources:
+        moved = os.path.join(os.path.dirname(macro.source), new)
+        macros = [m._replace(source=moved) if m.source == macro.source else m for m in macros]
     return replace(
         models,
         hmms=tuple(hmm._replace(name=new) if hmm.name == old else hmm for hmm in models.hmms),
@@ -49,7 +50,7 @@ def renamed_hmm(models: ModelSet, old: str, new: str) -> ModelSet:
             new if (name, entry) == (old, macro.entry) else name: entry
             for name, entry in models.logical.items()
         },
-        macros=tuple(renamed if other is macro else other for other in models.macros),
+        macros=tuple(macros),
     )
 
 
@@ -94,7 +95,7 @@ def merged(sets: Sequence[ModelSet]) -> ModelSet:
     _check_compatible(sets)
     sizes = [_sizes(models) for models in sets]
     starts = {type: np.cumsum([0, *(size[type] for size in sizes)]).tolist() for type in sizes[0]}
-    arrays = {
+    arrays: dict[str, Any] = {
         field: np.concatenate([getattr(models, field) for models in sets])
         for fields in (*VALUES.values(), ["component_weight"], POINTERS)
         for field in fields

@@ -116,12 +116,17 @@ def save_models(
     targets = {source: renamed(source, folder) for source in models.sources}
     last = targets[models.sources[-1]] if targets else os.path.join(folder or "", NEW_MACROS)
     contents: dict[str, list[Macro]] = {target: [] for target in (*targets.values(), last)}
+    own_files = {
+        macro: _own_file(macro, folder, extension)
+        for macro in models.macros
+        if macro.type == "h" and macro.source not in targets
+        if keep_distinct or len(models.hmms) == 1
+    }
+    targets |= {macro.source: path for macro, path in own_files.items() if macro.source}
     for macro in models.macros:
-        target = targets.get(macro.source)
-        if target is None and macro.type == "h" and (keep_distinct or len(models.hmms) == 1):
-            target = _own_file(macro, folder, extension)
-        contents.setdefault(target or last, []).append(macro)
-    if not targets and not contents[last]:
+        target = own_files.get(macro) or targets.get(macro.source, last)
+        contents.setdefault(target, []).append(macro)
+    if not models.sources and not contents[last]:
         del contents[last]
     writer = ModelWriter(models, binary=binary)
     for path, macros in contents.items():
@@ -171,9 +176,9 @@ def _read_macro_files(files: Iterable[PathLike], prototype: bool) -> tuple[Model
 def _read_own_file(reader: ModelReader, sources: list[str], path: str, *names: str) -> str:
     """Read a model's file, and return the one of these names that the model now has."""
     macros = reader.read(path, names)
-    if len(macros) > 1:
-        sources.append(path)  # it is really a macro file, and will be saved as one
     found = [macro.name for macro in macros if macro.type == "h"]
+    if len(found) > 1:
+        sources.append(path)  # it is really a macro file, and will be saved as one
     if name := next((name for name in names if name in found), None):
         return name
     if not found:
@@ -189,7 +194,7 @@ def _missing_models(
 ) -> InputError:
     one = len(missing) == 1
     subject = f"the model {missing[0]} is" if one else f"the models {listing(missing)} are"
-    no_file = f"there is no file {first_path}" if one else f"have no files such as {first_path}"
+    no_file = f"there is no file {first_path}" + ("" if one else " (nor one for the others)")
     if not sources:
         return InputError(f"{subject} not loaded with -H, and {no_file}")
     hint = suggestion(missing[0], (name for type, name in reader.defined if type == "h"))

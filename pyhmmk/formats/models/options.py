@@ -54,7 +54,7 @@ class GlobalOptions:
                 self._set_kind(symbol)
         if size and widths and sum(widths) != size:
             tokens.mark = mark
-            raise InputError(f"<VECSIZE> is {size}, but was given before as {sum(widths)}")
+            raise InputError(f"<VECSIZE> is {size}, but the other options make it {sum(widths)}")
         self.stream_widths = widths or ((size,) if size else ())
 
     def _set_kind(self, symbol: str) -> None:

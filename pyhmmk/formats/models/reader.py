@@ -25,11 +25,24 @@ from pyhmmk.model.arrays import Floats
 from pyhmmk.model.builder import ModelSetBuilder
 from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
 
-Mixture = tuple[Sequence[int], Sequence[float]]
+Mixture = tuple[list[int], list[float]]
+
+
+def _place(path: str, data: bytes, offset: int) -> str:
+    if data.find(b"\0", 0, offset) >= 0:  # only binary files hold NULs
+        return f"{path}, byte {offset}"
+    if offset == len(data):
+        offset = len(data.rstrip())
+    n_breaks = data.count(b"\n", 0, offset) or data.count(b"\r", 0, offset)
+    return f"{path}, line {n_breaks + 1}"
 
 
 class ModelReader:
-    """Reads any number of files into one set. A prototype may have variances of zero."""
+    """Reads any number of files into one set.
+
+    A prototype gives only a shape. Its variances may be 0, and the components that <NUMMIXES>
+    counts but the file leaves out are added with weight 0, for HInit to fill.
+    """
 
     tokens: Tokeniser
 
@@ -41,7 +54,8 @@ class ModelReader:
         self._paths: list[str] = []
         self._data = b""
         self._zero_variances: set[int] = set()  # good as floors, but not in a Gaussian
-        self._widest = (0, "")  # the widest vector, and its place
+        self._widest = (0, "", b"", 0)  # the widest vector, and its path, file and offset
+        self._n_spare_values = 0
         self._is_discrete: bool | None = None
         self._bodies: dict[str, Callable[[], int]] = {
             "u": self._mean,
@@ -56,7 +70,7 @@ class ModelReader:
     def read(self, path: str, own_names: Sequence[str] = ()) -> list[Macro]:
         """The macros that a file adds. An HMM with no ~h is named after the file.
 
-        An HMM that is alone in its file takes the first of `own_names`, unless it has one of them.
+        The only HMM of a file takes the first of `own_names`, unless it has one of them.
         """
         with open(path, "rb") as stream:
             self._data = stream.read()
@@ -68,28 +82,21 @@ class ModelReader:
         try:
             self._definitions(path, own_names)
         except InputError as error:
-            raise InputError(f"{self._place()}: {error}") from None
+            raise InputError(f"{_place(path, self._data, self.tokens.mark)}: {error}") from None
         return self.builder.macros[first:]
 
     def finish(self) -> ModelSet:
         try:
+            if not self.defined and self.options.kind is None:
+                raise InputError("there are no model definitions; is the file empty?")
             kind, widths = self.options.require()
             if self._widest[0] <= max(widths):
                 models = self.builder.build(kind, widths)
                 return replace(models, file_options=self.options.file_options)
         except InputError as error:
             raise InputError(f"{listing(self._paths)}: {error}") from None
-        width, place = self._widest
+        width, place = self._widest[0], _place(*self._widest[1:])
         raise InputError(f"{place}: a vector of size {width}, but no stream is over {max(widths)}")
-
-    def _place(self) -> str:
-        data, mark = self._data, self.tokens.mark
-        if data.find(b"\0", 0, mark) >= 0:
-            return f"{self._paths[-1]}, byte {mark}"
-        if mark == len(data):
-            mark = len(data.rstrip())
-        n_breaks = data.count(b"\n", 0, mark) or data.count(b"\r", 0, mark)
-        return f"{self._paths[-1]}, line {n_breaks + 1}"
 
     def _expect(self, symbol: str) -> None:
         if not self.tokens.accept(symbol):
@@ -100,7 +107,7 @@ class ModelReader:
             raise InputError(f"{what} has size {size}, but {expected} is needed here")
 
     def _definitions(self, path: str, own_names: Sequence[str]) -> None:
-        tokens, n_earlier = self.tokens, len(self.defined)
+        tokens, n_hmms = self.tokens, 0
         stem = os.path.splitext(os.path.basename(path))[0]
         while symbol := tokens.peek():
             if symbol == "<BEGINHMM>":
@@ -115,7 +122,8 @@ class ModelReader:
             mark = tokens.mark
             if type == "h":
                 states, transition = self._hmm()
-                is_alone = len(self.defined) == n_earlier and not tokens.peek()
+                n_hmms += 1
+                is_alone = n_hmms == 1 and not tokens.peek()
                 if is_alone and own_names and name not in own_names:
                     warn(f'{path} defines ~h "{name}", which is loaded as {own_names[0]}')
                     name = own_names[0]
@@ -152,7 +160,7 @@ class ModelReader:
         self._expect(keyword)
         width = self.tokens.count(f"the size of {keyword}", 1, LARGEST_VECTOR)
         if width > self._widest[0]:
-            self._widest = width, self._place()
+            self._widest = width, self._paths[-1], self._data, self.tokens.mark
         return width
 
     def _mean(self) -> int:
@@ -281,7 +289,23 @@ class ModelReader:
         if abs((total := sum(mixture[1])) - 1) > SUM_TOLERANCE:
             what = "symbols' probabilities" if is_discrete else "mixture weights"
             raise InputError(f"the {what} sum to {total:g}, not 1")
+        if self.prototype and (n_spare := size - len(mixture[0])):
+            spare = self._spare_gaussians(n_spare, width, like=mixture[0][0])
+            return mixture[0] + spare, mixture[1] + [0.0] * n_spare
         return mixture
+
+    def _spare_gaussians(self, n: int, width: int, like: int) -> list[int]:
+        builder, is_full = self.builder, self.builder.is_full(like)
+        self._n_spare_values += n * width * (width if is_full else 1)
+        if self._n_spare_values > MOST_COMPONENTS:
+            raise InputError(f"<NUMMIXES> asks for over {MOST_COMPONENTS:,} values not in the file")
+        means = np.zeros((n, width), np.float32)
+        if not is_full:
+            return list(builder.add_diagonal_gaussians(means, means + 1))
+        return [
+            builder.add_gaussian(builder.add_mean(m), ABSENT, builder.add_precision(np.eye(width)))
+            for m in means
+        ]
 
     def _tied_mixture(self, size: int, width: int) -> Mixture:
         codebook = read_name(self.tokens)

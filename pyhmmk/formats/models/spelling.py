@@ -15,6 +15,7 @@ from pyhmmk.kernels.tokens import spell_components, spell_line
 from pyhmmk.model.arrays import Floats
 
 LONGEST_REPEAT = 255  # the count is one byte
+REPEAT_FLAG = 0x8000
 
 
 def runs(values: list[float], longest: int) -> Iterator[tuple[float, int]]:
@@ -68,10 +69,10 @@ class BinarySpelling(TextSpelling):
         return np.asarray(values, ">f4").tobytes()
 
     def repeated(self, values: list[float], *, whole: bool) -> bytes:
-        # A repeat count is announced by a short's top bit, or by taking 2 from a weight.
-        code, flag = (">H", 0x8000) if whole else (">f", -2)
+        if not whole:  # a repeat is announced by taking 2 from the weight, which would cost digits
+            return self.numbers(values)
         return b"".join(
-            struct.pack(code, value) if n == 1 else struct.pack(code + "B", value + flag, n)
+            struct.pack(">H", value) if n == 1 else struct.pack(">HB", value + REPEAT_FLAG, n)
             for value, n in runs(values, LONGEST_REPEAT)
         )
 

@@ -17,7 +17,7 @@ from pyhmmk.formats.models.keywords import (
     TIED_MIXTURES,
 )
 from pyhmmk.formats.models.spelling import BinarySpelling, TextSpelling
-from pyhmmk.model.arrays import Floats, Mask
+from pyhmmk.model.arrays import Doubles, Floats, Mask
 from pyhmmk.model.model_set import ABSENT, MIN_WEIGHT, Macro, ModelSet
 
 MACRO_ORDER = "vuiwtmsh"  # a macro refers only to types before its own
@@ -218,14 +218,18 @@ def _gaussian_constants(models: ModelSet) -> Floats:
 
 def _check_writable(models: ModelSet) -> None:
     """Refuse before any file is replaced by one that could not be loaded."""
-    for what, arrays in {
+    parameters: dict[str, Iterable[Floats | Doubles]] = {
         "mean": [models.means],
         "variance": [models.variances, models.precisions],
         "weight": [models.component_weight, models.stream_weights],
         "transition probability": models.transitions,
-    }.items():
+    }
+    for what, arrays in parameters.items():
         if not all(np.isfinite(values).all() for values in arrays):
             raise InputError(f"the models cannot be saved: a {what} is not a finite number")
+    is_heavy = models.component_weight > MIN_WEIGHT
+    if len(set(models.component_mixture[is_heavy].tolist())) < len(models.mixture_start) - 1:
+        raise InputError("the models cannot be saved: all weights of a mixture are 0")
     counts = [np.diff(models.mixture_start).max(initial=0), *map(len, models.transitions)]
     if max(counts) > LARGEST_COUNT:
         raise InputError(f"a model file allows only {LARGEST_COUNT} states or components")
