@@ -56,6 +56,7 @@ class ClusterNormaliser:
             warn("variances are not normalised without VARSCALEFN, the variance to scale them to")
             self._variances = None
         self._files: dict[str, ClusterMoments] = {}  # at worst, two threads both read a file
+        self._has_warned = False
 
     @property
     def subtracts_mean(self) -> bool:
@@ -71,17 +72,18 @@ class ClusterNormaliser:
     ) -> Floats:
         """Normalise frames of the target `kind`, made from a file of `source_kind` (None: audio).
 
-        As in HTK, a file with _Z keeps its mean, and one that gains no qualifier its variance.
-        So the config that normalised a file can be used to read it.
+        As in HTK, a file with _Z keeps its mean, and one that gains none of _D, _A, _T, _N and _Z
+        its variance. So the config that normalised a file can be used to read it.
         """
-        gained = kind.without("CKV").qualifiers
-        is_from_audio = source_kind is None or source_kind.base == "WAVEFORM"
-        if source_kind and not is_from_audio:
-            gained -= source_kind.qualifiers
+        source_kind = source_kind or ParameterKind("WAVEFORM")
+        gained = kind.without("E0CKV").qualifiers - source_kind.qualifiers
         if self._means and "Z" in gained:
             frames = self._centred(frames, kind, self._means.file_for(logical_name))
-        if self._variances and (gained or is_from_audio):
+        if self._variances and gained:
             frames = frames * self._scale(frames, kind, self._variances.file_for(logical_name))
+        elif self._variances and source_kind.base == "WAVEFORM" and not self._has_warned:
+            self._has_warned = True
+            warn(f"as in HTK, VARSCALEFN does not scale plain {kind}; add _Z or _D to TARGETKIND")
         return frames
 
     def _centred(self, frames: Floats, kind: ParameterKind, path: str) -> Floats:

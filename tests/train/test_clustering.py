@@ -67,3 +67,9 @@ def test_kernel_checks_its_arguments():
         kernel.spread(frames, np.array([2]), frames[0])
     with pytest.raises(ValueError, match="no such cluster"):
         kernel.reassign(frames, numbers + 2, numbers, np.zeros((2, 3)), numbers.copy())
+
+
+@given(st.lists(st.integers(0, 50), min_size=3, max_size=40), st.integers(2, 8))
+def test_no_cluster_is_too_small(values, n_clusters):
+    found = cluster(np.array(values, np.float32)[:, None] ** 3, n_clusters, min_size=3)
+    assert np.unique(found, return_counts=True)[1].min() >= 3
