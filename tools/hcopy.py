@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 from pyhmmk.corpus.parallel import ordered_map
-from pyhmmk.features.copying import Copier, Job, check_jobs
+from pyhmmk.features.copying import Copied, Copier, Job, check_jobs
 from pyhmmk.features.excerpts import Cut
 from pyhmmk.formats.files import renamed
 from pyhmmk.formats.labels import Transcription, write_labels
@@ -63,7 +63,7 @@ def run(call: Call) -> None:
     labelled = []
     for job, copied in zip(jobs, progress(results, len(jobs), "files"), strict=True):
         if htk.trace & TRACE_KINDS:
-            print(*copied.conversions, sep="\n")
+            _trace_kinds(job, copied)
         if htk.trace & TRACE_FILES:
             print(_trace(job, given.trace_width))
         if finder:
@@ -93,6 +93,16 @@ def _cut(given: SimpleNamespace) -> Cut:
     label = given.label and (given.label[0], given.label[1] or 1)
     positions = given.positions and (given.positions[0], given.positions[1] or given.positions[0])
     return Cut(given.start or 0.0, given.end or 0.0, label, positions, given.margin, given.level)
+
+
+def _trace_kinds(job: Job, copied: Copied) -> None:
+    (old, new), *appended = copied.conversions
+    print(f"Source file format: {old.format} [{old.kind}]")
+    print(f"Target file format: {new.format} [{new.kind}]")
+    print(f"Source rate: {old.period_100ns:.0f} Target rate: {new.period_100ns:.0f} ")
+    for entry, (old, new) in zip(job.sources[1:], appended, strict=True):
+        result = "" if new.kind.base == "WAVEFORM" else f"->[{new.kind}]"
+        print(f"Appending file {entry.logical} format: {old.format} [{old.kind}]{result}")
 
 
 def _trace(job: Job, width: int) -> str:

@@ -36,7 +36,8 @@ OPTIONS = (
 
 
 def run(call: Call) -> None:
-    given, files, config, _ = start(call)
+    given, files, config, trace = start(call)
+    given.trace = trace
     if not files:
         raise UsageError("expected a file to list")
     if given.last is not None and given.last < (given.first or 0):
@@ -51,6 +52,9 @@ def _listing(loader: FeatureLoader, entry: ScriptEntry, given: SimpleNamespace) 
     source = loader.read(entry)
     target = loader.converted(source, entry)
     page = Page(given, cell_width=7 if target.kind == WAVEFORM else 8)
+    if given.trace & 1:
+        what = "Waveform from File" if target.kind == WAVEFORM else "Parameter Vectors from"
+        yield f" Listing {what} {entry.logical}"
     if given.source_header:
         yield from page.header(f"Source: {entry.logical}", source)
     if target.kind == WAVEFORM:
@@ -141,7 +145,7 @@ class Page:
 TOOL = Tool(
     "HList",
     "file ...",
-    "Show audio and feature files.\nWith a TARGETKIND, it shows them as other tools would see them.",
+    "Show audio and feature files.\nWith a TARGETKIND, it shows them as other tools see them.",
     "HList -h -e 2 utterance.mfc",
     OPTIONS,
     run,

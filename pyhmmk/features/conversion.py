@@ -87,13 +87,14 @@ def add_deltas(frames: ArrayLike, n_orders: int = 2, settings: FrontEnd = DEFAUL
 def convert(
     frames: Floats, source: ParameterKind, target: ParameterKind, settings: FrontEnd = DEFAULTS
 ) -> Floats:
-    """Stored derivatives are kept, and missing ones computed. `frames` is never changed."""
+    """As in HTK, stored derivatives are kept unless statics are dropped. `frames` is unchanged."""
     source, target = plain_kind(source), plain_kind(target)
     have = layout(source, frames.shape[1])
     if source == target:
         return frames
     extras, n_blocks = _plan(source, target)
-    n_kept = min(have.n_blocks, n_blocks) if source.base == target.base else 1
+    has_same_statics = source.base == target.base and (extras == have.extras or source.has("N"))
+    n_kept = min(have.n_blocks, n_blocks) if has_same_statics else 1
     if source.has("N"):  # a stand-in, which the plan ensures is dropped again
         frames = np.insert(frames, have.block_width - 1, 0, axis=1)
     blocks = frames.reshape(len(frames), have.n_blocks, have.block_width)[:, :n_kept]
@@ -122,7 +123,11 @@ def _plan(source: ParameterKind, target: ParameterKind) -> tuple[str, int]:
         cause = f"{target.base} cannot be derived from {source.base}"
     elif missing := [letter for letter in extras if not source.has(letter)]:
         cause = f"_{missing[0]} can only be computed from audio"
-    elif source.has("N") and _extras(source)[-1] in extras and not target.has("N"):
+    elif (
+        source.has("N")
+        and _extras(source)[-1] in extras
+        and not (target.has("N") and len(bases) == 1)
+    ):
         cause = "the static energy was not stored"
     elif source.base == "DISCRETE":
         cause = "symbols take no qualifiers"
@@ -139,8 +144,8 @@ def _extended(frames: Floats, n_given: int, n_blocks: int, settings: FrontEnd) -
     for block in range(n_given - 1, n_blocks - 1):
         settings.check(WINDOWS[block])
         window = getattr(settings, WINDOWS[block])
-        simple, v1_ends = settings.simple_differences, settings.v1_compatible
-        differentiate(extended, block * width, width, window, simple, v1_ends)
+        v1_ends = settings.v1_compatible and len(frames) > 2 * window
+        differentiate(extended, block * width, width, window, settings.simple_differences, v1_ends)
     return extended
 
 

@@ -22,9 +22,15 @@ class Job(NamedTuple):
     target: str
 
 
+class Form(NamedTuple):
+    format: str
+    kind: ParameterKind
+    period_100ns: float
+
+
 class Copied(NamedTuple):
     labels: Transcription
-    conversions: list[str]  # what happened to each source, in words
+    conversions: list[tuple[Form, Form]]  # each source, before and after
 
 
 class Copier:
@@ -61,18 +67,15 @@ class Copier:
         write_bytes(job.target, data[HEADER_BYTES:] if self._format == "NOHEAD" else data)
         return Copied(labels, list(conversions))
 
-    def _piece(self, entry: ScriptEntry) -> tuple[Excerpt, str]:
+    def _piece(self, entry: ScriptEntry) -> tuple[Excerpt, tuple[Form, Form]]:
         source = self._loader.read(entry)
         features = self._loader.converted(source, entry)
         if self._as_symbols:
             features = self._loader.quantised(features, entry)
         labels = self._labels_of(entry.logical) if self._labels_of else [[]]
         period = source.period_100ns if features.kind == WAVEFORM else features.period_100ns
-        conversion = (
-            f"Source file format: {source.format} [{source.kind}]\n"
-            f"Target file format: {self._format} [{features.kind}]\n"
-            f"Source rate: {source.period_100ns:.0f} Target rate: {period:.0f} "
-        )
+        before = Form(source.format, source.kind, source.period_100ns)
+        conversion = before, Form(self._format, features.kind, period)
         try:
             return excerpt(Excerpt(features, labels, period), self._cut), conversion
         except InputError as error:

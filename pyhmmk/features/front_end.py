@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.features import spectra
 from pyhmmk.features.conversion import convert, plain_kind
 from pyhmmk.features.prediction import cepstra_from_filters, solve_predictor
@@ -47,11 +47,11 @@ def static_features(
         raise InputError(f"audio cannot be converted to {kind}; check TARGETKIND")
     if kind.has("0") and kind.base not in ("MFCC", "PLP"):
         raise InputError(f"{kind} cannot be made: only MFCC and PLP have a C0; use _E for energy")
+    if settings.v1_compatible and kind.base in PREDICTION_KINDS:
+        settings = settings._replace(raw_energy=False)
     framer, n_window = _framer(settings, sample_period_100ns)
     if len(samples) < n_window:
         raise InputError(f"its {len(samples)} samples do not fill one window of {n_window}")
-    if settings.v1_compatible and settings.zero_mean_source:
-        samples = samples - np.float32(samples.mean(dtype=np.float64))
     seed = int.from_bytes(os.urandom(4)) if settings.dither < 0 else DITHER_SEED
     if kind.base in PREDICTION_KINDS:
         lags, energies = autocorrelations(samples, framer, settings.lpc_order, seed)
@@ -76,6 +76,8 @@ def _framer(settings: FrontEnd, sample_period_100ns: float) -> tuple[Framer, int
             f"WINDOWSIZE and TARGETRATE come to {n_window} and {shift} samples; they and "
             "SOURCERATE are times in units of 100 ns, so 10 ms is 100000"
         )
+    if settings.v1_compatible and (settings.zero_mean_source or settings.cepstral_scale != 1):
+        warn("ZMEANSOURCE and CEPSCALE have no effect together with V1COMPAT, as in HTK")
     framer = Framer(
         np.hamming(n_window) if settings.hamming else np.ones(n_window),
         shift,
@@ -114,7 +116,8 @@ def _from_amplitudes(
         cepstra = spectra.mel_cepstra(spectra.log_amplitudes(amplitudes), settings)
         if settings.v1_compatible:
             cepstra[:, -1] *= settings.energy_scale
-    cepstra *= settings.cepstral_scale
+    if not settings.v1_compatible:
+        cepstra *= settings.cepstral_scale
     return cepstra if kind.has("0") else cepstra[:, :-1]
 
 

@@ -53,6 +53,7 @@ class FeatureLoader:
 
             self._codebook = read_codebook(path)
         self._normaliser = ClusterNormaliser(config)
+        self._normalises = self._normaliser.subtracts_mean or "VARSCALEDIR" in config
         self.format = config.text("SOURCEFORMAT", "HTK").upper()
         if self.format not in (formats := ("HTK", *HEADERLESS_FORMATS, *AUDIO_FORMATS)):
             raise config.invalid("SOURCEFORMAT", f"a supported format ({', '.join(formats)})")
@@ -152,7 +153,7 @@ class FeatureLoader:
             period = self.settings.period_100ns
         unnormalised = target.without("Z") if self._normaliser.subtracts_mean else target
         frames = convert(frames, kind, unnormalised, self.settings)
-        if target != WAVEFORM:
+        if self._normalises and target != WAVEFORM:
             frames = self._normaliser.apply(frames, target, entry.logical, source.kind)
         if frames is not source.frames:
             _check_finite(frames, 0, f" once converted to {target}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,13 +28,15 @@ def channel_edges(settings: FrontEnd, rate_hz: float) -> Doubles:
     """In mels: the band's lower end, each channel's centre, and the band's upper end."""
     low = max(settings.low_hz, 0)
     high = rate_hz / 2 if settings.high_hz < 0 else settings.high_hz
-    if low >= min(high, rate_hz / 2):
-        raise InputError(f"LOFREQ ({low:g}) must be below HIFREQ and half the sample rate")
-    edges = np.linspace(*mel(np.array([low, high])), settings.n_channels + 2)
+    if not low < high <= rate_hz / 2 + 1:
+        raise InputError(
+            f"LOFREQ and HIFREQ give a band from {low:g} to {high:g} Hz, which must lie within "
+            f"0 to {rate_hz / 2:.0f} Hz, half the sample rate"
+        )
+    ends = mel(np.array([low, high]))
+    edges: Doubles = np.linspace(ends[0], ends[1], settings.n_channels + 2)
     if settings.warp != 1:
         edges[1:] = mel(_warped(hertz(edges[1:]), low, high, settings))
-        if not (np.diff(edges) > 0).all():
-            raise InputError("WARPLCUTOFF and WARPUCUTOFF must lie well within LOFREQ and HIFREQ")
     return edges
 
 
@@ -53,24 +56,28 @@ def _warped(hz: Doubles, low: float, high: float, settings: FrontEnd) -> Doubles
 def mel_filterbank(settings: FrontEnd, rate_hz: float, fft_size: int) -> Filterbank:
     """Triangles on the mel scale, each reaching from one neighbour's centre to the other's."""
     edges, bin_hz = channel_edges(settings, rate_hz), rate_hz / fft_size
-    # HTK leaves out the bin nearest to each end of the band.
-    first = int(max(settings.low_hz, 0) / bin_hz + 1.5)
-    stop = fft_size // 2
+    # HTK leaves out the bin nearest to each end of the band. Its precision decides the ties.
+    band = np.clip([settings.low_hz, settings.high_hz], 0, rate_hz).astype(np.float32)
+    low, high = (band * np.float32(1e7 / rate_hz)).astype(np.float64) * 1e-7 * fft_size
+    first, stop = int(low + 1.5), fft_size // 2
     if settings.high_hz >= 0:
-        stop = int(min(stop, settings.high_hz / bin_hz + 0.5))
+        stop = min(stop, int(high + 0.5))
     if first >= stop:
         raise InputError("no FFT bin lies between LOFREQ and HIFREQ; widen the band or WINDOWSIZE")
-    bins = mel(np.arange(first, stop) * bin_hz)
-    bounds = np.searchsorted(bins, edges)
-    weights = [
-        np.interp(bins[bounds[c] : bounds[c + 2]], edges[c : c + 3], [0, 1, 0])
-        for c in range(settings.n_channels)
+    bins = mel(np.arange(first, stop, dtype=np.float64) * bin_hz)
+    # Strong warping can push centres out of the band, and so out of order.
+    bounds = np.append(0, np.searchsorted(bins, np.maximum.accumulate(edges[1:])))
+    rises = [
+        (bins[bounds[c] : bounds[c + 1]] - edges[c]) / (edges[c + 1] - edges[c])
+        for c in range(settings.n_channels + 1)
     ]
+    weights = [np.append(own, 1 - following) for own, following in pairwise(rises)]
     return Filterbank(fft_size, first + bounds[:-2], weights, settings.use_power)
 
 
 def log_amplitudes(amplitudes: Floats) -> Floats:
-    return np.log(np.maximum(amplitudes, AMPLITUDE_FLOOR))
+    floored = np.maximum(amplitudes, AMPLITUDE_FLOOR)
+    return np.log(floored, out=floored)
 
 
 def lifter_weights(n_cepstra: int, lifter: int) -> Doubles:
@@ -86,14 +93,15 @@ def mel_cepstra(logs: Floats, settings: FrontEnd) -> Floats:
         raise InputError(
             f"NUMCEPS ({n_cepstra}) cannot exceed the {n_channels} filterbank channels"
         )
-    return (logs @ _cosine_transform(n_channels, n_cepstra, settings.lifter)).astype(np.float32)
+    return logs @ _cosine_transform(n_channels, n_cepstra, settings.lifter)
 
 
 @lru_cache(16)
-def _cosine_transform(n_channels: int, n_cepstra: int, lifter: int) -> Doubles:
+def _cosine_transform(n_channels: int, n_cepstra: int, lifter: int) -> Floats:
     orders = np.roll(np.arange(n_cepstra + 1), -1)
     basis = np.cos(np.outer(np.arange(n_channels) + 0.5, orders) * np.pi / n_channels)
-    return basis * np.sqrt(2 / n_channels) * np.append(lifter_weights(n_cepstra, lifter), 1)
+    basis *= np.sqrt(2 / n_channels) * np.append(lifter_weights(n_cepstra, lifter), 1)
+    return basis.astype(np.float32)
 
 
 def perceptual_cepstra(amplitudes: Floats, settings: FrontEnd, rate_hz: float) -> Floats:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import re
 import struct
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -193,4 +194,8 @@ class _Nameless:
     """A stream without its name, from which soundfile would guess that x.raw has no header."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self.read, self.seek, self.tell = stream.read, stream.seek, stream.tell
+        self.read, self._seek, self.tell = stream.read, stream.seek, stream.tell
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> None:
+        with suppress(OSError, ValueError):  # libsndfile sees from `tell` that it failed
+            self._seek(offset, whence)
