@@ -53,10 +53,10 @@ def run(raw_call: Call) -> int:
     write_results(call, ((name, [[label for _, label in own]]) for (name, _), own in by_file))
     if given.posteriors:
         posteriors = classifier.posteriors(scores).tolist()
-        rows = (
-            [origin.name, label.start, label.end, label.name, *row]
+        rows: list[list[str | float]] = [
+            [origin.name, label.start or 0, label.end or 0, label.name, *row]
             for origin, label, row in zip(corpus.origins, decisions, posteriors, strict=True)
-        )
+        ]
         write_table(
             given.posteriors, [["file", "start", "end", "class", *classifier.classes], *rows]
         )

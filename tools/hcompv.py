@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
@@ -16,7 +15,6 @@ from pyhmmk.formats.cluster_moments import cluster_path, masked_name, write_clus
 from pyhmmk.formats.models.files import load_single_model, write_variance_floors
 from pyhmmk.formats.script import ScriptEntry, parse_entry
 from pyhmmk.graph.engine import check_fit
-from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.selection import renamed_hmm
 from pyhmmk.train.cluster_estimates import estimate_cluster, group_by_mask
 from pyhmmk.train.flat_start import flat_start, floored_variance
@@ -37,7 +35,7 @@ MODEL_OPTIONS = (
     Option("-v f", "min_variance", "smallest variance (default: 0)", (non_negative,)),
     BINARY,
     MODEL_FILES,
-    OUTPUT_FOLDER._replace(help="where to save (default: here, but -H files over the originals)"),
+    OUTPUT_FOLDER,
 )
 CLUSTER_OPTIONS = (
     Option("-c folder", "cluster_folder", "write each speaker's moments here; no model", (str,)),
@@ -103,7 +101,7 @@ def _start_flat(call: HtkCall, load: Load) -> None:
         min_variance = call.config.real("MINVARFLOOR", 0.0)
     models = load_single_model(given.model_files, model_path, prototype=True)
     ((name, hmm),) = models.logical.items()
-    models = _saved_here(renamed_hmm(models, name, given.new_name or name))
+    models = renamed_hmm(models, name, given.new_name or name)
 
     def report(*lines: str) -> None:
         if call.trace & TRACE_PROGRESS:
@@ -134,17 +132,6 @@ def _start_flat(call: HtkCall, load: Load) -> None:
         path = os.path.join(given.output_folder or "", "vFloors")
         write_variance_floors(path, [floors[columns] for columns in streams])
         report(f"Var floor macros output to file {path}")
-
-
-def _saved_here(models: ModelSet) -> ModelSet:
-    """Without -M, HTK writes a model's own file to the current folder, sparing the prototype."""
-    macros = (
-        macro._replace(source=os.path.basename(macro.source))
-        if macro.source not in models.sources
-        else macro
-        for macro in models.macros
-    )
-    return replace(models, macros=tuple(macros))
 
 
 TOOL = Tool(

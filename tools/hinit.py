@@ -52,7 +52,9 @@ def run(raw_call: Call) -> int:
         if not models.is_discrete:  # where HTK dies of an empty Gaussian, we keep it alive
             limits = limits._replace(weight=max(limits.weight, LEAST_LIVE_WEIGHT))
     models, keep_free_ending = isolated.with_ending(call, models)
-    update = MlUpdate(limits, given.flags, keep_free_ending, round_symbols=not given.all)
+    update = MlUpdate(limits, given.flags, keep_free_ending)
+    if not given.all:
+        update = update._replace(symbols="truncated, unscaled")
 
     def report(line: str) -> None:
         if call.trace & 1:

@@ -51,7 +51,7 @@ def run(raw_call: Call) -> int:
         models,
         corpus,
         hmms,
-        MlUpdate(limits, given.flags, keep_free_ending, round_symbols=not given.all),
+        MlUpdate(limits, given.flags, keep_free_ending, "exact" if given.all else "truncated"),
         max_iterations=given.max_iterations,
         tolerance=given.tolerance,
         stretch=given.all,

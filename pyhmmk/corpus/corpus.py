@@ -123,7 +123,7 @@ class Corpus:
         """The corpus without these sequences, which are named in a warning and counted."""
         if not unusable.any():
             return self
-        names = listing(str(self.origins[row]) for row in np.flatnonzero(unusable))
+        names = listing(map(str, self.subset(unusable).origins))
         warn(f"skipped {unusable.sum()} of {len(self)} sequences ({reason}): {names}")
         return replace(self.subset(~unusable), n_skipped=self.n_skipped + int(unusable.sum()))
 

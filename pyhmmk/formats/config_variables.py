@@ -137,6 +137,8 @@ LACKING = {
     "FORCEPKIND": Lack("overriding the kind in a file's header"),
     "USESILDET": Lack("the speech detector", OFF),
     "EXTENDFILENAMES": Lack("reading name=file[s,e] as a plain file name", ON),
+    "DISCRETELZERO": Lack("making unseen symbols impossible", OFF),
+    "ORPHANMACFILE": Lack("another name for newMacros", ("NEWMACROS",)),
     "ALIGNMODELMMF": TWO_MODELS,
     "ALIGNHMMLIST": TWO_MODELS,
     "ALIGNMODELDIR": TWO_MODELS,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pyhmmk.errors import InputError
+from pyhmmk.formats.models.keywords import DPROB_SCALE, DPROB_ZERO
 from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, MixtureScorer
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.model_set import ABSENT, ModelSet
@@ -20,6 +21,8 @@ def make_scorer(models: ModelSet) -> MixtureScorer:
     weights = np.concatenate([models.stream_weights, unit_weights])[models.state_stream_weights]
     log_weights = log(models.component_weight)
     if models.is_discrete:
+        # As in HTK, a symbol that was never seen is unlikely, not impossible.
+        log_weights = np.maximum(log_weights, -DPROB_ZERO / DPROB_SCALE)
         return DiscreteScorer(models.n_streams, models.mixture_start, weights, log_weights)
     factors, log_root_determinants = _precision_factors(models)
     widths = models.mean_widths[models.gaussian_mean]

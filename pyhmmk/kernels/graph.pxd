@@ -5,8 +5,12 @@ cdef struct Arc:
 
 
 cdef struct Node:
+    # Copies of the first two incoming arcs. Most nodes have no more, and then need no loop.
+    double weight_0, weight_1
+    int source_0, source_1
+    int n_arcs
     int state  # -1 for a node that emits nothing
-    int first_arc  # incoming arcs run up to the next node's first
+    int first_arc  # of the incoming arcs
     int frames_to_end  # the fewest further frames in which the end can be reached
     int reach_low  # after one more frame, paths in this node or a later one are at least here
     int reach_high  # ... and paths in this node or an earlier one at most here

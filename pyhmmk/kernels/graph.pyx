@@ -312,6 +312,7 @@ cdef class Topologies:
 
 
 cdef inline void add_node(Graph graph, int state, int position) noexcept nogil:
+    graph.nodes[graph.view.n_nodes].weight_0 = -INFINITY
     graph.nodes[graph.view.n_nodes].state = state
     graph.nodes[graph.view.n_nodes].first_arc = graph.view.n_arcs
     graph.node_position[graph.view.n_nodes] = position
@@ -320,6 +321,13 @@ cdef inline void add_node(Graph graph, int state, int position) noexcept nogil:
 
 cdef inline void add_arc(Graph graph, int source, double log_weight, int parameter,
                          int link) noexcept nogil:
+    """An arc into the node that was added last."""
+    cdef Node* node = &graph.nodes[graph.view.n_nodes - 1]
+    if node.n_arcs == 0:
+        node.source_0, node.weight_0 = source, log_weight
+    elif node.n_arcs == 1:
+        node.source_1, node.weight_1 = source, log_weight
+    node.n_arcs += 1
     graph.arcs[graph.view.n_arcs] = Arc(log_weight, source, parameter)
     graph.arc_link[graph.view.n_arcs] = link
     graph.view.n_arcs += 1

@@ -93,6 +93,46 @@ cdef inline double arriving(const Arc* arc, const double* store, Row row) noexce
     return store[row.offset + place] + arc.log_weight if place < <unsigned int>row.size else -INFINITY
 
 
+cdef inline double gather(const GraphView* graph, const Node* node, const double* row,
+                          const bint viterbi) noexcept nogil:
+    """Combine the arcs into a node."""
+    cdef double total = row[node.source_0] + node.weight_0, other
+    cdef int arc
+    if node.n_arcs > 1:
+        other = row[node.source_1] + node.weight_1
+        total = (other if other > total else total) if viterbi else log_add(total, other)
+        for arc in range(node.first_arc + 2, node.first_arc + node.n_arcs):
+            other = row[graph.arcs[arc].source] + graph.arcs[arc].log_weight
+            total = (other if other > total else total) if viterbi else log_add(total, other)
+    return total
+
+
+cdef inline double advance(const GraphView* graph, ScoreCache cache, const double* before,
+                           double* now, int low, int high, int t,
+                           const bint viterbi) noexcept nogil:
+    """Fill in nodes low to high of the row after t frames. Returns the best emitting node's score."""
+    cdef int frames_left = cache.n_frames - t, place
+    cdef int64_t number = <unsigned int>(t - 1) // BLOCK, tag = cache.first_tag + number
+    cdef const int64_t* tags = &cache.score_tags[0]
+    cdef const float* scores = &cache.scores[0] + <unsigned int>(t - 1) % BLOCK
+    cdef const Node* node
+    cdef double total, best = -INFINITY
+    for place in range(low, high + 1):
+        node = graph.nodes + place
+        if node.frames_to_end > frames_left:
+            now[place] = -INFINITY
+        elif node.state < 0:
+            now[place] = gather(graph, node, now, viterbi)
+        else:
+            total = gather(graph, node, before, viterbi)
+            if tags[node.state] != tag and total > -INFINITY:
+                cache.fill(node.state, number)
+            total += scores[<Py_ssize_t>node.state * BLOCK]
+            best = total if total > best else best
+            now[place] = total
+    return best
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class Trellis:
@@ -106,7 +146,7 @@ cdef class Trellis:
     cdef bint viterbi, is_busy
     cdef double beam
     cdef int min_frames
-    cdef Buffer store, rows, posteriors, shares, steps
+    cdef Buffer store, rows, pair, shares, steps
     cdef int64_t n_steps
 
     def __cinit__(self, Scorer scorer not None, *, bint viterbi=False, double beam=INFINITY,
@@ -120,7 +160,7 @@ cdef class Trellis:
     def __dealloc__(self):
         free(self.store.data)
         free(self.rows.data)
-        free(self.posteriors.data)
+        free(self.pair.data)
         free(self.shares.data)
         free(self.steps.data)
 
@@ -223,85 +263,68 @@ cdef class Trellis:
             raise ValueError("the accumulator belongs to another model set")
 
     cdef bint forward(self, const GraphView* graph, bint keep, double* score) noexcept nogil:
-        """Without `keep`, only two rows are stored. Returns False if memory ran out."""
-        cdef int n_frames = self.cache.n_frames, t, high = graph.n_nodes - 1
-        cdef Row before = Row(0, 0, 0), row = Row(0, graph.start, 0)
-        score[0] = -INFINITY
-        if keep and not reserve(&self.rows, (<size_t>n_frames + 1) * sizeof(Row)):
+        """With `keep`, each row's band goes to the store. Returns False if memory ran out."""
+        cdef int n_frames = self.cache.n_frames, n_nodes = graph.n_nodes, t, node
+        if not (reserve(&self.pair, 2 * <size_t>n_nodes * sizeof(double))
+                and reserve(&self.rows, (<size_t>n_frames + 1) * sizeof(Row) if keep else 0)):
             return False
+        # The two latest rows span all nodes, with -inf outside their bands.
+        cdef double* now = <double*>self.pair.data
+        cdef double* before = now + n_nodes
+        for node in range(2 * <int64_t>n_nodes):
+            now[node] = -INFINITY
+        now[graph.start] = 0
+        cdef int low = graph.start, high = graph.start, old_low = 0, old_high = -1
+        for node in range(graph.start + 1, n_nodes):
+            if graph.nodes[node].state < 0:
+                now[node] = gather(graph, graph.nodes + node, now, self.viterbi)
+                high = node if now[node] > -INFINITY else high
+
+        cdef int next_low, next_high
+        cdef int64_t n_stored = 0
+        cdef double best, cutoff
+        cdef double* kept
+        score[0] = -INFINITY
         for t in range(n_frames + 1):
             if t > 0:
-                before = row
-                row.low = graph.nodes[before.low].reach_low
-                high = graph.nodes[before.low + before.size - 1].reach_high
-                row.offset = before.offset + before.size if keep else (t & 1) * graph.n_nodes
-            row.size = high - row.low + 1
-            if row.size <= 0:
-                return True
-            if not reserve(&self.store, (row.offset + row.size) * sizeof(double)):
-                return False
-            if self.viterbi:
-                self.advance(graph, before, &row, t, True)
-            else:
-                self.advance(graph, before, &row, t, False)
-            if row.size == 0:
-                return True
+                now, before = before, now
+                next_low, next_high = graph.nodes[low].reach_low, graph.nodes[high].reach_high
+                for node in range(old_low, min(next_low, old_high + 1)):
+                    now[node] = -INFINITY
+                for node in range(max(next_high + 1, old_low), old_high + 1):
+                    now[node] = -INFINITY
+                old_low, old_high, low, high = low, high, next_low, next_high
+                if self.viterbi:
+                    best = advance(graph, self.cache, before, now, low, high, t, True)
+                else:
+                    best = advance(graph, self.cache, before, now, low, high, t, False)
+                cutoff = best - self.beam if t < n_frames else -INFINITY
+                while low <= high and not now[low] > cutoff:
+                    now[low] = -INFINITY
+                    low += 1
+                while low <= high and not now[high] > cutoff:
+                    now[high] = -INFINITY
+                    high -= 1
+                if low > high:
+                    return True
             if keep:
-                (<Row*>self.rows.data)[t] = row
-        if row.low <= graph.end < row.low + row.size:
-            score[0] = (<double*>self.store.data)[row.offset + graph.end - row.low]
+                if not reserve(&self.store, (n_stored + high - low + 1) * sizeof(double)):
+                    return False
+                (<Row*>self.rows.data)[t] = Row(n_stored, low, high - low + 1)
+                kept = <double*>self.store.data + n_stored
+                for node in range(low, high + 1):
+                    kept[node - low] = now[node]
+                n_stored += high - low + 1
+        score[0] = now[graph.end]
         return True
-
-    cdef inline void advance(self, const GraphView* graph, Row before, Row* band, int t,
-                             const bint viterbi) noexcept nogil:
-        """Fill in the row after t frames, and narrow its band to the nodes that are alive."""
-        cdef Row row = band[0], source_row
-        cdef double* store = <double*>self.store.data
-        cdef double* alpha = store + row.offset
-        cdef const Node* node = graph.nodes + row.low
-        cdef const Arc* arc
-        cdef const Arc* last_arc
-        cdef int frames_left = self.cache.n_frames - t, place
-        cdef int64_t number = (t - 1) // BLOCK, tag = self.cache.first_tag + number
-        cdef const int64_t* tags = &self.cache.score_tags[0]
-        cdef const float* scores = &self.cache.scores[0] + (t + BLOCK - 1) % BLOCK
-        cdef double total, other, best = -INFINITY
-        for place in range(row.size):
-            total = 0 if t == 0 and place == 0 else -INFINITY
-            arc, last_arc = graph.arcs + node[0].first_arc, graph.arcs + node[1].first_arc
-            if arc < last_arc and node.frames_to_end <= frames_left and total != 0:
-                source_row = before if node.state >= 0 else row
-                total = arriving(arc, store, source_row)
-                arc += 1
-                while arc < last_arc:
-                    other = arriving(arc, store, source_row)
-                    total = (other if other > total else total) if viterbi else log_add(total, other)
-                    arc += 1
-                if node.state >= 0 and total > -INFINITY:
-                    if tags[node.state] != tag:
-                        self.cache.fill(node.state, number)
-                    total += scores[<Py_ssize_t>node.state * BLOCK]
-                    best = total if total > best else best
-            alpha[place] = total
-            node += 1
-
-        cdef double cutoff = best - self.beam if frames_left else -INFINITY
-        cdef int first = 0, end = row.size
-        while first < end and not alpha[first] > cutoff:
-            first += 1
-        while first < end and not alpha[end - 1] > cutoff:
-            end -= 1
-        band.offset += first
-        band.low += first
-        band.size = end - first
 
     cdef bint backward(self, const GraphView* graph) noexcept nogil:
         """List the arcs' posteriors in `steps`, last first. Returns False if memory ran out."""
-        if not (reserve(&self.posteriors, 2 * <size_t>graph.n_nodes * sizeof(double))
+        if not (reserve(&self.pair, 2 * <size_t>graph.n_nodes * sizeof(double))
                 and reserve(&self.shares, graph.n_arcs * sizeof(double))):
             return False
-        memset(self.posteriors.data, 0, 2 * <size_t>graph.n_nodes * sizeof(double))
-        cdef double* now = <double*>self.posteriors.data
+        memset(self.pair.data, 0, 2 * <size_t>graph.n_nodes * sizeof(double))
+        cdef double* now = <double*>self.pair.data
         cdef double* earlier = now + graph.n_nodes
         cdef double* shares = <double*>self.shares.data
         cdef const Row* rows = <Row*>self.rows.data
@@ -320,7 +343,7 @@ cdef class Trellis:
                 if posterior == 0 or (t == 0 and node == graph.start):
                     continue
                 state, first = graph.nodes[node].state, graph.nodes[node].first_arc
-                n_arcs = graph.nodes[node + 1].first_arc - first
+                n_arcs = graph.nodes[node].n_arcs
                 if not reserve(&self.steps, (self.n_steps + n_arcs) * sizeof(Step)):
                     return False
                 posterior /= self.share_out(graph.arcs + first, n_arcs,

@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""The array types used throughout."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,3 +8,8 @@ Doubles = NDArray[np.float64]  # probabilities, scores and statistics
 Indices = NDArray[np.int32]
 Offsets = NDArray[np.int64]  # frame positions and counts
 Mask = NDArray[np.bool_]
+
+
+def group_sums(groups: Indices | Offsets, values: Doubles | Mask, n_groups: int = 0) -> Doubles:
+    """The sum of the values in each group."""
+    return np.asarray(np.bincount(groups, values, n_groups), np.float64)

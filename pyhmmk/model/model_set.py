@@ -37,7 +37,7 @@ class Macro(NamedTuple):
     #            t transition matrix, h HMM
     name: str
     entry: int
-    source: str  # a path from `ModelSet.sources`, or "" for one that was not read from a file
+    source: str  # one of `ModelSet.sources`, an HMM's own file, or "" if it was not read
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class ModelSet:
     hmms: tuple[Hmm, ...]
     logical: dict[str, int]  # the models in use, in the order of their list
     macros: tuple[Macro, ...] = ()  # in the order of definition; every HMM has one
-    sources: tuple[str, ...] = ()  # the files that were read, in order
+    sources: tuple[str, ...] = ()  # the macro files that were read, in order
     file_options: dict[str, str] = field(default_factory=dict)  # kept only to be written back
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from pyhmmk.kernels.scoring import padded_size
-from pyhmmk.model.arrays import Doubles
+from pyhmmk.model.arrays import Doubles, group_sums
 from pyhmmk.model.model_set import ModelSet
 
 
@@ -47,7 +47,7 @@ class Statistics:
             is_own = np.arange(width) < models.mean_widths[models.gaussian_mean, None]
             first = first * is_own
             second = second * (is_own if second.ndim == 2 else is_own[:, None] & is_own[..., None])
-        counts = np.bincount(models.component_gaussian, self.component_counts, n_gaussians)
+        counts = group_sums(models.component_gaussian, self.component_counts, n_gaussians)
         return GaussianSums(counts, first, second)
 
 

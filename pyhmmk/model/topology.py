@@ -78,7 +78,8 @@ def prototypes(
     if covariance not in get_args(Covariance):
         raise InputError(f"the covariance must be diag or full, not {covariance!r}")
     n_streams, width = len(stream_widths), max(stream_widths)
-    hmms, mixture_sizes = [], []
+    hmms: list[Hmm] = []
+    mixture_sizes: list[int] = []
     for name, (n_states, n_components) in sizes.items():
         per_stream = np.broadcast_to(n_components, n_streams).tolist()
         if not (

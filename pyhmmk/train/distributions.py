@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.model.arrays import Doubles, Indices, Mask
+from pyhmmk.model.arrays import Doubles, Indices, Mask, group_sums
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.topology import free_exits
 
@@ -20,7 +20,7 @@ class Rows(NamedTuple):
 
     def sums(self, values: Doubles) -> Doubles:
         """For each entry, the sum of `values` over the free entries of its row."""
-        return np.bincount(self.row, np.where(self.is_free, values, 0))[self.row]
+        return group_sums(self.row, np.where(self.is_free, values, 0))[self.row]
 
     def maxima(self, values: Doubles) -> Doubles:
         starts = np.flatnonzero(np.diff(self.row, prepend=-1))
@@ -28,13 +28,13 @@ class Rows(NamedTuple):
 
     def proportional(self, counts: Doubles, floor: Doubles | float = 0.0) -> Doubles:
         """Share each row's free probability out by counts. A row without any keeps its values."""
-        mass = 1 - np.bincount(self.row, np.where(self.is_free, 0, self.probabilities))[self.row]
+        mass = 1 - group_sums(self.row, np.where(self.is_free, 0, self.probabilities))[self.row]
         totals = self.sums(counts)
         moves = self.is_free & (totals > 0)
         shares = mass * ratio(counts, totals)
         is_low = moves & (shares < floor)
         if is_low.any():
-            left = mass - self.sums(is_low * floor)
+            left = mass - self.sums(np.where(is_low, floor, 0))
             if (left[moves] <= 0).any():
                 raise InputError("the floor on probabilities sums to more than 1; lower -w")
             shares = np.where(is_low, floor, left * ratio(shares, self.sums(shares * ~is_low)))

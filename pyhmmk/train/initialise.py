@@ -7,7 +7,7 @@ import numpy as np
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.graph.engine import columns_by_stream
-from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.model.arrays import Floats, Indices
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.train.clustering import cluster
@@ -85,7 +85,7 @@ def _add_frames(
     if models.is_discrete:
         return
     gaussian, width = models.component_gaussian[component], frames.shape[1]
-    gaps: Doubles = frames - models.means[models.gaussian_mean[gaussian], :width].astype(np.float64)
+    gaps = frames - models.means[models.gaussian_mean[gaussian], :width].astype(np.float64)
     statistics.first[gaussian, :width] += weight * gaps.sum(axis=0)
     if statistics.second.shape == statistics.first.shape:
         statistics.second[gaussian, :width] += weight * np.einsum("ti,ti->i", gaps, gaps)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pyhmmk.errors import listing, warn
 from pyhmmk.formats.models.keywords import DPROB_SCALE
 from pyhmmk.graph.scorer import log
+from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.train.distributions import transition_rows, weight_rows, with_transitions
@@ -22,7 +23,8 @@ class MlUpdate(NamedTuple):
     floors: Floors
     flags: str = "tmvw"  # transitions, means, variances, weights (and discrete outputs)
     keep_free_ending: bool = True
-    round_symbols: bool = False  # to what a model file can hold, as HTK does on every iteration
+    # HTK keeps discrete outputs as truncated logs throughout, and HInit floors without rescaling.
+    symbols: Literal["exact", "truncated", "truncated, unscaled"] = "exact"
 
     def __call__(self, models: ModelSet, statistics: Statistics) -> ModelSet:
         if not models.is_discrete:
@@ -33,15 +35,22 @@ class MlUpdate(NamedTuple):
             rows = rows._replace(is_free=np.ones_like(rows.is_free))  # a floor revives a zero
             shares = rows.proportional(statistics.component_counts)
             counts = np.where(shares > MIN_WEIGHT, statistics.component_counts, 0)
-            weights = rows.proportional(counts, self.floors.weight)
-            if self.round_symbols and models.is_discrete:
-                weights = np.exp(np.rint(DPROB_SCALE * log(weights)) / DPROB_SCALE)
+            if self.symbols == "exact" or not models.is_discrete:
+                weights = rows.proportional(counts, self.floors.weight)
+            else:
+                weights = _truncated(np.maximum(shares * (shares > MIN_WEIGHT), self.floors.weight))
+                if self.symbols == "truncated" and self.floors.weight:
+                    weights = _truncated(rows.proportional(weights))
             models = replace(models, component_weight=weights)
         if "t" in self.flags:
             rows = transition_rows(models, self.keep_free_ending)
             flat = rows.proportional(statistics.transition_counts, self.floors.transition)
             models = with_transitions(models, flat)
         return models
+
+
+def _truncated(probabilities: Doubles) -> Doubles:
+    return np.exp(np.trunc(DPROB_SCALE * log(probabilities) - 1e-9) / DPROB_SCALE)
 
 
 def report_starved(models: ModelSet, statistics: Statistics, hmms: Iterable[int]) -> None:

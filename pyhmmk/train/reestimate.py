@@ -65,7 +65,7 @@ def reestimate(
         if has_converged or number == max_iterations:
             report_starved(models, statistics, trained.tolist())
             if not is_used.all():
-                names = listing(str(corpus.origins[row]) for row in np.flatnonzero(~is_used))
+                names = listing(map(str, corpus.subset(~is_used).origins))
                 warn(f"no path through its model fits {names}")
         models = update(models, statistics)
         mean = float(scores[is_used].mean())

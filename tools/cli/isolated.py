@@ -72,8 +72,8 @@ def load_for_one_model(
     corpus = corpus.skipping(corpus.lengths < min_frames, f"fewer than {min_frames} frames")
     if len(corpus) < (needed := call.options.min_samples or HTK_MIN_SAMPLES):
         raise InputError(
-            f"{label or name} has {n_found} samples, {len(corpus)} of them with {min_frames} frames "
-            f"or more, but needs {needed}; lower -m, use fewer states, or train with --all"
+            f"{label or name} has {n_found} samples, {len(corpus)} of them with {min_frames} "
+            f"frames or more, but needs {needed}; lower -m, use fewer states, or train with --all"
         )
     return corpus, np.full(len(corpus), hmm, np.int32)
 

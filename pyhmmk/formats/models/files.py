@@ -106,7 +106,7 @@ def save_models(
     binary: bool = False,
     keep_distinct: bool = True,
 ) -> list[str]:
-    """Write each macro to a file named like its source, in `folder` or else over the original.
+    """Write each macro to a file named like its source, in `folder` or else over its macro file.
 
     New macros join the last macro file, or make one called newMacros. So do HMMs that are in no
     macro file, unless `keep_distinct` is set or the set has only one: then each has its own file,
@@ -158,9 +158,8 @@ def _with_extension(name: str, extension: str | None) -> str:
 
 
 def _own_file(macro: Macro, folder: str | None, extension: str | None) -> str:
-    place = os.path.dirname(macro.source) if folder is None else folder
-    path = file_named(place, _with_extension(macro.name, extension))
-    return macro.source if macro.source and folder is None and extension is None else path
+    """Without a folder it goes to the current one, as in HTK, which spares a prototype."""
+    return file_named(folder or "", _with_extension(macro.name, extension))
 
 
 def _read_macro_files(files: Iterable[PathLike], prototype: bool) -> tuple[ModelReader, list[str]]:

@@ -73,7 +73,7 @@ def test_macros_return_to_their_files_and_unlisted_models_stay():
     own = {"out/c.new": ["c"], "out/d.new": ["d"]}
     assert contents(save_models(models, "out", extension="new")) == common | own
     assert contents(save_models(models, "out", keep_distinct=False))["out/defs"] == list("abcd")
-    assert save_models(models) == ["macros", "defs", "own/c.hmm", "own/d.hmm"]
+    assert save_models(models) == ["macros", "defs", "c", "d"]
 
 
 def test_a_new_macro_is_defined_before_its_first_use():
@@ -95,7 +95,7 @@ def test_a_single_model():
     assert load_single_model([], "own/d.hmm").logical == {"d": 0}
     models = load_single_model(["macros"], "own/c.hmm")
     assert save_models(models, "out", keep_distinct=False) == ["out/macros", "out/c"]
-    assert contents(save_models(renamed_hmm(models, "c", "e")))["own/e"] == ["e"]
+    assert contents(save_models(renamed_hmm(models, "c", "e")))["e"] == ["e"]
     with pytest.raises(InputError, match="defines a, b, but not defs"):
         load_single_model(["macros"], "defs")
 

@@ -1,0 +1,193 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from engine_support import FAMILIES, hmm_score, ml_classifier, overlapping_classes, state_scores
+from numpy.testing import assert_allclose
+from scipy.special import logsumexp
+
+from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.decode.classify import class_numbers
+from pyhmmk.model.statistics import GaussianSums
+from pyhmmk.model.topology import FREE_EXIT, with_free_ending
+from pyhmmk.train.contrast import contrast
+from pyhmmk.train.criteria import ConditionalLikelihood, Margin
+from pyhmmk.train.cross_validation import cross_validate_lambda
+from pyhmmk.train.discriminative import Settings, train_discriminatively
+from pyhmmk.train.distributions import with_transitions
+from pyhmmk.train.ebw import least_smoothing
+
+
+def plain_objective(classifier, sequences, targets, criterion, viterbi):
+    """Equations 3.13 and 3.40 of the thesis, in float64."""
+    models, total = classifier.models, 0
+    ends = np.cumsum([len(x) for x in sequences])
+    tables = np.split(state_scores(models, np.concatenate(sequences)), ends[:-1])
+    for table, true in zip(tables, targets, strict=True):
+        scores = np.log(classifier.priors) + [
+            hmm_score(models, c, table, viterbi) for c in range(3)
+        ]
+        if isinstance(criterion, ConditionalLikelihood):
+            total += criterion.scale * scores[true] - logsumexp(criterion.scale * scores)
+        else:
+            rival = logsumexp(criterion.eta * np.delete(scores, true)) / criterion.eta
+            y = np.exp(criterion.lambda_ * (scores[true] - rival))
+            total += np.log(y + 0.5 if y <= 1 else 2 - (y - 2) ** 2 / 2 if y < 2 else 2)
+    return total
+
+
+@pytest.mark.parametrize("viterbi", [False, True])
+@pytest.mark.parametrize("criterion", [ConditionalLikelihood(0.3), Margin(0.15, 2.0)])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_statistics_equal_finite_differences(rng, family, criterion, viterbi):
+    sequences, labels = overlapping_classes(rng, family)
+    classifier, corpus, _ = ml_classifier(sequences, labels, family)
+    models = classifier.models
+    keep = np.arange(len(corpus)) % 10 == 0
+    corpus, sequences = corpus.subset(keep), sequences[::10]
+    targets = class_numbers(corpus, classifier.classes)
+    result = contrast(classifier, corpus, targets, criterion, viterbi=viterbi)
+    for_, against = result.numerator.statistics, result.denominator.statistics
+
+    def with_models(**pools):
+        return classifier._replace(models=replace(models, **pools))
+
+    # For each kind of parameter: its gradient, and the classifier after a move along it.
+    kinds = [
+        (
+            result.numerator.class_counts - result.denominator.class_counts,
+            lambda move: classifier._replace(priors=classifier.priors * np.exp(move)),
+        ),
+        (
+            for_.transition_counts - against.transition_counts,
+            lambda move: classifier._replace(
+                models=with_transitions(models, models.flat_transitions * np.exp(move))
+            ),
+        ),
+        (
+            for_.component_counts - against.component_counts,
+            lambda move: with_models(component_weight=models.component_weight * np.exp(move)),
+        ),
+    ]
+    if family != "discrete":
+        sums = for_.gaussian_sums(models) - against.gaussian_sums(models)
+        spreads = models.gaussian_spreads()
+    if family == "diag":
+        kinds += [
+            (sums.first / spreads, lambda move: with_models(means=models.means + move)),
+            (
+                (sums.second / spreads - sums.counts[:, None]) / 2,
+                lambda move: with_models(variances=models.variances * np.exp(move)),
+            ),
+        ]
+    elif family == "full":
+        kinds += [
+            (
+                np.einsum("gij,gj->gi", models.precisions, sums.first),
+                lambda move: with_models(means=models.means + move),
+            ),
+            (
+                (sums.counts[:, None, None] * spreads - sums.second) / 2,
+                lambda move: with_models(precisions=models.precisions + (move + move.mT) / 2),
+            ),
+        ]
+
+    def objective(candidate):
+        return plain_objective(candidate, sequences, targets, criterion, viterbi)
+
+    assert_allclose(result.performance.objective_sum, objective(classifier), atol=1e-4)
+    for gradient, moved in kinds:
+        direction = rng.normal(size=gradient.shape)
+        slope = (objective(moved(1e-6 * direction)) - objective(moved(-1e-6 * direction))) / 2e-6
+        assert abs(slope) > 1e-3
+        assert_allclose(criterion.slope * (gradient * direction).sum(), slope, rtol=1e-3, atol=1e-4)
+
+
+def parameters(classifier):
+    models = classifier.models
+    return {
+        "p": classifier.priors,
+        "t": models.flat_transitions,
+        "m": models.means,
+        "v": np.append(models.variances, models.precisions),
+        "w": models.component_weight,
+    }
+
+
+@pytest.mark.parametrize("criterion", ["cll", "margin"])
+@pytest.mark.parametrize(
+    ("family", "flags"),
+    [(f, kind) for f in FAMILIES for kind in ["p", "t", "w", "ptmvw", *"mv" * (f != "discrete")]],
+)
+def test_every_step_and_every_kind_of_parameter_raises_the_objective(rng, family, flags, criterion):
+    classifier, corpus, floors = ml_classifier(*overlapping_classes(rng, family), family)
+    settings = Settings(criterion, flags=flags, max_iterations=4, tolerance=0)
+    steps = list(train_discriminatively(classifier, corpus, floors, settings))
+    assert len(steps) == 5
+    assert all(b.training.objective > a.training.objective for a, b in pairwise(steps))
+    before, after = parameters(steps[0].best), parameters(steps[-1].best)
+    for letter, values in before.items():
+        assert np.array_equal(values, after[letter]) == (letter not in flags or not values.size)
+    models = steps[-1].best.models
+    assert_allclose(np.bincount(models.component_mixture, models.component_weight), 1, rtol=1e-9)
+    assert_allclose([matrix[:-1].sum(axis=1) for matrix in models.transitions], 1, rtol=1e-9)
+    assert np.array_equal(after["t"] > 0, before["t"] > 0)
+
+
+@pytest.mark.parametrize("criterion", ["cll", "margin"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_thesis_rule_raises_the_objective(rng, family, criterion):
+    classifier, corpus, floors = ml_classifier(*overlapping_classes(rng, family), family)
+    settings = Settings(criterion, "thesis", max_iterations=5)
+    first, *_, last = train_discriminatively(classifier, corpus, floors, settings)
+    assert last.training.objective > first.training.objective
+
+
+@pytest.mark.parametrize("is_full", [False, True])
+def test_least_smoothing_is_where_covariances_turn_positive(rng, is_full):
+    x, weights = rng.normal(size=(20, 6, 4)), rng.normal(size=(20, 6)) - 0.5
+    spreads = rng.uniform(0.5, 2, (20, 4, 1)) * np.eye(4)
+    second = np.einsum("gt,gti,gtj->gij", weights, x, x)
+    first, counts = np.einsum("gt,gti->gi", weights, x), weights.sum(axis=1)
+    kept = (lambda m: m) if is_full else (lambda m: np.einsum("gii->gi", m))
+    least = least_smoothing(GaussianSums(counts, first, kept(second)), kept(spreads))
+
+    def is_positive(d):
+        n = (counts + d)[:, None, None]
+        new = (second + d[:, None, None] * spreads) / n - first[..., None] * first[:, None] / n**2
+        lowest = np.linalg.eigvalsh(new)[:, 0] if is_full else kept(new).min(axis=1)
+        return (lowest > 0) & (counts + d > 0)
+
+    assert is_positive(least * 1.001 + 1e-9).all()
+    assert not is_positive(least * (0.499 if is_full else 0.999))[least > 0.01].any()
+
+
+def test_a_free_ending_stays_fixed(rng):
+    classifier, corpus, floors = ml_classifier(*overlapping_classes(rng))
+    classifier = classifier._replace(models=with_free_ending(classifier.models))
+    *_, last = train_discriminatively(classifier, corpus, floors, Settings(max_iterations=3))
+    assert not np.array_equal(last.best.models.flat_transitions, classifier.models.flat_transitions)
+    for matrix in last.best.models.transitions:
+        assert (matrix[1:-1, -1] == FREE_EXIT).all()
+
+
+def test_held_out_data_keeps_the_best_step_and_stops(rng):
+    sequences, labels = overlapping_classes(rng)
+    classifier, corpus, floors = ml_classifier(sequences[::2], labels[::2], size=(3, 3))
+    held_out = Corpus.from_arrays(sequences[1::2], labels[1::2])
+    settings = Settings("cll", max_iterations=100, patience=3, tolerance=0)
+    steps = list(train_discriminatively(classifier, corpus, floors, settings, held_out))
+    assert steps[-1].number == steps[-1].best_number + 3
+    decisions = steps[-1].best.scores(held_out).argmax(axis=1)
+    n_correct = (decisions == class_numbers(held_out, classifier.classes)).sum()
+    assert n_correct == max(step.held_out.n_correct for step in steps)
+
+
+def test_cross_validation_does_not_score_on_its_training_folds(rng):
+    sequences, labels = overlapping_classes(rng, counts=(30, 30, 30))
+    classifier, corpus, floors = ml_classifier(sequences, rng.permutation(labels).tolist())
+    *_, fitted = train_discriminatively(classifier, corpus, floors, Settings())
+    trials = cross_validate_lambda(classifier, corpus, floors, Settings(), [0.02, 0.1])
+    assert [trial.lambda_ for trial in trials] == [0.02, 0.1]
+    assert fitted.training.accuracy > 0.7 > 0.55 > max(trial.accuracy for trial in trials)
