@@ -1,0 +1,67 @@
+# Every target sets up what it needs. Python 3.11+, make and a C compiler are enough.
+#   make test ARGS='-k trellis'     make bench ARGS=scoring     make demo PYTHON=python3.12
+
+PYTHON ?= python3
+VENV ?= .venv
+ARGS =
+
+BIN = $(VENV)/bin
+PIP_INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# The kernels are built in place; the `kernels` step does that, so that it can be incremental.
+INSTALL = PYHMMK_SKIP_KERNELS=1 $(PIP_INSTALL) --no-build-isolation --editable
+BUILD_REQUIRES = import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
+
+KERNEL_SOURCES := $(wildcard pyhmmk/kernels/*.pyx pyhmmk/kernels/*.pxd pyhmmk/kernels/simd/*.[ch])
+# The checkout holds one build at a time, and this file's name says which.
+KERNELS := build/in-place/$(subst /,_,$(VENV))$(if $(filter 1,$(PYHMMK_CHECK_BOUNDS)),-checked)
+
+.PHONY: build demo test lint bench clean
+.NOTPARALLEL:  # two pips must not write to one environment
+
+build: $(KERNELS)
+
+demo: build
+	$(BIN)/pyhmmk demo $(ARGS)
+
+test: build $(VENV)/.extra-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy pyhmmk tools benchmarks $(wildcard recipes/*.py recipes/*/*.py)
+	$(BIN)/lint-imports
+
+bench: build $(VENV)/.extra-bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# The environment stays: it may be one of the user's own.
+clean:
+	rm -rf build dist *.egg-info .hypothesis .*_cache pyhmmk/kernels/*.so
+	find pyhmmk tools tests benchmarks -name __pycache__ -prune -exec rm -rf {} +
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "pyhmmk needs Python 3.11 or later; name one with PYTHON=" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml setup.py | $(BIN)/pip
+	$(BIN)/python -c '$(BUILD_REQUIRES)' > $(VENV)/build-requirements.txt
+	$(PIP_INSTALL) --requirement $(VENV)/build-requirements.txt
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/.extra-%: $(VENV)/.installed
+	$(INSTALL) '.[$*]'
+	@touch $@
+
+# setuptools does not notice new compiler flags or directives.
+build/.configured: setup.py
+	rm -rf build
+	@mkdir build && touch $@
+
+$(KERNELS): $(KERNEL_SOURCES) build/.configured $(VENV)/.installed
+	@rm -rf $(@D) pyhmmk/kernels/*.so
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	@mkdir $(@D) && touch $@

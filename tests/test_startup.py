@@ -1,0 +1,60 @@
+"""Recipes start tools hundreds of times, so a tool's common path imports nothing heavy."""
+
+import os
+import subprocess
+import wave
+
+import numpy as np
+import pytest
+
+from pyhmmk_tools.dispatch import COMMANDS
+
+HEAVY = {"scipy", "sklearn", "matplotlib", "tqdm", "torch"}
+DATA = "-I words.mlf -S train.scp"
+CHAIN = [
+    "HCopy -C code.cfg -S code.scp",
+    "HList -h low0.mfc",
+    "pyhmmk proto --mixtures 2 -S train.scp",
+    "HQuant -n 1 4 -S train.scp codebook",
+    "HCompV -m -S train.scp -M flat proto",
+    f"HInit --all -i 2 {DATA} -M init proto",
+    f"HRest --all -i 2 {DATA} -H init/hmmdefs -M ml init/hmmlist",
+    f"HDisc -i 2 {DATA} -H ml/hmmdefs -M mm init/hmmlist",
+    "HClassify -H mm/hmmdefs -S train.scp -i rec.mlf init/hmmlist",
+    "HResults -I words.mlf init/hmmlist rec.mlf",
+]
+
+
+@pytest.fixture
+def recordings(tmp_path, rng):
+    names = {f"{word}{take}": word for word in ("low", "high") for take in range(3)}
+    for name, word in names.items():
+        tone = np.sin(np.arange(4000) * (0.3 if word == "low" else 1.1))
+        with wave.open(str(tmp_path / f"{name}.wav"), "wb") as audio:
+            audio.setparams((1, 2, 8000, 0, "NONE", ""))
+            audio.writeframes((3000 * tone + rng.normal(0, 500, 4000)).astype("<i2").tobytes())
+    texts = {
+        "code.cfg": "SOURCEFORMAT=WAV\nTARGETKIND=MFCC_D\nTARGETRATE=100000\n",
+        "code.scp": "".join(f"{name}.wav {name}.mfc\n" for name in names),
+        "train.scp": "".join(f"{name}.mfc\n" for name in names),
+        "words.mlf": "#!MLF!#\n" + "".join(f'"{n}.lab"\n{w}\n.\n' for n, w in names.items()),
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def test_the_chain_has_every_htk_named_tool():
+    assert {name for name in COMMANDS if name.startswith("H")} <= {c.split()[0] for c in CHAIN}
+
+
+def test_no_tool_imports_a_heavy_package(recordings):
+    environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    for command in CHAIN:
+        done = subprocess.run(
+            command.split(), cwd=recordings, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr[-500:]
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert "pyhmmk" in imported
+        assert not HEAVY & imported, command
