@@ -48,6 +48,7 @@ def kernels() -> list[Extension]:
             "wraparound": False,
             "initializedcheck": False,
             "cdivision": True,
+            "show_performance_hints": not CHECK_BOUNDS,  # it would flag every index
         },
     )
 
