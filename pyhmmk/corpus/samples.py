@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus, Origin, Part, joined_part
-from pyhmmk.corpus.label_finder import LabelFinder
+from pyhmmk.corpus.label_finder import LabelFinder, MissingLabelsError
 from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
@@ -158,10 +158,13 @@ def _wanted_labels(
 ) -> list[list[Label]]:
     if finder is None:
         return [[Label("")]] * len(entries)
-    finder.check(entry.logical for entry in entries)
     wanted, untimed, unlabelled = [], [], []
     for entry in entries:
-        labels = finder.find(entry.logical)
+        try:
+            labels = finder.find(entry.logical)
+        except MissingLabelsError:
+            finder.check(other.logical for other in entries)  # names all that are missing
+            raise
         if not labels and label is None:
             unlabelled.append(entry.logical)
         labels = [one for one in labels if one.name not in ignored]

@@ -96,15 +96,6 @@ cdef class Accumulator:
         cdef float* shares = &cache.work[padded * BLOCK]
         cdef float[BLOCK] total
         cdef int t, rank, component, gaussian, n_occupied = 0, n_rows
-        if n_components == 1:
-            for t in range(BLOCK):
-                shares[t] = 1
-        else:
-            self.scorer.score_mixture(mixture, stream, cache.block(number), &cache.work[0], total)
-            if self.best_component:
-                keep_best(shares, n_components)
-            else:
-                self.scorer.variant.posteriors(shares, n_components)
 
         # These loops compact without branching: which frames count is too irregular to predict.
         cdef const double* occupancy = &self.occupancy[state, 0]
@@ -115,6 +106,19 @@ cdef class Accumulator:
         for t in range(BLOCK):
             occupied[n_occupied] = t
             n_occupied += occupancy[t] != 0
+        if n_occupied == 0:
+            return
+        cdef int begin = occupied[0], end = occupied[n_occupied - 1] + 1
+        if n_components == 1:
+            for t in range(BLOCK):
+                shares[t] = 1
+        else:
+            self.scorer.score_mixture(mixture, stream, cache.block(number), begin, end,
+                                      &cache.work[0], total)
+            if self.best_component:
+                keep_best(shares, n_components, begin, end)
+            else:
+                self.scorer.variant.posteriors(shares, n_components, begin, end)
         for component in range(n_components):
             n_rows = 0
             for rank in range(n_occupied):
@@ -141,11 +145,11 @@ cdef class Accumulator:
                 )
 
 
-cdef void keep_best(float* scores, int n_components) noexcept nogil:
+cdef void keep_best(float* scores, int n_components, int begin, int end) noexcept nogil:
     """Replace each frame's component scores with 1 for the first of the best and 0 elsewhere."""
     cdef int t, component, best
     cdef float peak, score
-    for t in range(BLOCK):
+    for t in range(begin, end):
         best, peak = 0, scores[t]
         for component in range(n_components):
             score = scores[component * BLOCK + t]

@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 from pyhmmk.kernels.simd cimport PAD, supported_variant
 
 cdef enum:
-    KEPT_BLOCKS = 32  # transposed blocks kept, so that each rival model need not redo them
+    KEPT_BLOCKS = 16  # transposed blocks kept, so that each rival model need not redo them
 
 
 def instruction_sets():
@@ -49,7 +49,9 @@ cdef class Scorer:
         require(n_states > 0, "a scorer needs a state")
         self.n_states = self.width = n_states
 
-    cdef void score(self, int state, const float* block, float* work, float* out) noexcept nogil:
+    cdef void score(self, int state, const float* block, int begin, int end, float* work,
+                    float* out) noexcept nogil:
+        """Write out[begin:end] for those frames of the block; the rest of out may change too."""
         memcpy(out, block + <Py_ssize_t>state * BLOCK, BLOCK * sizeof(float))
 
     def scores(self, const float[:, ::1] frames not None):
@@ -66,7 +68,7 @@ cdef class Scorer:
             cache.start(&frames[0, 0], n_frames, n_frames)
             for number in range((n_frames + BLOCK - 1) // BLOCK):
                 for state in range(self.n_states):
-                    cache.fill(state, number)
+                    cache.fill(state, number * BLOCK)
                 for frame in range(number * BLOCK, min(n_frames, (number + 1) * BLOCK)):
                     for state in range(self.n_states):
                         table[frame, state] = cache.scores[state * BLOCK + frame % BLOCK]
@@ -95,24 +97,26 @@ cdef class MixtureScorer(Scorer):
         require(0 < n_mixtures == self.mixture_start.shape[0] - 1, "a mixture per state and stream")
         self.width = widths.sum()
 
-    cdef void score(self, int state, const float* block, float* work, float* out) noexcept nogil:
+    cdef void score(self, int state, const float* block, int begin, int end, float* work,
+                    float* out) noexcept nogil:
         cdef float[BLOCK] part
         cdef int stream, t
         cdef float weight
         if self.n_streams == 1 and self.stream_weights[state, 0] == 1:
-            self.score_mixture(state, 0, block, work, out)
+            self.score_mixture(state, 0, block, begin, end, work, out)
             return
         for t in range(BLOCK):
             out[t] = 0
         for stream in range(self.n_streams):
             weight = self.stream_weights[state, stream]
             if weight != 0:
-                self.score_mixture(state * self.n_streams + stream, stream, block, work, part)
-                for t in range(BLOCK):
+                self.score_mixture(state * self.n_streams + stream, stream, block, begin, end, work,
+                                   part)
+                for t in range(begin, end):
                     out[t] += weight * part[t]
 
-    cdef void score_mixture(self, int mixture, int stream, const float* block, float* work,
-                            float* out) noexcept nogil:
+    cdef void score_mixture(self, int mixture, int stream, const float* block, int begin, int end,
+                            float* work, float* out) noexcept nogil:
         pass  # a subclass sets n_states; until then no state can be asked for
 
 
@@ -143,8 +147,8 @@ cdef class GaussianScorer(MixtureScorer):
         self.work_size = (padded + int(np.diff(self.mixture_start).max())) * BLOCK
         self.n_states = self.stream_weights.shape[0]
 
-    cdef void score_mixture(self, int mixture, int stream, const float* block, float* work,
-                            float* out) noexcept nogil:
+    cdef void score_mixture(self, int mixture, int stream, const float* block, int begin, int end,
+                            float* work, float* out) noexcept nogil:
         """Also leaves the components' scores in work, from padded_width * BLOCK on."""
         cdef int first = self.mixture_start[mixture]
         cdef Mixture view
@@ -155,8 +159,8 @@ cdef class GaussianScorer(MixtureScorer):
         view.n_components = self.mixture_start[mixture + 1] - first
         view.width = self.stream_start[stream + 1] - self.stream_start[stream]
         view.is_full = self.is_full
-        self.variant.score(&view, block + <Py_ssize_t>self.stream_start[stream] * BLOCK, work,
-                           work + self.padded_width * BLOCK, out)
+        self.variant.score(&view, block + <Py_ssize_t>self.stream_start[stream] * BLOCK, begin,
+                           end, work, work + self.padded_width * BLOCK, out)
 
 
 def padded_size(width):
@@ -194,10 +198,10 @@ cdef class DiscreteScorer(MixtureScorer):
             return first + <int>symbol - 1
         return -1
 
-    cdef void score_mixture(self, int mixture, int stream, const float* block, float* work,
-                            float* out) noexcept nogil:
+    cdef void score_mixture(self, int mixture, int stream, const float* block, int begin, int end,
+                            float* work, float* out) noexcept nogil:
         cdef int t, component
-        for t in range(BLOCK):
+        for t in range(begin, end):
             component = self.component(mixture, block[stream * BLOCK + t])
             out[t] = self.offsets[component] if component >= 0 else -INFINITY
 
@@ -207,14 +211,14 @@ cdef class DiscreteScorer(MixtureScorer):
 cdef class ScoreCache:
     """One thread's scores for one sequence at a time, computed only for states that are asked for.
 
-    scores[state * BLOCK ...] is valid for block b while score_tags[state] is first_tag + b.
-    Tags only grow, so starting a sequence clears nothing.
+    While score_tags[state] is first_score_tag + b, scores[state * BLOCK ...] holds block b from
+    the frame at which it was filled. Tags only grow, so starting again clears nothing.
     """
 
     def __cinit__(self, Scorer scorer not None):
         require(scorer.n_states > 0, "the scorer is not initialised")
         self.scorer = scorer
-        self.first_tag = 1
+        self.first_block_tag = self.first_score_tag = 1
         self.block_tags = np.zeros(KEPT_BLOCKS, np.int64)
         self.score_tags = np.zeros(scorer.n_states, np.int64)
         self.blocks = aligned_zeros(<Py_ssize_t>scorer.width * BLOCK * KEPT_BLOCKS, np.float32)
@@ -223,10 +227,15 @@ cdef class ScoreCache:
 
     cdef void start(self, const float* frames, int64_t n_rows, int64_t n_frames) noexcept nogil:
         """Where n_frames exceeds n_rows, rows are repeated evenly."""
-        self.first_tag += self.n_frames // BLOCK + 1
+        self.rewind()
+        self.first_block_tag += self.n_frames // BLOCK + 1
         self.frames = frames
         self.n_rows = n_rows
         self.n_frames = n_frames
+
+    cdef void rewind(self) noexcept nogil:
+        """Forget the scores, before going through the same sequence again."""
+        self.first_score_tag += self.n_frames // BLOCK + 1
 
     cdef const float* row(self, int64_t frame) noexcept nogil:
         frame = min(frame, self.n_frames - 1)
@@ -238,15 +247,18 @@ cdef class ScoreCache:
         cdef Py_ssize_t slot = number % KEPT_BLOCKS
         cdef float* block = &self.blocks[slot * self.scorer.width * BLOCK]
         cdef (const float*)[BLOCK] rows
-        cdef int t
-        if self.block_tags[slot] != self.first_tag + number:
-            self.block_tags[slot] = self.first_tag + number
-            for t in range(BLOCK):
+        cdef int t, end = min(<int64_t>BLOCK, self.n_frames - number * BLOCK)
+        if self.block_tags[slot] != self.first_block_tag + number:
+            self.block_tags[slot] = self.first_block_tag + number
+            for t in range((end + 3) // 4 * 4):
                 rows[t] = self.row(number * BLOCK + t)
-            self.scorer.variant.transpose(rows, self.scorer.width, block)
+            self.scorer.variant.transpose(rows, end, self.scorer.width, block)
         return block
 
-    cdef void fill(self, int state, int64_t number) noexcept nogil:
-        self.score_tags[state] = self.first_tag + number
-        self.scorer.score(state, self.block(number), &self.work[0],
+    cdef void fill(self, int state, int64_t frame) noexcept nogil:
+        """Score a state from this frame to the end of its block."""
+        cdef int64_t number = frame // BLOCK
+        self.score_tags[state] = self.first_score_tag + number
+        self.scorer.score(state, self.block(number), frame % BLOCK,
+                          min(<int64_t>BLOCK, self.n_frames - number * BLOCK), &self.work[0],
                           &self.scores[<Py_ssize_t>state * BLOCK])

@@ -16,10 +16,10 @@ cdef extern from "simd.h" nogil:
 
     ctypedef struct Variant "hmmk_variant":
         const char* name
-        void (*transpose)(const float** rows, int width, float* block) noexcept nogil
-        void (*score)(const Mixture* mixture, const float* block, float* work, float* components,
-                      float* total) noexcept nogil
-        void (*posteriors)(float* components, int n_components) noexcept nogil
+        void (*transpose)(const float** rows, int end, int width, float* block) noexcept nogil
+        void (*score)(const Mixture* mixture, const float* block, int begin, int end, float* work,
+                      float* components, float* total) noexcept nogil
+        void (*posteriors)(float* components, int n_components, int begin, int end) noexcept nogil
         void (*widen)(const float* row, int width, double* wide_row) noexcept nogil
         void (*add_diagonal)(const double** rows, const double* weights, int n_rows,
                              const float* centre, int padded_width, double* first,

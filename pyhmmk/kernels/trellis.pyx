@@ -112,7 +112,7 @@ cdef inline double advance(const GraphView* graph, ScoreCache cache, const doubl
                            const bint viterbi) noexcept nogil:
     """Fill in nodes low to high of the row after t frames. Returns the best emitting node's score."""
     cdef int frames_left = cache.n_frames - t, place
-    cdef int64_t number = <unsigned int>(t - 1) // BLOCK, tag = cache.first_tag + number
+    cdef int64_t number = <unsigned int>(t - 1) // BLOCK, tag = cache.first_score_tag + number
     cdef const int64_t* tags = &cache.score_tags[0]
     cdef const float* scores = &cache.scores[0] + <unsigned int>(t - 1) % BLOCK
     cdef const Node* node
@@ -126,7 +126,7 @@ cdef inline double advance(const GraphView* graph, ScoreCache cache, const doubl
         else:
             total = gather(graph, node, before, viterbi)
             if tags[node.state] != tag and total > -INFINITY:
-                cache.fill(node.state, number)
+                cache.fill(node.state, t - 1)
             total += scores[<Py_ssize_t>node.state * BLOCK]
             best = total if total > best else best
             now[place] = total
@@ -268,6 +268,7 @@ cdef class Trellis:
         if not (reserve(&self.pair, 2 * <size_t>n_nodes * sizeof(double))
                 and reserve(&self.rows, (<size_t>n_frames + 1) * sizeof(Row) if keep else 0)):
             return False
+        self.cache.rewind()
         # The two latest rows span all nodes, with -inf outside their bands.
         cdef double* now = <double*>self.pair.data
         cdef double* before = now + n_nodes

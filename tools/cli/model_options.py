@@ -13,7 +13,10 @@ MODEL_FILES = Option("-H file", "model_files", "load a model macro file", (str,)
 MODEL_FOLDER = Option("-d folder", "model_folder", "where to find models not loaded by -H", (str,))
 MODEL_EXTENSION = Option("-x ext", "model_extension", "extension of those models' files", (str,))
 OUTPUT_FOLDER = Option(
-    "-M folder", "output_folder", "where to save (default: here, but -H files over the originals)", (str,)
+    "-M folder",
+    "output_folder",
+    "where to save (default: here, but -H files over the originals)",
+    (str,),
 )
 BINARY = Option("-B", "binary", "save the models in binary form")
 

@@ -1,12 +1,13 @@
 /* The vectorised loops, in one table per instruction set.
  *
- * A block is HMMK_BLOCK consecutive frames, transposed: block[dimension][frame]. */
+ * A block is HMMK_BLOCK consecutive frames, transposed: block[dimension][frame]. A function that
+ * takes `begin` and `end` works on those frames of it, and on any that share their vectors. */
 #ifndef HMMK_SIMD_H
 #define HMMK_SIMD_H
 
 #include <stddef.h>
 
-#define HMMK_BLOCK 16
+#define HMMK_BLOCK 32
 #define HMMK_PAD 8 /* rows of statistics, and of full-covariance factors, are multiples of this */
 #define HMMK_LOWEST_SCORE (-1e30f) /* where a score that would overflow stops */
 
@@ -23,13 +24,13 @@ typedef struct {
 typedef struct {
     const char *name;
     /* rows[HMMK_BLOCK][width] -> block */
-    void (*transpose)(const float *const *rows, int width, float *block);
+    void (*transpose)(const float *const *rows, int end, int width, float *block);
     /* Writes components[n_components][HMMK_BLOCK] and their log-sum-exp, total[HMMK_BLOCK].
      * work holds width * HMMK_BLOCK floats. */
-    void (*score)(const hmmk_mixture *mixture, const float *block, float *work, float *components,
-                  float *total);
+    void (*score)(const hmmk_mixture *mixture, const float *block, int begin, int end, float *work,
+                  float *components, float *total);
     /* Turns component scores into posteriors, in place. */
-    void (*posteriors)(float *components, int n_components);
+    void (*posteriors)(float *components, int n_components, int begin, int end);
     void (*widen)(const float *row, int width, double *wide_row);
     /* Adds the weighted powers of (row - centre). Rows are readable up to padded_width. */
     void (*add_diagonal)(const double *const *rows, const double *weights, int n_rows,

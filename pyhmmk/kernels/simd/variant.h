@@ -9,8 +9,9 @@
 #define EXPAND_SPELL(name) SPELL(name)
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define EACH(i, n) _Pragma("GCC unroll 16") for (int i = 0; i < (n); i++)
-#define PARTS (HMMK_BLOCK / LANES)
-#define GROUP (8 / PARTS) /* eight sums in flight keep two multiply-add units busy */
+/* A tile is GROUP Gaussians by one or two vectors of frames. Eight sums in flight keep two
+ * multiply-add units busy, and with two vectors each parameter that is loaded is used twice. */
+#define GROUP 4
 #define WIDE_LANES (LANES / 2)
 #define vec OWN(vec)
 #define ivec OWN(ivec)
@@ -56,13 +57,14 @@ INLINE vec OWN(log)(vec x)
     return __builtin_convertvector(n, vec) * 0.693147181f + series * s;
 }
 
-TARGET static void OWN(transpose)(const float *const *rows, int width, float *block)
+TARGET static void OWN(transpose)(const float *const *rows, int end, int width, float *block)
 {
     if (width < 4) {
-        for (int d = 0; d < width; d++) EACH(t, HMMK_BLOCK) block[d * HMMK_BLOCK + t] = rows[t][d];
+        for (int d = 0; d < width; d++)
+            for (int t = 0; t < end; t++) block[d * HMMK_BLOCK + t] = rows[t][d];
         return;
     }
-    for (int t = 0; t < HMMK_BLOCK; t += 4) {
+    for (int t = 0; t < end; t += 4) {
         const float *r0 = rows[t], *r1 = rows[t + 1], *r2 = rows[t + 2], *r3 = rows[t + 3];
         for (int next = 0; next < width; next += 4) {
             int d = next + 4 > width ? width - 4 : next; /* the last square overlaps */
@@ -87,15 +89,15 @@ INLINE void OWN(store_score)(float *out, float offset, vec distance)
 /* Scores n components as the sum of (x s - m)^2. A Gaussian's parameters are the pairs
  * (s, m) = (1 / sd, mean / sd). Unlike the expanded form, this keeps its digits far from 0. */
 INLINE void OWN(distances_diagonal)(const hmmk_mixture *mixture, int first, const int n,
-                                    const float *block, float *components)
+                                    const int n_parts, const float *block, float *components)
 {
-    const int n_chains = n * PARTS >= 4 ? 1 : 4 / (n * PARTS); /* so that no sum waits on itself */
-    const float *pairs[8];
-    vec sums[8][PARTS];
+    const int n_chains = n * n_parts >= 4 ? 1 : 4 / (n * n_parts); /* so that no sum waits on itself */
+    const float *pairs[GROUP];
+    vec sums[GROUP][2];
     EACH(g, n) pairs[g] = mixture->parameters + mixture->gaussians[first + g] * mixture->stride;
-    EACH(g, n * n_chains) EACH(p, PARTS) sums[g][p] = (vec){0};
+    EACH(g, n * n_chains) EACH(p, n_parts) sums[g][p] = (vec){0};
 #define ADD_DIMENSION(d, chain)                                                                    \
-    EACH(g, n) EACH(p, PARTS) {                                                                    \
+    EACH(g, n) EACH(p, n_parts) {                                                                    \
         vec z = AT(vec, block + (d) * HMMK_BLOCK + p * LANES) * pairs[g][2 * (d)]                  \
                 - pairs[g][2 * (d) + 1];                                                           \
         sums[(chain) * n + g][p] += z * z;                                                         \
@@ -104,7 +106,7 @@ INLINE void OWN(distances_diagonal)(const hmmk_mixture *mixture, int first, cons
     for (; d + n_chains <= width; d += n_chains) EACH(c, n_chains) ADD_DIMENSION(d + c, c)
     for (; d < width; d++) ADD_DIMENSION(d, 0)
 #undef ADD_DIMENSION
-    EACH(g, n) EACH(p, PARTS) {
+    EACH(g, n) EACH(p, n_parts) {
         EACH(c, n_chains - 1) sums[g][p] += sums[(c + 1) * n + g][p];
         OWN(store_score)(components + (first + g) * HMMK_BLOCK + p * LANES,
                          mixture->offsets[first + g], sums[g][p]);
@@ -113,27 +115,27 @@ INLINE void OWN(distances_diagonal)(const hmmk_mixture *mixture, int first, cons
 
 /* Scores one component as |U (x - mean)|^2. Its parameters are the mean and then the columns of
  * the upper triangular U, each padded with zeros to a multiple of HMMK_PAD. */
-INLINE void OWN(distances_full)(const hmmk_mixture *mixture, int component, const float *block,
-                                float *centred, float *components)
+INLINE void OWN(distances_full)(const hmmk_mixture *mixture, int component, const int n_parts,
+                                const float *block, float *centred, float *components)
 {
     const int width = mixture->width, padded = (width + HMMK_PAD - 1) / HMMK_PAD * HMMK_PAD;
     const float *mean = mixture->parameters + mixture->gaussians[component] * mixture->stride;
-    vec distance[PARTS] = {{0}};
-    for (int d = 0; d < width; d++) EACH(p, PARTS) {
+    vec distance[2] = {{0}};
+    for (int d = 0; d < width; d++) EACH(p, n_parts) {
         int at = d * HMMK_BLOCK + p * LANES;
         AT(vec, centred + at) = AT(vec, block + at) - mean[d];
     }
     for (int row = 0; row < width; row += GROUP) {
-        vec sums[GROUP][PARTS];
-        EACH(r, GROUP) EACH(p, PARTS) sums[r][p] = (vec){0};
+        vec sums[GROUP][2];
+        EACH(r, GROUP) EACH(p, n_parts) sums[r][p] = (vec){0};
         for (ptrdiff_t d = row; d < width; d++) {
             const float *column = mean + (d + 1) * padded + row;
-            EACH(r, GROUP) EACH(p, PARTS)
+            EACH(r, GROUP) EACH(p, n_parts)
                 sums[r][p] += AT(vec, centred + d * HMMK_BLOCK + p * LANES) * column[r];
         }
-        EACH(r, GROUP) EACH(p, PARTS) distance[p] += sums[r][p] * sums[r][p];
+        EACH(r, GROUP) EACH(p, n_parts) distance[p] += sums[r][p] * sums[r][p];
     }
-    EACH(p, PARTS) OWN(store_score)(components + component * HMMK_BLOCK + p * LANES,
+    EACH(p, n_parts) OWN(store_score)(components + component * HMMK_BLOCK + p * LANES,
                                     mixture->offsets[component], distance[p]);
 }
 
@@ -144,42 +146,45 @@ INLINE vec OWN(peak)(const float *components, int n)
     return peak;
 }
 
-TARGET static void OWN(score)(const hmmk_mixture *mixture, const float *block, float *work,
-                              float *components, float *total)
+INLINE void OWN(score_tiles)(const hmmk_mixture *mixture, const int n_parts, const float *block,
+                             float *work, float *components, float *total)
 {
     const int n = mixture->n_components;
     int done = 0;
     if (mixture->is_full) {
-        for (; done < n; done++) OWN(distances_full)(mixture, done, block, work, components);
+        for (; done < n; done++) OWN(distances_full)(mixture, done, n_parts, block, work, components);
     }
     for (; n - done >= GROUP; done += GROUP)
-        OWN(distances_diagonal)(mixture, done, GROUP, block, components);
-    if (GROUP > 4 && n - done >= 4) {
-        OWN(distances_diagonal)(mixture, done, 4, block, components);
-        done += 4;
-    }
-    if (GROUP > 2 && n - done >= 2) {
-        OWN(distances_diagonal)(mixture, done, 2, block, components);
+        OWN(distances_diagonal)(mixture, done, GROUP, n_parts, block, components);
+    if (n - done >= 2) {
+        OWN(distances_diagonal)(mixture, done, 2, n_parts, block, components);
         done += 2;
     }
-    if (done < n) OWN(distances_diagonal)(mixture, done, 1, block, components);
+    if (done < n) OWN(distances_diagonal)(mixture, done, 1, n_parts, block, components);
 
-    EACH(p, PARTS) {
-        const float *scores = components + p * LANES;
-        vec peak = OWN(peak)(scores, n);
-        if (n > 1) {
-            vec sum = {0};
-            for (int c = 0; c < n; c++) sum += OWN(exp)(AT(vec, scores + c * HMMK_BLOCK) - peak);
-            peak += OWN(log)(sum);
-        }
-        AT(vec, total + p * LANES) = peak;
+    vec peak[2], sum[2] = {{0}};
+    EACH(p, n_parts) peak[p] = OWN(peak)(components + p * LANES, n);
+    if (n > 1) {
+        for (int c = 0; c < n; c++) EACH(p, n_parts)
+            sum[p] += OWN(exp)(AT(vec, components + c * HMMK_BLOCK + p * LANES) - peak[p]);
+        EACH(p, n_parts) peak[p] += OWN(log)(sum[p]);
     }
+    EACH(p, n_parts) AT(vec, total + p * LANES) = peak[p];
 }
 
-TARGET static void OWN(posteriors)(float *components, int n)
+TARGET static void OWN(score)(const hmmk_mixture *mixture, const float *block, int begin, int end,
+                              float *work, float *components, float *total)
 {
-    EACH(p, PARTS) {
-        float *scores = components + p * LANES;
+    int t = begin / LANES * LANES;
+    for (; end - t > LANES; t += 2 * LANES)
+        OWN(score_tiles)(mixture, 2, block + t, work, components + t, total + t);
+    if (t < end) OWN(score_tiles)(mixture, 1, block + t, work, components + t, total + t);
+}
+
+TARGET static void OWN(posteriors)(float *components, int n, int begin, int end)
+{
+    for (int t = begin / LANES * LANES; t < end; t += LANES) {
+        float *scores = components + t;
         vec peak = OWN(peak)(scores, n), sum = {0};
         for (int c = 0; c < n; c++) {
             vec share = OWN(exp)(AT(vec, scores + c * HMMK_BLOCK) - peak);
