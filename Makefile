@@ -19,7 +19,9 @@ KERNELS := build/in-place/$(subst /,_,$(VENV))$(if $(filter 1,$(PYHMMK_CHECK_BOU
 .PHONY: build demo test lint bench clean
 .NOTPARALLEL:  # two pips must not write to one environment
 
+# Like pip, compile the Python too: tools start much faster where imports may not write byte code.
 build: $(KERNELS)
+	@$(BIN)/python -m compileall -q pyhmmk tools
 
 demo: build
 	$(BIN)/pyhmmk demo $(ARGS)

@@ -1,6 +1,5 @@
 """Training ten digit models on FSDD: pyhmmk, HTK and hmmlearn on the same features."""
 
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -20,9 +19,8 @@ from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.topology import prototypes, transition_matrix
 from pyhmmk.train.floors import default_floors
-from pyhmmk.train.initialise import initialise
+from pyhmmk.train.from_scratch import train_from_scratch
 from pyhmmk.train.ml_update import MlUpdate
-from pyhmmk.train.reestimate import reestimate
 
 N_STATES, N_COMPONENTS = 5, 4
 WORDS = [f"digit{digit}" for digit in range(10)]
@@ -98,14 +96,7 @@ def ours_in_process(task: Task) -> Contender:
         models = prototypes(dict.fromkeys(WORDS, (N_STATES, N_COMPONENTS)), KIND, [corpus.width])
         hmms = class_numbers(corpus, WORDS)
         update = MlUpdate(default_floors(models, moments(corpus).safe_variance))
-        models = initialise(models, corpus, hmms, update)
-        for viterbi in (True, False):
-            steps = reestimate(
-                models, corpus, hmms, update,
-                viterbi=viterbi, max_iterations=task.n_iterations, tolerance=0,
-            )  # fmt: skip
-            models = deque(steps, maxlen=1)[0].models
-        trained[:] = [models]
+        trained[:] = train_from_scratch(models, corpus, hmms, update, task.n_iterations, 0)[:1]
 
     return Contender(train, lambda: task.decide(trained[0]))
 
@@ -113,7 +104,8 @@ def ours_in_process(task: Task) -> Contender:
 def programs(task: Task, folder: Path, commands: list[str], model_files: list[str]) -> Contender:
     def train() -> None:
         for name, *words in map(str.split, commands):
-            task.session.call(folder / name, "-i", str(task.n_iterations), *words)
+            limit = ["-i", str(task.n_iterations)] if name == "HRest" else []
+            task.session.call(folder / name, *limit, *words)
 
     paths = [task.session.folder / name for name in model_files]
     return Contender(train, lambda: task.decide(load_models(paths)))
@@ -121,7 +113,7 @@ def programs(task: Task, folder: Path, commands: list[str], model_files: list[st
 
 def ours_as_programs(task: Task) -> Contender:
     commands = [
-        "HInit --all -e 0 -I train.mlf -S train.scp -M init proto",
+        "HInit --all -I train.mlf -S train.scp -M init proto",
         "HRest --all -e 0 -I train.mlf -S train.scp -H init/hmmdefs -M ml init/hmmlist",
     ]
     return programs(task, OUR_PROGRAMS, commands, ["ml/hmmdefs"])
@@ -188,7 +180,7 @@ def run(session: Session) -> Table:
     return Table(
         f"FSDD's {len(task.train.words):,} training recordings, {len(WORDS)} models of {N_STATES} "
         f"states x {N_COMPONENTS} Gaussians: initialisation, then {task.n_iterations} Baum-Welch "
-        f"iterations. hmmlearn initialises by k-means; the others add {task.n_iterations} Viterbi "
+        f"iterations. hmmlearn initialises by k-means; pyhmmk adds 4, and HTK 20, Viterbi "
         "iterations. Programs' times include start-up and reading the files. "
         f"Medians of {session.n_repeats} runs.",
         ["Trainer", "CPU s", "x pyhmmk in process", "x pyhmmk's programs", "Test accuracy"],

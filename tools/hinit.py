@@ -7,22 +7,23 @@ import os
 from pyhmmk.formats.models.files import load_single_model, write_model_list, write_models
 from pyhmmk.model.selection import renamed_hmm, replicate
 from pyhmmk.train.floors import LEAST_LIVE_WEIGHT
-from pyhmmk.train.initialise import initialise
+from pyhmmk.train.initialise import N_VITERBI_ITERATIONS, initialise
 from pyhmmk.train.ml_update import MlUpdate
 from pyhmmk.train.reestimate import reestimate
 
 from .cli import isolated
 from .cli.model_options import save, saves_binary
-from .cli.options import Option, UsageError
+from .cli.options import Option, UsageError, whole
 from .cli.progress import progress
 from .cli.sample_options import floors, load_corpus, save_priors
 from .cli.standard import start
 from .cli.tool import Call, Tool
 
-HTK_MIN_VARIANCE = 0.01
+HTK_MIN_VARIANCE, HTK_ITERATIONS = 0.01, 20
 
 OPTIONS = (
     Option("--all", "all", "train a copy of the prototype for each label: hmmdefs and hmmlist"),
+    Option("-i n", "max_iterations", "most iterations (default: 20; 4 with --all)", (whole,)),
     Option("-n", "keeps_start", "start from the given model, not from a uniform segmentation"),
     Option("-o name", "new_name", "give the model this name", (str,)),
     *isolated.ISOLATED_OPTIONS,
@@ -35,6 +36,8 @@ def run(raw_call: Call) -> int:
     path, words = isolated.split_arguments(call, "the prototype")
     if given.all and given.new_name:
         raise UsageError("--all names the models after their labels, so -o cannot be given too")
+    if given.max_iterations is None:
+        given.max_iterations = N_VITERBI_ITERATIONS if given.all else HTK_ITERATIONS
     ignores_variances = "v" in given.flags and not given.keeps_start
     models = load_single_model(given.model_files, path, prototype=ignores_variances)
     ((name, hmm),) = models.logical.items()

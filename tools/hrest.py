@@ -8,7 +8,7 @@ from pyhmmk.train.reestimate import reestimate
 
 from .cli import isolated
 from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save
-from .cli.options import Option, real
+from .cli.options import Option, real, whole
 from .cli.progress import progress
 from .cli.sample_options import floors, load_corpus, save_classifier
 from .cli.standard import start
@@ -17,6 +17,7 @@ from .cli.tool import Call, Tool
 OPTIONS = (
     Option("--all", "all", "train every model of a list on the samples with its label"),
     Option("-c f", "tied_beam", "HTK's pruning of tied mixtures; all are scored here", (real,)),
+    Option("-i n", "max_iterations", "most iterations", (whole,), 20),
     Option("-t", "keeps_short", "use samples with fewer frames than the model has states"),
     MODEL_FOLDER._replace(help="with --all: " + MODEL_FOLDER.help),
     MODEL_EXTENSION,

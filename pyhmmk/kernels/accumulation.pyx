@@ -10,8 +10,8 @@ from libc.string cimport memset
 from pyhmmk.kernels.scoring cimport DiscreteScorer, GaussianScorer
 from pyhmmk.kernels.simd cimport BLOCK, PAD
 
-# A component's share of a frame below which it is left out: near float32's resolution.
-cdef double LEAST_SHARE = 1e-7
+# A component's share of a frame below which it is left out.
+cdef double LEAST_SHARE = 1e-6
 
 
 @cython.final

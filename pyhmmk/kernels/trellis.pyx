@@ -26,14 +26,16 @@ from pyhmmk.kernels.graph cimport Arc, Graph, GraphView, Node
 from pyhmmk.kernels.scoring cimport ScoreCache, Scorer
 from pyhmmk.kernels.simd cimport BLOCK
 
-cdef double LEAST_POSTERIOR = 1e-8
-cdef double LOG_LEAST_POSTERIOR = -18.42
+# An arc with a smaller posterior leaves it to the other arcs into the same node, so none is lost.
+cdef double LEAST_POSTERIOR = 1e-6
+cdef double LOG_LEAST_POSTERIOR = -13.82
 
 # log(1 + exp(-gap)) as a cubic on each sixteenth of a nat, to 5e-9; libm takes five times as long.
 cdef enum:
     STEPS_PER_NAT = 16
     N_STEPS = 24 * STEPS_PER_NAT
 cdef double[N_STEPS + 1][4] SOFTPLUS
+cdef double LAST_STEP = N_STEPS  # a variable: GCC would branch on a constant, and mispredict
 
 
 cdef void tabulate_softplus() noexcept:
@@ -53,7 +55,7 @@ tabulate_softplus()
 
 cdef inline double log_add(double a, double b) noexcept nogil:
     cdef double steps = fabs(a - b) * <double>STEPS_PER_NAT
-    steps = steps if steps < <double>N_STEPS else <double>N_STEPS  # NaN too, from two -inf
+    steps = steps if steps < LAST_STEP else LAST_STEP  # NaN too, from two -inf
     cdef int i = <int>steps
     cdef double x = steps - i - 0.5
     cdef const double* c = SOFTPLUS[i]
@@ -348,10 +350,10 @@ cdef class Trellis:
                 if not reserve(&self.steps, (self.n_steps + n_arcs) * sizeof(Step)):
                     return False
                 posterior /= self.share_out(graph.arcs + first, n_arcs,
-                                            rows[t - 1 if state >= 0 else t], shares)
+                                            rows[t - 1 if state >= 0 else t], posterior, shares)
                 for rank in range(n_arcs):
                     share = posterior * shares[rank]
-                    if not share > LEAST_POSTERIOR:
+                    if not share > 0:
                         continue
                     (<Step*>self.steps.data)[self.n_steps] = Step(share, t, first + rank, state)
                     self.n_steps += 1
@@ -367,7 +369,7 @@ cdef class Trellis:
             low, high = earlier_low, earlier_high
         return True
 
-    cdef inline double share_out(self, const Arc* arcs, int n_arcs, Row row,
+    cdef inline double share_out(self, const Arc* arcs, int n_arcs, Row row, double posterior,
                                  double* shares) noexcept nogil:
         """Each arc's share of its target, not normalised; returns their sum."""
         cdef int rank, best = 0
@@ -381,6 +383,7 @@ cdef class Trellis:
             shares[rank] = 0
             if not self.viterbi and gap > LOG_LEAST_POSTERIOR and rank != best:
                 shares[rank] = expf(<float>gap)
+                shares[rank] *= shares[rank] * posterior > LEAST_POSTERIOR
                 total += shares[rank]
         shares[best] = peak > -INFINITY
         return total

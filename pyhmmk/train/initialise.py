@@ -13,6 +13,8 @@ from pyhmmk.model.statistics import Statistics
 from pyhmmk.train.clustering import cluster
 from pyhmmk.train.ml_update import MlUpdate
 
+# More Viterbi iterations than this change neither the likelihood nor the errors after Baum-Welch.
+N_VITERBI_ITERATIONS = 4
 MOST_FRAMES_HELD = 1_000_000  # a larger corpus is thinned: the passes that follow use all of it
 
 

@@ -16,7 +16,7 @@ from pyhmmk.model.topology import with_free_ending
 
 from .label_options import LABEL_OPTIONS
 from .model_options import MODEL_FILES, SAVING
-from .options import Option, UsageError, count, letters, non_negative, one_of, whole
+from .options import Option, UsageError, count, letters, non_negative, one_of
 from .sample_options import FLOOR_OPTIONS, IGNORE, load_corpus
 from .standard import SOURCE_FORMAT, STANDARD, STRICT, THREADS, HtkCall
 from .tool import INCOMPLETE
@@ -25,7 +25,6 @@ HTK_MIN_SAMPLES = 3
 
 ISOLATED_OPTIONS = (
     Option("-e f", "tolerance", "stop when the log likelihood moves less", (non_negative,), 1e-4),
-    Option("-i n", "max_iterations", "most iterations", (whole,), 20),
     Option("-l label", "label", "train on the segments with this label", (str,)),
     Option("-m n", "min_samples", "fewest samples a model (default: 3; 1 with --all)", (count,)),
     Option(
