@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from itertools import groupby
 
-import numpy as np
-
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import Classifier, default_scale
+from pyhmmk.decode.priors import with_uniform_priors
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.tables import write_table
 from pyhmmk.model.arrays import Doubles
@@ -42,10 +41,7 @@ def run(raw_call: Call) -> int:
     models = load_listed_models(call, call.arguments[0])
     by_segment = bool(given.mlfs or given.label_folder or given.label_format)
     corpus = load_corpus(call, call.arguments[1:], models, labelled=by_segment)
-    uniform = np.full(len(models.logical), 1 / len(models.logical))
-    classifier = load_classifier(
-        call, models, lambda: Classifier(models, uniform, default_scale(corpus))
-    )
+    classifier = load_classifier(call, with_uniform_priors(models, default_scale(corpus)))
     scores = classifier.scores(corpus, viterbi=given.scores == "viterbi")
     decisions = _decisions(classifier, corpus, scores)
     pairs = zip(corpus.origins, decisions, strict=True)

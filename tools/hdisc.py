@@ -130,8 +130,7 @@ def run(raw_call: Call) -> int:
     held_out = None
     if given.held_out:
         held_out = load_corpus(call, read_script(given.held_out), models, labelled=True)
-    by_frequency = as_classifier(models, corpus)
-    classifier = load_classifier(call, models, lambda: by_frequency)
+    classifier = load_classifier(call, as_classifier(models, corpus))
     limits = floors(call, models, corpus)
 
     if given.lambdas is not None and len(given.lambdas) == 1:

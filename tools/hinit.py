@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from pyhmmk.decode.priors import save_priors
 from pyhmmk.formats.models.files import load_single_model, write_model_list, write_models
 from pyhmmk.model.selection import renamed_hmm, replicate
 from pyhmmk.train.floors import LEAST_LIVE_WEIGHT
@@ -15,7 +16,7 @@ from .cli import isolated
 from .cli.model_options import save, saves_binary
 from .cli.options import Option, UsageError, whole
 from .cli.progress import progress
-from .cli.sample_options import floors, load_corpus, save_priors
+from .cli.sample_options import floors, load_corpus
 from .cli.standard import start
 from .cli.tool import Call, Tool
 

@@ -11,9 +11,9 @@ import numpy as np
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import Classifier, class_numbers
 from pyhmmk.errors import InputError, listing
-from pyhmmk.model.arrays import Indices
 from pyhmmk.train.discriminative import Settings, train_discriminatively
 from pyhmmk.train.floors import Floors
+from pyhmmk.train.folds import held_out_folds
 from pyhmmk.train.ml_update import MlUpdate
 from pyhmmk.train.reestimate import reestimate
 
@@ -26,13 +26,6 @@ LAMBDA_FACTORS = (1.0, 0.5, 2.0, 0.25, 4.0)
 class Trial(NamedTuple):
     lambda_: float
     accuracy: float
-
-
-def stratified_folds(targets: Indices, n_folds: int) -> Indices:
-    """Deal each class's sequences out in turn."""
-    folds = np.empty(len(targets), np.int32)
-    folds[np.argsort(targets, kind="stable")] = np.arange(len(targets)) % n_folds
-    return folds
 
 
 def cross_validate_lambda(
@@ -50,10 +43,8 @@ def cross_validate_lambda(
     default = settings.make_criterion(corpus).slope
     lambdas = lambdas or [factor * default for factor in LAMBDA_FACTORS]
     hmms = np.array(list(classifier.models.logical.values()), np.int32)[targets]
-    folds = stratified_folds(targets, N_FOLDS)
     n_correct = np.zeros(len(lambdas))
-    for fold in range(N_FOLDS):
-        is_held = folds == fold
+    for is_held in held_out_folds(targets, N_FOLDS):
         training, held_out = corpus.subset(~is_held), corpus.subset(is_held)
         # The given models have seen the held-out fold; refitting makes them forget it.
         refits = reestimate(

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.corpus.samples import load_samples
 from pyhmmk.decode.classify import Classifier, check_corpus
-from pyhmmk.errors import InputError, listing
+from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
 from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.formats.priors import ClassPriors, priors_path, read_priors, write_priors
+from pyhmmk.formats.priors import read_priors
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.train.floors import Floors, default_floors, htk_floors
@@ -82,25 +80,13 @@ def floors(
     return htk_floors(models, variance, minimum, weight or 0.0, given.floor_fraction or 0.0)
 
 
-def load_classifier(
-    call: HtkCall, models: ModelSet, fallback: Callable[[], Classifier]
-) -> Classifier:
-    """The models with the priors that --priors names, or that lie beside them."""
-    path = call.options.priors
-    if path is None:
-        beside = (priors_path(macro.source) for macro in models.macros if macro.type == "h")
-        path = next(filter(os.path.isfile, dict.fromkeys(beside)), None)
-    if path is None:
-        return fallback()
-    if path == "uniform":
-        return fallback()._replace(priors=np.full(len(models.logical), 1 / len(models.logical)))
-    priors, scale = read_priors(path)
-    if missing := [name for name in models.logical if name not in priors]:
-        raise InputError(f"{path} has no prior for {listing(missing)}; add it, or use --priors")
-    weights = np.array([priors[name] for name in models.logical])
-    if not weights.any():
-        raise InputError(f"{path} gives every listed model a prior of 0")
-    return Classifier(models, weights / weights.sum(), scale)
+def load_classifier(call: HtkCall, fallback: Classifier) -> Classifier:
+    """The models with the priors that --priors names, or that lie beside them, or as they are."""
+    models, beside = fallback.models, priors_beside(fallback.models)
+    if call.options.priors == "uniform":
+        return with_uniform_priors(models, read_priors(beside).scale if beside else fallback.scale)
+    path = call.options.priors or beside
+    return with_priors(models, path) if path else fallback
 
 
 def save_classifier(call: HtkCall, classifier: Classifier) -> None:
@@ -109,8 +95,3 @@ def save_classifier(call: HtkCall, classifier: Classifier) -> None:
     paths = save(call, classifier.models)
     for path in [path for path in paths if os.path.basename(path) in with_models] or paths[-1:]:
         save_priors(path, classifier)
-
-
-def save_priors(model_path: str, classifier: Classifier) -> None:
-    priors = dict(zip(classifier.classes, classifier.priors.tolist(), strict=True))
-    write_priors(priors_path(model_path), ClassPriors(priors, classifier.scale))

@@ -1,0 +1,71 @@
+"""Checking the sequences that Python callers pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyhmmk.errors import InputError
+from pyhmmk.model.arrays import Doubles, Floats
+
+LARGEST_VALUE = 1e18  # its square must fit in float32
+
+
+def check_sequences(
+    X: Iterable[ArrayLike], lengths: ArrayLike | None = None, width: int | None = None
+) -> list[Doubles | Floats]:
+    """Each sequence as a finite (n_frames, width) array. One-dimensional ones become a column.
+
+    With `lengths`, X holds the frames of all sequences one after another, as in hmmlearn.
+    """
+    if isinstance(X, str | bytes | dict) or hasattr(X, "tocsr") or not isinstance(X, Iterable):
+        raise InputError(f"X must be a list of (frames, dimensions) arrays, not {type(X).__name__}")
+    if lengths is not None:
+        X = _split(np.asarray(X), np.asarray(lengths))
+    elif hasattr(X, "columns"):  # iterating over a data frame gives its column names
+        X = np.asarray(X)
+    sequences = []
+    for number, given in enumerate(X):
+        frames = _as_frames(given, number)
+        width = width or frames.shape[1]
+        if frames.shape[1] != width:
+            raise InputError(
+                f"sequence {number} has {frames.shape[1]} values a frame, expected {width}; "
+                "each sequence must have the shape (frames, dimensions)"
+            )
+        if not (is_sound := abs(frames) <= LARGEST_VALUE).all():
+            frame, column = np.argwhere(~is_sound)[0]
+            raise InputError(
+                f"sequence {number}, frame {frame}, column {column} is {frames[frame, column]}; "
+                f"values must be finite and within {LARGEST_VALUE:g}"
+            )
+        sequences.append(frames)
+    if not sequences:
+        raise InputError("X has no sequences")
+    return sequences
+
+
+def _as_frames(given: ArrayLike, number: int) -> Doubles | Floats:
+    try:
+        frames = np.asarray(given)
+        if frames.dtype.kind == "c":
+            raise TypeError
+        frames = frames if frames.dtype == np.float32 else frames.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"sequence {number} is not a rectangular array of real numbers") from None
+    if frames.ndim not in (1, 2) or not frames.size:
+        raise InputError(
+            f"sequence {number} has the shape {frames.shape}, not (frames, dimensions) with at "
+            "least one of each" + ("; put a single sequence in a list" if not frames.ndim else "")
+        )
+    return frames.reshape(len(frames), -1)
+
+
+def _split(frames: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or (lengths < 1).any():
+        raise InputError("lengths must be a list of whole numbers from 1")
+    if not frames.ndim or lengths.sum() != len(frames):
+        raise InputError(f"lengths sum to {lengths.sum()}, but X has the shape {frames.shape}")
+    return np.split(frames, np.cumsum(lengths)[:-1])

@@ -1,0 +1,219 @@
+"""The scikit-learn classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from pyhmmk.corpus.sequences import check_sequences
+from pyhmmk.decode.classify import log_sum_exp
+from pyhmmk.errors import InputError
+from pyhmmk.formats.files import PathLike
+from pyhmmk.model.arrays import Doubles
+from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.model.topology import Covariance, Topology
+from pyhmmk.train.automatic import Request
+from pyhmmk.train.discriminative import Settings
+from pyhmmk.train.sizes import Size
+from pyhmmk.train.trained import TrainedClassifier, train_classifier
+
+PerClass = Size | Mapping[Any, int]
+CHOICES = {
+    "criterion": ("ml", "cll", "margin"),
+    "update": ("default", "thesis"),
+    "scores": ("viterbi", "forward"),
+    "early_stopping": ("auto", True, False),
+}
+
+
+class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """One Gaussian-mixture HMM for each class of sequences. Training is deterministic.
+
+    Parameters
+    ----------
+    n_states, n_mix : "auto", int, or one int for each class (a dict, or a list in sorted order)
+        Emitting states, and Gaussians a state. "auto" chooses on held-out training data.
+    topology : "linear", "left-right" or "ergodic"
+    covariance : "diag" or "full"
+    criterion : "ml", "cll" or "margin"
+        Maximum likelihood alone, or followed by conditional-likelihood or maximum-margin training.
+    max_iter : int
+        Most discriminative iterations.
+    early_stopping : "auto" or bool
+        Choose the number of those iterations, possibly none, and the scale of the posteriors on
+        held-out training data. "auto" does so if a size is "auto" or `fit` is given groups.
+    scores : "viterbi" or "forward"
+    update : "default" or "thesis"
+    scale, margin_lambda : float or None
+        The factors on the scores in CLL and in the margin; None sets them by the mean length.
+    variance_floor : float
+        The smallest variance, as a fraction of the data's.
+    kind : str
+        The HTK parameter kind that saved models declare, such as "MFCC_0_D_A".
+    n_jobs : int or None
+        Threads. None or -1 uses every CPU; the result is the same for any number.
+
+    Attributes
+    ----------
+    classes_, n_features_in_
+    n_states_, n_mix_ : one int for each class
+    n_iter_ : the discriminative iterations that were kept
+    history_ : list of dicts with the keys criterion, iteration, objective (per sequence), accuracy
+        and held_out_accuracy; the last two may be None
+    """
+
+    def __init__(
+        self,
+        n_states: PerClass = "auto",
+        n_mix: PerClass = "auto",
+        topology: Topology = "linear",
+        covariance: Covariance = "diag",
+        criterion: Literal["ml", "cll", "margin"] = "margin",
+        *,
+        max_iter: int = 20,
+        early_stopping: bool | Literal["auto"] = "auto",
+        scores: Literal["viterbi", "forward"] = "viterbi",
+        update: Literal["default", "thesis"] = "default",
+        scale: float | None = None,
+        margin_lambda: float | None = None,
+        variance_floor: float = 0.01,
+        kind: str = "USER",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_states = n_states
+        self.n_mix = n_mix
+        self.topology = topology
+        self.covariance = covariance
+        self.criterion = criterion
+        self.max_iter = max_iter
+        self.early_stopping = early_stopping
+        self.scores = scores
+        self.update = update
+        self.scale = scale
+        self.margin_lambda = margin_lambda
+        self.variance_floor = variance_floor
+        self.kind = kind
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Iterable[ArrayLike],
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        lengths: ArrayLike | None = None,
+    ) -> Self:
+        """X is a list of (frames, dimensions) arrays or, with `lengths`, those arrays stacked.
+
+        `groups` names each sequence's speaker or writer, who are then held out whole.
+        """
+        sequences = check_sequences(X, lengths)
+        labels = _one_each(y, len(sequences), "y")
+        if type_of_target(labels, "y") not in ("binary", "multiclass"):
+            raise InputError("y must hold classes: whole numbers or text")
+        held_together = None if groups is None else _one_each(groups, len(sequences), "groups")
+        trained, _ = train_classifier(
+            sequences,
+            labels.tolist(),
+            self._request(sorted(set(labels.tolist())), has_groups=groups is not None),
+            None if held_together is None else held_together.tolist(),
+            kind=ParameterKind.parse(self.kind),
+            n_threads=self._n_threads,
+        )
+        return self._adopt(trained)
+
+    def predict(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> NDArray[Any]:
+        best = self.predict_log_proba(X, lengths).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> Doubles:
+        return np.exp(self.predict_log_proba(X, lengths))
+
+    def predict_log_proba(
+        self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None
+    ) -> Doubles:
+        check_is_fitted(self)
+        sequences = check_sequences(X, lengths, self.n_features_in_)
+        scores = self.trained_.classifier.scale * self.trained_.scores(sequences, self._n_threads)
+        scores -= scores.max(axis=1, keepdims=True)
+        return scores - log_sum_exp(scores)[:, None]
+
+    def save(self, folder: PathLike) -> None:
+        """Write hmmdefs, hmmlist and hmmdefs.priors, as the tools use them, and classifier.json."""
+        check_is_fitted(self)
+        self.trained_.save(folder)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what `save` or `pyhmmk train` wrote, or the folder or model file of any tool."""
+        trained = TrainedClassifier.load(path)
+        loaded = cls(kind=str(trained.classifier.models.kind))._adopt(trained)
+        return loaded.set_params(
+            n_states=loaded.n_states_.tolist(),
+            n_mix=loaded.n_mix_.tolist(),
+            covariance="full" if trained.classifier.models.has_full_covariances else "diag",
+            scores="viterbi" if trained.viterbi else "forward",
+            topology=trained.topology,
+            criterion=trained.history[-1].criterion if trained.history else "margin",
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
+    @property
+    def _n_threads(self) -> int | None:
+        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+
+    def _adopt(self, trained: TrainedClassifier) -> Self:
+        self.trained_ = trained
+        self.classes_ = np.array(trained.labels)
+        self.n_features_in_ = len(trained.offset)
+        self.n_states_, self.n_mix_ = map(np.array, trained.sizes)
+        self.history_ = [step._asdict() for step in trained.history]
+        self.n_iter_ = trained.n_iterations
+        return self
+
+    def _request(self, classes: list[Any], has_groups: bool) -> Request:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
+        if not isinstance(self.max_iter, int | np.integer) or self.max_iter < 0:
+            raise InputError(f"max_iter must be a whole number from 0, not {self.max_iter!r}")
+        for name in ("scale", "margin_lambda", "variance_floor"):
+            if (value := getattr(self, name)) is not None and not 0 < value < np.inf:
+                raise InputError(f"{name} must be above 0, not {value!r}")
+        n_states, n_mix = (_in_order(size, classes) for size in (self.n_states, self.n_mix))
+        is_automatic = has_groups or isinstance(n_states, str) or isinstance(n_mix, str)
+        settings = Settings(
+            update=self.update,
+            viterbi=self.scores == "viterbi",
+            scale=self.scale,
+            lambda_=self.margin_lambda,
+            max_iterations=self.max_iter,
+        )
+        stops = is_automatic if self.early_stopping == "auto" else self.early_stopping
+        shape = n_states, n_mix, self.topology, self.covariance
+        return Request(*shape, self.criterion, settings, stops, self.variance_floor)
+
+
+def _one_each(values: ArrayLike, n_sequences: int, name: str) -> NDArray[Any]:
+    column = column_or_1d(values, warn=True)
+    if len(column) != n_sequences:
+        raise InputError(f"X has {n_sequences} sequences, but {name} has {len(column)} entries")
+    return column
+
+
+def _in_order(size: PerClass, classes: list[Any]) -> Size:
+    if not isinstance(size, Mapping):
+        return size
+    if missing := [name for name in classes if name not in size]:
+        raise InputError(f"no size is given for the classes {missing}")
+    return [size[name] for name in classes]
