@@ -1,0 +1,184 @@
+"""W3C InkML: which traces make which sample. `inkml_traces` decodes the points."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from pyhmmk.errors import InputError
+from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels
+from pyhmmk.formats.pen.inkml_traces import decode_trace
+from pyhmmk.model.arrays import Doubles
+
+DEEPEST = 100
+INK_TAGS = ("trace", "traceGroup", "traceView")
+# How a context names its format, or something else that does.
+FORMAT_REFERENCES = ("traceFormatRef", "inkSourceRef", "contextRef")
+
+
+class Trace(NamedTuple):
+    values: Doubles
+    xy: Doubles
+
+
+def parse_inkml(text: str, path: str) -> list[Ink]:
+    """The innermost groups with a truth annotation or, without any, the whole file."""
+    try:
+        return _Document(text).samples()
+    except (InputError, expat.ExpatError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _parse_xml(text: str) -> Element:
+    """Names lose their namespaces."""
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+
+    def local(name: str) -> str:
+        return name.rpartition(":")[2]
+
+    def refuse(*_: object) -> NoReturn:
+        raise InputError("XML entities are not read, as they can expand without limit; remove them")
+
+    parser.EntityDeclHandler = refuse
+    parser.StartElementHandler = lambda tag, attributes: builder.start(
+        local(tag), {local(name): value for name, value in attributes.items()}
+    )
+    parser.EndElementHandler = lambda tag: builder.end(local(tag))
+    parser.CharacterDataHandler = builder.data
+    parser.Parse(text.lstrip(), True)
+    return builder.close()
+
+
+def _annotation(element: Element, *types: str) -> str:
+    notes = {note.get("type", "").lower(): note.text for note in element.findall("annotation")}
+    return next(filter(None, ((notes.get(name) or "").strip() for name in types)), "")
+
+
+def _check_depth(depth: int) -> None:
+    if depth > DEEPEST:
+        raise InputError(f"groups or references go over {DEEPEST} deep, or form a loop")
+
+
+class _Document:
+    def __init__(self, text: str) -> None:
+        self.root, self.allowance = _parse_xml(text), Allowance(text)
+        self.named = {own.get("id"): own for own in self.root.iter() if "id" in own.attrib}
+        # Some corpora number their groups and their traces alike.
+        self.named |= {own.get("id"): own for own in self.root.iter("trace") if "id" in own.attrib}
+        self.traces: dict[Element, Trace] = {}
+        formats = list(self.root.iter("traceFormat"))
+        self._decode(self.root, formats[0] if len(formats) == 1 else None, 0)
+
+    def samples(self) -> list[Ink]:
+        writer = _annotation(self.root, "writer")
+        if inks := self._labelled(self.root, writer):
+            return inks
+        traces = [trace for own in self.root if own.tag in INK_TAGS[:2] for trace in self._ink(own)]
+        traces = traces or [trace for own in self.root for trace in self._ink(own)]
+        label = _annotation(self.root, "truth", "label")
+        return [_sample(traces, label, writer)] if traces else []
+
+    def _labelled(self, parent: Element, writer: str) -> list[Ink]:
+        inks = []
+        for group in parent:
+            if group.tag in INK_TAGS:
+                own_writer = _annotation(group, "writer") or writer
+                inner, label = self._labelled(group, own_writer), _annotation(group, "truth")
+                if not inner and label and (traces := self._ink(group)):
+                    inner = [_sample(traces, label, own_writer)]
+                inks += inner
+        return inks
+
+    def _ink(self, element: Element, depth: int = 0) -> list[Trace]:
+        """The pen-down traces that an element holds or refers to."""
+        _check_depth(depth)
+        self.allowance.spend(len(element))
+        if element.tag == "trace":
+            trace = self.traces.get(element)
+            self.allowance.spend(len(trace.xy) if trace else 0)
+            return [trace] if trace else []
+        if element.tag == "traceView" and "traceDataRef" in element.attrib:
+            target = self._target(element.attrib["traceDataRef"])
+            return self._part(target, *(_indices(element, end) for end in ("from", "to")), depth)
+        children = (child for child in element if child.tag in INK_TAGS)
+        is_ink = element.tag in INK_TAGS
+        return [trace for own in children for trace in self._ink(own, depth + 1)] if is_ink else []
+
+    def _part(self, target: Element, first: list[int], last: list[int], depth: int) -> list[Trace]:
+        """A view's range: an index for each level of the target, both ends included."""
+        _check_depth(depth)
+        if not first and not last:
+            return self._ink(target, depth + 1)
+        self.allowance.spend(len(target))
+        if "traceDataRef" in target.attrib:
+            raise InputError("from and to are not supported on a view of another traceView")
+        span = slice(first[0] - 1 if first else 0, last[0] if last else None)
+        if target.tag == "trace":
+            parts = [Trace(values[span], xy[span]) for values, xy in self._ink(target)]
+            return [part for part in parts if len(part.xy)]
+        children = [child for child in target if child.tag in INK_TAGS][span]
+        traces = []
+        for child in children:
+            start = first[1:] if child is children[0] else []
+            traces += self._part(child, start, last[1:] if child is children[-1] else [], depth + 1)
+        return traces
+
+    def _target(self, reference: str) -> Element:
+        if (target := self.named.get(reference.removeprefix("#"))) is None:
+            raise InputError(f"nothing in the file has the id {reference!r}")
+        return target
+
+    def _format(self, element: Element, depth: int = 0) -> Element | None:
+        _check_depth(depth)
+        if element.tag == "traceFormat":
+            return element
+        if element.tag not in INK_TAGS and (own := element.find(".//traceFormat")) is not None:
+            return own
+        for reference in filter(None, map(element.get, FORMAT_REFERENCES)):
+            if reference in ("#DefaultContext", "#DefaultTraceFormat"):
+                return Element("traceFormat")
+            if (found := self._format(self._target(reference), depth + 1)) is not None:
+                return found
+        return None
+
+    def _decode(self, parent: Element, current: Element | None, depth: int) -> None:
+        _check_depth(depth)
+        for element in parent:
+            own = None if element.tag == "definitions" else self._format(element)
+            own = current if own is None else own
+            if element.tag in ("context", "traceFormat") and parent.tag != "definitions":
+                current = own
+            elif element.tag in ("definitions", "traceGroup"):
+                self._decode(element, own, depth + 1)
+            elif element.tag == "trace" and element.get("type") != "penUp":
+                self._decode_trace(element, own)
+
+    def _decode_trace(self, element: Element, trace_format: Element | None) -> None:
+        channels = [] if trace_format is None else trace_format.findall("channel")
+        self.allowance.spend(len(channels))
+        names = [channel.get("name", "").upper() for channel in channels] or ["X", "Y"]
+        if not {"X", "Y"} <= set(names):
+            raise InputError("the traceFormat must have the channels X and Y")
+        try:
+            values = decode_trace(element.text or "", len(names))
+        except InputError as error:
+            raise InputError(f"trace {element.get('id', len(self.traces))}: {error}") from None
+        columns = [names.index("X"), names.index("Y")]
+        xy = values[:, columns] * (1, -1)  # InkML's y grows downwards
+        if channels:
+            xy *= [-1 if channels[n].get("orientation") == "-ve" else 1 for n in columns]
+        if len(xy):
+            self.traces[element] = Trace(values, xy)
+
+
+def _indices(view: Element, end: str) -> list[int]:
+    parts = view.attrib[end].split(":") if end in view.attrib else []
+    if not all(part.isdecimal() and len(part) < 10 and int(part) for part in parts):
+        raise InputError(f"a traceView's {end} must be indices from 1, such as 3 or 2:10")
+    return [int(part) for part in parts]
+
+
+def _sample(traces: list[Trace], label: str, writer: str) -> Ink:
+    recorded = joined_channels([trace.values for trace in traces])
+    return Ink([trace.xy for trace in traces], label, writer, recorded)

@@ -1,0 +1,167 @@
+"""UNIPEN text, and the dialects of it that the UCI pen digits and UJIpenchars 1 use."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels, parse_points
+from pyhmmk.model.arrays import Doubles
+
+KEYWORD = re.compile(r"\n[ \t]*\.([A-Za-z][A-Za-z_0-9]*)")
+PLACE = r"(\d{1,9})(?::(\d{1,9}))?"  # a component, and perhaps a point in it
+RANGE = re.compile(f"{PLACE}(?:-{PLACE})?")
+QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
+PEN_DIGITS_COMMENT = re.compile(r"\s*\d\s+(\d+)\s+\d+\s*")  # digit, writer, serial number
+UJI_COMMENT = re.compile(r"\s*Class (#\d+: )?\[\w\]")
+UJI_NAME = re.compile(r"UJIpenchars-(w\d+)", re.IGNORECASE)
+
+
+class Component(NamedTuple):
+    values: Doubles
+    xy: Doubles
+    is_down: bool
+
+
+@dataclass
+class Segment:
+    level: str
+    ranges: str
+    label: str
+    writer: str
+    components: list[Component]  # those of its set, which may still be growing
+    statement: int
+
+
+@dataclass
+class Document:
+    coordinates: list[str] = field(default_factory=list)
+    hierarchy: list[str] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    sets: list[list[Component]] = field(default_factory=lambda: [[]])
+    writer: str = ""
+    is_uji: bool = False
+
+    def take(self, keyword: str, body: str, statement: int) -> None:
+        if keyword in ("PEN_DOWN", "PEN_UP"):
+            if body := body.strip():  # empty components are not numbered
+                self.sets[-1].append(self._component(body, keyword == "PEN_DOWN"))
+        elif keyword == "SEGMENT":
+            self.segments.append(Segment(*_fields(body), self.writer, self.sets[-1], statement))
+        elif keyword == "COMMENT":
+            self._comment(body, statement)
+        elif keyword == "COORD":
+            self.coordinates = body.upper().split()
+            if not {"X", "Y"} <= set(self.coordinates):
+                raise InputError(".COORD must name X and Y")
+        elif keyword == "HIERARCHY":
+            self.hierarchy = body.upper().split()
+        elif keyword == "WRITER_ID":
+            self.writer = body.strip().strip('"')
+        elif keyword == "START_SET":
+            self.sets.append([])
+
+    def _component(self, body: str, is_down: bool) -> Component:
+        names = self.coordinates or ["X", "Y"]
+        if not self.coordinates and len(body.partition("\n")[0].split()) != 2:
+            raise InputError("the points are not pairs; name their columns, as in .COORD X Y T")
+        values = parse_points(body, len(names))
+        xy = values if names == ["X", "Y"] else values[:, [names.index("X"), names.index("Y")]]
+        return Component(values, xy, is_down)
+
+    def _comment(self, body: str, statement: int) -> None:
+        last = self.segments[-1] if self.segments else None
+        is_about_digit = last and last.level == "DIGIT" and last.statement == statement - 1
+        if last and is_about_digit and (numbers := PEN_DIGITS_COMMENT.fullmatch(body)):
+            last.writer = last.writer or numbers[1]
+        elif UJI_COMMENT.match(body):
+            self.is_uji = True
+
+
+def parse_unipen(text: str, path: str, level: str | None = None) -> list[Ink]:
+    """The segments of one level, by default the finest. Without any, each set is a sample."""
+    pieces = KEYWORD.split("\n" + text)
+    document, allowance, statement = Document(), Allowance(text), 0
+    try:
+        for statement, (keyword, body) in enumerate(zip(pieces[1::2], pieces[2::2], strict=True)):
+            document.take(keyword.upper(), body, statement)
+        inks, n_empty = [], 0
+        for segment in _chosen(document, level):
+            statement = segment.statement
+            ink = _ink(segment, allowance)
+            inks += [ink] if ink.strokes else []
+            n_empty += not ink.strokes
+    except InputError as error:
+        line = sum(piece.count("\n") for piece in pieces[: 2 * statement + 1]) + statement + 1
+        raise InputError(f"{path}, line {line}: {error}") from None
+    if n_empty:
+        warn(f"{path}: skipped {n_empty} segments in which the pen is never down")
+    return _as_uji(inks, path) if document.is_uji else inks
+
+
+def _fields(body: str) -> tuple[str, str, str]:
+    """The level, ranges and label of `.SEGMENT level ranges quality "label"`."""
+    head, quote, rest = body.partition('"')
+    words = re.sub(r" ?([-,:]) ?", r"\1", " ".join(head.split())).split()
+    quoted = QUOTED.match(quote + rest)
+    if len(words) < 2 or (quote and not quoted):
+        raise InputError('expected a segment such as .SEGMENT CHARACTER 0-1 ? "a"')
+    label = re.sub(r'\\(["\\])', r"\1", quoted[1]) if quoted else " ".join(words[3:])
+    return words[0].upper(), words[1], label
+
+
+def _chosen(document: Document, level: str | None) -> list[Segment]:
+    segments = document.segments
+    levels = list(dict.fromkeys(segment.level for segment in segments))
+    if level is not None and level.upper() not in levels:
+        raise InputError(f"no segment has the level {level}; found {listing(levels) or 'none'}")
+    if not segments:
+        sets = filter(None, document.sets)
+        return [Segment("", f"0-{len(own) - 1}", "", document.writer, own, 0) for own in sets]
+    if level is None:
+        usable = {segment.level for segment in segments if segment.label} or set(levels)
+        ranked = [name for name in document.hierarchy if name in usable]
+        counts = Counter(segment.level for segment in segments if segment.level in usable)
+        level = ranked[-1] if ranked else counts.most_common(1)[0][0]
+    return [segment for segment in segments if segment.level == level.upper()]
+
+
+def _ink(segment: Segment, allowance: Allowance) -> Ink:
+    strokes, traces = [], []
+    for part in segment.ranges.split(","):
+        if not (match := RANGE.fullmatch(part)):
+            raise InputError(f"{part[:40]!r} is not a range of components, such as 3-5 or 3:10-4:7")
+        first, start = int(match[1]), int(match[2] or 0)
+        last, end = (int(match[3]), match[4]) if match[3] else (first, match[2])
+        if not first <= last < len(segment.components):
+            raise InputError(
+                f"the range {part} is not among the {len(segment.components)} components, which "
+                "count from 0. If an .INCLUDE file holds them, put its text in place of that line"
+            )
+        for number in range(first, last + 1):
+            values, xy, is_down = segment.components[number]
+            begin = start if number == first else 0
+            stop = int(end) + 1 if end and number == last else len(xy)
+            if not begin < stop <= len(xy):
+                raise InputError(f"the range {part} does not fit component {number}'s points")
+            allowance.spend(stop - begin)
+            if is_down:
+                strokes.append(xy[begin:stop])
+                traces.append(values[begin:stop])
+    return Ink(strokes, segment.label, segment.writer, joined_channels(traces))
+
+
+def _as_uji(inks: list[Ink], path: str) -> list[Ink]:
+    """UJIpenchars 1 has y growing downwards, and gives the writer only in the file's name."""
+    name, flip = UJI_NAME.search(os.path.basename(path)), np.array([1.0, -1.0])
+    writer = name[1].upper() if name else ""
+    return [
+        ink._replace(strokes=[xy * flip for xy in ink.strokes], writer=ink.writer or writer)
+        for ink in inks
+    ]
