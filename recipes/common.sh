@@ -2,8 +2,8 @@
 # then passes its steps to `stage`. Bash 3.2 is enough.
 
 set -euo pipefail
-export LC_ALL=C        # the same file order and decimal point everywhere
-unset HCONFIG CDPATH   # a recipe holds all its own settings
+export LC_ALL=C                 # the same file order and decimal point everywhere
+unset HCONFIG CDPATH MORE_HELP  # a recipe holds all its own settings
 
 die() {
     echo "$0: error: $1" >&2
@@ -14,7 +14,7 @@ misused() { die "$1; see --help" 2; }
 
 # parse_options "NAME..." WORD...
 # `--name value` or `--name=value` sets the variable NAME. Other words go to the array ARGUMENTS.
-# --help prints the comment at the top of the recipe.
+# --help prints the comment at the top of the recipe, then $MORE_HELP.
 parse_options() {
     local names=" $1 " flag name
     shift
@@ -23,6 +23,7 @@ parse_options() {
         case $1 in
             -h | --help)
                 sed -n '1d; /^#/!q; s/^# \{0,1\}//p' "$0"
+                printf %s "${MORE_HELP-}"
                 exit 0
                 ;;
             --)
@@ -117,12 +118,29 @@ logged() {
     "$@"
 }
 
+# mfcc_config: 13 MFCCs with deltas and accelerations, from 25 ms every 10 ms.
+mfcc_config() {
+    cat <<END
+SOURCEFORMAT = WAV
+TARGETKIND = MFCC_0_D_A
+TARGETRATE = 100000
+WINDOWSIZE = 250000
+USEHAMMING = T
+PREEMCOEF = 0.97
+NUMCHANS = 26
+NUMCEPS = 12
+CEPLIFTER = 22
+SAVEWITHCRC = F
+END
+}
+
 # accuracy_rows SYSTEM REPORT...
-# Rows for results.tsv from HResults' reports on isolated samples, pooled. Percentages have a 95%
-# Wilson interval.
+# Rows for results.tsv from HResults' reports on isolated samples, or from lines `correct=n,total=n`,
+# pooled. Percentages have a 95% Wilson interval.
 accuracy_rows() {
     awk -F '[][=,]' -v name="$1" '
         /^SENT:/ { correct += $4; total += $8 }
+        /^correct=/ { correct += $2; total += $4 }
         END {
             if (!total) { print "no results for " name > "/dev/stderr"; exit 1 }
             z = 1.959964
@@ -141,5 +159,5 @@ write_results() {
     printf 'system\tmetric\tvalue\n%s\n' "$1" >results.tsv.partial
     mv results.tsv.partial results.tsv
     printf '\n%s\n' "$WORK/results.tsv:"
-    expand -t 16 results.tsv
+    expand -t 26,44 results.tsv
 }

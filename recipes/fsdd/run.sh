@@ -34,18 +34,7 @@ enter_work "${ARGUMENTS[1]}"
 link_corpus "$corpus" audio
 
 features() {
-    cat >code.cfg <<END
-SOURCEFORMAT = WAV
-TARGETKIND = MFCC_0_D_A
-TARGETRATE = 100000
-WINDOWSIZE = 250000
-USEHAMMING = T
-PREEMCOEF = 0.97
-NUMCHANS = 26
-NUMCEPS = 12
-CEPLIFTER = 22
-SAVEWITHCRC = F
-END
+    mfcc_config >code.cfg
     printf '%s\n' audio/$RECORDING | sed 's|^audio/||; s|\.wav$||' >names
     sed 's|.*|"audio/&.wav" "mfc/&.mfc"|' names >code.scp
     logged HCopy -C code.cfg -S code.scp
@@ -99,7 +88,7 @@ classify() {
     done
 }
 
-stage features "$(fingerprint audio "$RECORDING")"
+stage features "$(fingerprint audio "$RECORDING")" "$(mfcc_config)"
 stage lists "$SPLIT"
 stage train_ml "$STATES" "$MIXTURES"
 stage train_discriminatively

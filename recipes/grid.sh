@@ -1,0 +1,199 @@
+# The experiment that the thesis's recipes share: sizes x criteria x update rules, then a closer
+# look at one size. A recipe sources this file, calls `start_recipe`, prepares these in its work
+# folder, and calls `run_grid FOLD...`. Errors are pooled over the folds.
+#
+#   FOLD/train.scp, FOLD/test.scp   feature files
+#   labels.mlf                      their labels: one a file, or timed
+
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+RECIPES=$(absolute "$(dirname "${BASH_SOURCE[0]}")")
+
+STATES="2 3 4 5 6 7" MIXTURES="2 3 4" SYSTEMS="ml cll margin cll-thesis margin-thesis"
+EXTRAS="ml-forward cll-forward margin-forward margin-cv sizes" EXTRAS_AT=5x2
+SYSTEM_NAME='^(ml(-forward)?|cll(-thesis(-F[0-9]+)?)?(-forward)?|margin(-thesis(-F[0-9]+)?)?(-forward)?(-cv)?|sizes)$'
+
+# start_recipe "OPTION..." WORD...: read the grid's options and the recipe's own, and set CORPUS.
+start_recipe() {
+    local word
+    MORE_HELP="  --states list   emitting states (default: \"$STATES\")
+  --mixtures list Gaussians a state (default: \"$MIXTURES\")
+  --systems list  what to train at each size (default: \"$SYSTEMS\")
+  --extras list   what else to train at one size
+                  (default: \"$EXTRAS\")
+  --extras-at SxM that size, if the grid has it (default: $EXTRAS_AT)
+
+A system is ml, cll or margin, then any of these that apply, in this order:
+  -thesis   the thesis's update rule; -thesis-F15 also fixes its F
+  -forward  scores summed over all paths, in training and testing
+  -cv       lambda chosen by 3-fold cross-validation
+The system 'sizes' compares equal sizes with a size for each class.
+
+The results are WORK/results.tsv and WORK/convergence.png. A second run trains only what is missing.
+"
+    parse_options "STATES MIXTURES SYSTEMS EXTRAS EXTRAS_AT $1" "${@:2}"
+    ((${#ARGUMENTS[@]} == 2)) || misused "name the corpus and a work folder"
+    STATES=${STATES//,/ } MIXTURES=${MIXTURES//,/ } SYSTEMS=${SYSTEMS//,/ } EXTRAS=${EXTRAS//,/ }
+    for word in STATES MIXTURES; do
+        [[ ${!word} =~ ^\ *([1-9][0-9]*\ *)+$ ]] || misused "$word must be 1 or more, not '${!word}'"
+    done
+    [[ $SYSTEMS == *[a-z]* ]] || misused "name at least one system"
+    [[ $EXTRAS_AT =~ ^[1-9][0-9]*x[1-9][0-9]*$ ]] || misused "a size is like 5x2, not '$EXTRAS_AT'"
+    for word in $SYSTEMS $EXTRAS; do
+        [[ $word =~ $SYSTEM_NAME ]] || misused "there is no system '$word'"
+    done
+    [[ -e ${ARGUMENTS[0]} ]] || die "${ARGUMENTS[0]} does not exist"
+    if [[ -d ${ARGUMENTS[0]} ]]; then
+        CORPUS=$(absolute "${ARGUMENTS[0]}")
+    else
+        CORPUS=$(absolute "$(dirname -- "${ARGUMENTS[0]}")")/${ARGUMENTS[0]##*/}
+    fi
+}
+
+# require_split NAME...: SPLIT must be one of these.
+require_split() { [[ " $* " == *" $SPLIT "* ]] || misused "the split must be one of: $*"; }
+
+# corpus_files PATTERN: the corpus's files with such a name, in any case; not a Mac's ._ files.
+corpus_files() { find -L "$CORPUS" -type f -iname "$1" ! -name '._*' | sort; }
+
+# open_corpus PATTERN: link the corpus as `corpus`. If it has no such files, unpack its archive.
+open_corpus() {
+    local archive
+    if [[ -z $(corpus_files "$1") ]]; then
+        archive=$(corpus_files '*.tar*' | sed -n 1p)
+        [[ -n $archive ]] || die "$CORPUS has no files like $1, and no tar archive"
+        ARCHIVE=$archive
+        stage unpack "$(cksum <"$archive")"
+        CORPUS=$PWD/unpacked
+        [[ -n $(corpus_files "$1") ]] || die "$archive has no files like $1"
+    fi
+    link_corpus "$CORPUS" corpus
+}
+
+unpack() {
+    [[ ! -d unpacked ]] || chmod -R u+w unpacked
+    rm -rf unpacked
+    mkdir unpacked
+    logged tar -xf "$ARCHIVE" -C unpacked
+}
+
+# write_fold FOLD: from lines `train|test<TAB>file`.
+write_fold() {
+    mkdir -p "$1"
+    : >"$1/train.scp" >"$1/test.scp"
+    awk -F '\t' -v fold="$1" '{ print $2 > (fold "/" $1 ".scp") }'
+    [[ -s $1/train.scp && -s $1/test.scp ]] ||
+        die "the split '$1' leaves nothing to train or to test on; is the corpus whole?"
+}
+
+# job FOLDER FUNCTION WORD...: as `stage`, but jobs depend only on the stages and on $AFTER, so that
+# grids of any shape share what is already trained. The function finds its folder in $OUT.
+job() {
+    local key status OUT=$1
+    key=$(printf '%s\n' "$STAGE_KEY" "$AFTER" "${@:2}" "$(declare -f "$2" classify)" | cksum)
+    JOB_KEY=$key
+    [[ ! -f $OUT/done || $(<"$OUT/done") != "$key" ]] || return 0
+    echo "training $OUT"
+    mkdir -p "$OUT"
+    rm -f "$OUT/done" results.tsv
+    set +e
+    (
+        set -e
+        "${@:2}"
+    ) >"$OUT/log" 2>&1 </dev/null
+    status=$?
+    set -e
+    if ((status)); then
+        tail -n 5 "$OUT/log" >&2
+        die "$OUT failed; its log is $WORK/$OUT/log"
+    fi
+    echo "$key" >"$OUT/done"
+}
+
+train_ml() {
+    local fold=$1 size=$2
+    logged pyhmmk proto --states "${size%x*}" --mixtures "${size#*x}" -S "$fold/train.scp" \
+        -o "$OUT/proto"
+    logged HInit --all -I labels.mlf -S "$fold/train.scp" -M "$OUT/init" "$OUT/proto"
+    logged HRest -T 1 --all -I labels.mlf -S "$fold/train.scp" -H "$OUT/init/hmmdefs" -M "$OUT" \
+        "$OUT/init/hmmlist"
+}
+
+train_system() {
+    local fold=$1 start=$1/$2/start system=$3 models=$OUT/hmmdefs scores=viterbi options
+    [[ $system != *-forward* ]] || scores=forward
+    case $system in
+        sizes)
+            logged "$PYTHON" "$RECIPES/sizes.py" "$fold" "$2" "$OUT"
+            return
+            ;;
+        ml*) models=$start/hmmdefs ;;
+        *)
+            options=(--criterion "${system%%-*}" --scores "$scores")
+            [[ $system != *-thesis* ]] || options+=(--update thesis)
+            [[ ! $system =~ -F([0-9]+) ]] || options+=(--F "${BASH_REMATCH[1]}")
+            [[ $system != *-cv ]] || options+=(--lambda cv)
+            logged HDisc "${options[@]}" -I labels.mlf -S "$fold/train.scp" -H "$start/hmmdefs" \
+                -M "$OUT" "$start/init/hmmlist"
+            ;;
+    esac
+    classify "$fold" --scores "$scores" -H "$models" "$start/init/hmmlist"
+}
+
+# classify FOLD WORD...: count the right answers. Each segment is compared with the label at its own
+# time, whereas HResults would align the strings afresh.
+classify() {
+    logged HClassify -I labels.mlf -S "$1/test.scp" -i "$OUT/rec.mlf" \
+        --posteriors "$OUT/posteriors.tsv" "${@:2}"
+    awk -f "$RECIPES/count.awk" labels.mlf "$OUT/posteriors.tsv" >"$OUT/count"
+}
+
+# system_rows SYSTEM SIZE FOLD...
+system_rows() {
+    local system=$1 size=$2 name
+    shift 2
+    if [[ $system == sizes ]]; then
+        for name in {ml,margin}-{equal,perclass}; do
+            accuracy_rows "$name-$size" "${@/%//$size/sizes/$name}" || return
+        done
+        return
+    fi
+    accuracy_rows "$system-$size" "${@/%//$size/$system/count}" || return
+    awk -v name="$system-$size" '
+        /^lambda .*cross-validated/ && FILENAME == ARGV[1] {
+            printf "%s\tcv_accuracy@%s\t%.2f\n", name, substr($2, 1, length($2) - 1), $NF + 0
+        }
+        / criterion, lambda / { lambda += $(NF - 2) }
+        /^saved the models of iteration/ { iterations += $NF; n++ }
+        END {
+            if (n) printf "%s\titerations\t%g\n", name, iterations / n
+            if (lambda) printf "%s\tlambda\t%g\n", name, lambda / n
+        }' "${@/%//$size/$system/log}"
+}
+
+run_grid() {
+    local states mixtures size systems system fold rows= plotted=
+    PYTHON=$(dirname "$(command -v pyhmmk)")/python
+    [[ -x $PYTHON ]] || PYTHON=python3
+    for states in $STATES; do
+        for mixtures in $MIXTURES; do
+            size=${states}x$mixtures systems=$SYSTEMS
+            [[ $size != "$EXTRAS_AT" ]] || systems="$SYSTEMS $EXTRAS"
+            systems=$(printf '%s\n' $systems | awk '!seen[$0]++')
+            for fold; do
+                AFTER=
+                job "$fold/$size/start" train_ml "$fold" "$size"
+                AFTER=$JOB_KEY
+                for system in $systems; do
+                    job "$fold/$size/$system" train_system "$fold" "$size" "$system"
+                done
+            done
+            for system in $systems; do rows+=$(system_rows "$system" "$size" "$@")$'\n'; done
+            if [[ -z $plotted || $size == "$EXTRAS_AT" ]]; then
+                plotted=$(printf "$1/$size/%s/log\n" $systems | grep -E '/(cll|margin)' || true)
+            fi
+        done
+    done
+    write_results "${rows%$'\n'}"
+    rm -f convergence.png
+    [[ -z $plotted ]] || "$PYTHON" "$RECIPES/convergence.py" convergence.png $plotted
+}
