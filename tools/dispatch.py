@@ -12,7 +12,7 @@ from .cli.tool import MISUSED, Tool
 
 COMMANDS = (
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
-    "HResults", "demo",
+    "HResults", "convert", "features", "demo",
 )  # fmt: skip
 
 

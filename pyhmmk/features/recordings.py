@@ -1,0 +1,45 @@
+"""Features for whole recordings, whatever their rate, gain and surrounding silence."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.errors import InputError
+from pyhmmk.features.endpoints import Trimming, powers, trimmed
+from pyhmmk.features.front_end import compute_features
+from pyhmmk.features.resampling import resampled
+from pyhmmk.features.settings import FrontEnd
+from pyhmmk.model.arrays import Floats
+
+PEAK_AMPLITUDE = 10_000.0  # far above the filterbank's floor of 1
+
+
+class AudioSettings(NamedTuple):
+    rate_hz: float = 16000.0
+    trimming: Trimming | None = Trimming()
+    floor_db: float = 50.0  # a fixed noise this far below the peak masks quieter backgrounds
+    analysis: FrontEnd = FrontEnd(window_100ns=250000.0, n_channels=26, zero_mean_source=True)
+
+    def check(self) -> None:
+        self.analysis.check()
+        amounts = (self.floor_db, *(self.trimming or ()))
+        if not 1000 <= self.rate_hz <= 1e6 or not all(0 <= amount <= 200 for amount in amounts):
+            raise InputError("the audio's rate, floor or trimming is out of range")
+
+
+def recording_cepstra(samples: Floats, rate_hz: float, settings: AudioSettings) -> Floats:
+    """At least one frame of MFCC_0, with the recording scaled to a fixed loudest moment."""
+    samples = resampled(samples, rate_hz, settings.rate_hz)
+    if settings.trimming:
+        samples = trimmed(samples, settings.rate_hz, settings.trimming)
+    if len(samples):
+        peak = np.sqrt(powers(samples, settings.rate_hz).max())
+        samples = (samples - samples.mean()) * np.float32(PEAK_AMPLITUDE / peak if peak else 0)
+    n_window = int(settings.analysis.window_100ns * settings.rate_hz / 1e7) + 1
+    samples = np.pad(samples, (0, max(n_window - len(samples), 0)))
+    # The dither is uniform, so its amplitude is sqrt(3) deviations.
+    dither = PEAK_AMPLITUDE * 10 ** (-settings.floor_db / 20) * 3**0.5
+    analysis = settings.analysis._replace(dither=dither)
+    return compute_features(samples, settings.rate_hz, "MFCC_0", analysis)

@@ -1,0 +1,52 @@
+"""pyhmmk features: write any data set as HTK feature files, with a script and labels."""
+
+from __future__ import annotations
+
+import os
+
+from pyhmmk.corpus.datasets import read_dataset
+from pyhmmk.corpus.feature_folder import read_front_end, write_feature_folder
+from pyhmmk.corpus.preparation import Choices, Preparation
+
+from .cli.data_options import FRONT_END_OPTIONS, choices
+from .cli.options import Option, UsageError
+from .cli.standard import THREADS
+from .cli.tool import Call, Tool
+
+OPTIONS = (
+    Option("-o folder", "output", "the folder to write", (str,)),
+    Option("--like folder", "like", "use the front end stored by an earlier run", (str,)),
+    *FRONT_END_OPTIONS,
+    THREADS,
+)
+
+
+def run(call: Call) -> None:
+    given = call.options
+    if not call.arguments or not given.output:
+        raise UsageError("name the data, and a folder with -o")
+    if given.like and choices(given) != Choices():
+        raise UsageError("--like fixes the whole front end, so leave out its other options")
+    if given.like and os.path.realpath(given.like) == os.path.realpath(given.output):
+        raise UsageError("-o would overwrite the folder of --like; name another")
+    stored = read_front_end(given.like) if given.like else None
+    dataset = read_dataset(call.arguments, labelled=False)
+    preparation = stored or Preparation.fit(dataset, choices(given), given.n_threads)
+    sequences = preparation.apply(dataset, given.n_threads)
+    write_feature_folder(given.output, dataset, preparation, sequences)
+    print(
+        f"{len(sequences)} sequences, {len(set(dataset.labels) - {''})} classes, "
+        f"{preparation.kind} of width {sequences[0].shape[1]}: {given.output}"
+    )
+
+
+TOOL = Tool(
+    "pyhmmk features",
+    "DATA... -o folder",
+    "Write audio, tables or pen data as HTK feature files, with a script file and labels.\n"
+    "DATA is a folder with a subfolder for each class, a CSV manifest, or data files.",
+    "pyhmmk features train/ --whiten -o work/train\n"
+    "pyhmmk features test/ --like work/train -o work/test",
+    OPTIONS,
+    run,
+)
