@@ -20,7 +20,8 @@ CLOCK = re.compile(
 # These may also be a temperature or a finger, so they count only if they never fall.
 PERHAPS_CLOCK = re.compile(
     r".*(time|stamp|elapsed|zeit|tiempo|temps).*|(t|ts|n|i|no\.?|nr|id|idx|index|row|frame|sample"
-    rf"|step|tick|count|counter|seq|epoch|m?s|secs?|seconds|millis)( ?(no\.?|number|index|id))?{UNIT}"
+    r"|step|tick|count|counter|seq|epoch|m?s|secs?|seconds|millis)"
+    rf"( ?(no\.?|number|index|id))?{UNIT}"
 )
 ANSWER = re.compile(r"(label|class|target|activity|gesture|subject|user|participant|group)( ?id)?")
 LEAST_STEPS = 4  # fewer may rise evenly by chance
@@ -83,7 +84,7 @@ class Columns(NamedTuple):
             values = sheet.as_decimals
         if values.shape[1] == self.width:
             return values[:, list(self.kept)]
-        if values.shape[1] == len(self.kept):
+        if values.shape[1] == len(self.kept) and not sheet.may_have_clock:
             return values
         raise InputError(f"{file}: it has {values.shape[1]} columns, expected {self.width}")
 

@@ -51,6 +51,8 @@ def read_sheet(path: PathLike) -> Sheet:
     body = [row for row, keep in zip(rows[first:], is_data[first:], strict=True) if keep]
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     names = _header(rows[:first], width, separator, path)
+    if separator == "," and first and not names:
+        _check_commas_separate(rows[first - 1], body, path)
     joined = _as_decimals(body) if separator == "," and len(names or ()) < 2 else None
     if joined is not None and _has_fraction_only_form(body):
         return Sheet(joined, may_have_clock=True)
@@ -81,9 +83,8 @@ def _merit(cells: list[str]) -> float:
 
 def _is_frame(row: Row, numeric: list[int]) -> bool:
     cells = [row.cell(column) for column in numeric]
-    return any(_is_number(cell) or _is_missing(cell) for cell in cells) and all(
-        _is_number(cell) or MISSING.fullmatch(cell) for cell in cells
-    )
+    is_ruled = not "".join(cells).strip("-")  # a line under the header, or a row of no units
+    return not is_ruled and all(_is_number(cell) or MISSING.fullmatch(cell) for cell in cells)
 
 
 def _numbers_its_columns(row: Row, below: list[Row]) -> bool:
@@ -123,6 +124,17 @@ def _header(above: list[Row], width: int, separator: str, path: PathLike) -> lis
     if candidates:
         raise InputError(f"{path}, line {candidates[0][0]}: two columns have the same name")
     return None
+
+
+def _check_commas_separate(above: Row, body: list[Row], path: PathLike) -> None:
+    """Under `x,y`, rows such as 1,5,2,5 use the comma in both ways."""
+    n_names, n_cells = len(above.cells), max(len(row.cells) for row in body)
+    is_whole = all(re.fullmatch(r"-?\d+", cell) for row in body for cell in row.cells)
+    if is_whole and 1 < n_names < n_cells <= 2 * n_names and not any(map(_is_number, above.cells)):
+        raise InputError(
+            f"{path}, line {body[0].line}: more cells than the {n_names} names above; name every "
+            "column, and with decimal commas separate cells by ;"
+        )
 
 
 def _as_decimals(body: list[Row]) -> Doubles | None:
