@@ -1,0 +1,66 @@
+"""NumPy's .npy and .npz files, one array at a time. Nothing is ever pickled or unpickled."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from tokenize import TokenError
+from typing import Any, NamedTuple
+
+from numpy.lib.format import read_array, write_array
+from numpy.typing import NDArray
+
+from pyhmmk.errors import InputError
+from pyhmmk.formats.files import PathLike, replacing
+
+DAMAGE = (
+    ValueError, EOFError, OSError, RuntimeError, SyntaxError, TypeError, OverflowError, MemoryError,
+    TokenError, zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
+
+
+class Member(NamedTuple):
+    name: str
+    array: NDArray[Any]
+    comment: bytes = b""  # the zip entry's, which NumPy ignores
+
+
+@contextmanager
+def _reporting(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as cause:
+        raise InputError(f"{path}: damaged, or not a NumPy file of plain arrays: {cause}") from None
+
+
+def read_npy(path: PathLike) -> NDArray[Any]:
+    with open(path, "rb") as stream, _reporting(path):
+        return read_array(stream, allow_pickle=False)
+
+
+def write_npy(path: PathLike, array: NDArray[Any]) -> None:
+    with replacing(path) as stream:
+        write_array(stream, array, allow_pickle=False)
+
+
+def read_npz(path: PathLike) -> Iterator[Member]:
+    with open(path, "rb") as stream, _reporting(path), zipfile.ZipFile(stream) as archive:
+        for entry in archive.infolist():
+            with archive.open(entry) as member:
+                array = read_array(member, allow_pickle=False)
+                if member.read(1):  # reaching the end also checks the CRC
+                    raise ValueError(f"{entry.filename} is longer than its header says")
+            yield Member(entry.filename.removesuffix(".npy"), array, entry.comment)
+
+
+def write_npz(path: PathLike, members: Iterable[Member]) -> None:
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array, comment in members:
+            if not name.isprintable():
+                raise InputError(f"{name!r} cannot name an array; rename it")
+            entry = zipfile.ZipInfo(f"{name}.npy")  # with a fixed date, so that runs agree
+            entry.comment = comment
+            with archive.open(entry, "w", force_zip64=True) as member:
+                write_array(member, array, allow_pickle=False)

@@ -1,0 +1,104 @@
+"""HTK's features, models and labels as NumPy data."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyhmmk.errors import InputError
+from pyhmmk.formats import feature_file, labels, mlf
+from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.labels import UNITS_PER_SECOND, Label
+from pyhmmk.formats.matrices import as_features
+from pyhmmk.formats.models import files as model_files
+from pyhmmk.model.arrays import Floats
+from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.model.plain import HmmArrays, hmm_arrays, models_from_arrays
+
+__all__ = [
+    "FeatureData", "HmmArrays", "Label", "read_features", "read_labels", "read_mlf", "read_models",
+    "write_features", "write_labels", "write_mlf", "write_models",
+]  # fmt: skip
+
+LabelLike = str | Sequence[Any]  # a name, or (name, start, end[, score])
+
+
+class FeatureData(NamedTuple):
+    frames: Floats  # (n_frames, width)
+    kind: str
+    period_seconds: float
+
+
+def read_features(path: PathLike) -> FeatureData:
+    frames, period, kind = feature_file.read_features(path)
+    return FeatureData(frames, str(kind.without("CK")), period / UNITS_PER_SECOND)
+
+
+def write_features(
+    path: PathLike, frames: ArrayLike, kind: str = "USER", period_seconds: float = 0.01
+) -> None:
+    """A kind with _C is compressed, and one with _K gets a checksum."""
+    if not 1 <= period_seconds * UNITS_PER_SECOND < 2**31:
+        raise InputError(f"the period must be 1e-7 to 214 seconds, not {period_seconds}")
+    parsed, period = ParameterKind.parse(kind), round(period_seconds * UNITS_PER_SECOND)
+    features = as_features(frames, period, parsed, str(path))
+    feature_file.write_features(path, features, compressed=parsed.has("C"), crc=parsed.has("K"))
+
+
+def read_models(*paths: PathLike) -> dict[str, HmmArrays]:
+    """Each model of these files, which are given in HTK's order: macros before their use."""
+    models = model_files.load_models(paths)
+    return dict(zip((hmm.name for hmm in models.hmms), hmm_arrays(models), strict=True))
+
+
+def write_models(
+    path: PathLike, models: Mapping[str, HmmArrays], kind: str = "USER", binary: bool = False
+) -> None:
+    built = models_from_arrays(models, ParameterKind.parse(kind))
+    model_files.write_models(path, built, binary=binary)
+
+
+def read_labels(path: PathLike, format: str = "HTK", alternative: int | None = None) -> list[Label]:
+    """Times count 100 ns. A file with alternatives needs the number of one, from 0."""
+    return _chosen(labels.read_labels(path, format), alternative, os.fspath(path))
+
+
+def write_labels(path: PathLike, items: Iterable[LabelLike]) -> None:
+    labels.write_labels(path, [list(map(_label, items))])
+
+
+def read_mlf(path: PathLike, alternative: int | None = None) -> dict[str, list[Label]]:
+    """The labels under each pattern, such as "*/a.lab". Of repeats, the first counts."""
+    result: dict[str, list[Label]] = {}
+    for entry in mlf.read_mlf(path):
+        place = f"{path}, line {entry.line}"
+        if entry.arrow:
+            raise InputError(f"{place}: the labels are in {entry.folder}; use read_labels on them")
+        result.setdefault(entry.pattern, _chosen(entry.transcription(), alternative, place))
+    return result
+
+
+def write_mlf(path: PathLike, entries: Mapping[str, Iterable[LabelLike]]) -> None:
+    """The keys are patterns, such as "*/a.lab"."""
+    mlf.write_mlf(path, ((key, [list(map(_label, items))]) for key, items in entries.items()))
+
+
+def _chosen(alternatives: list[list[Label]], number: int | None, place: str) -> list[Label]:
+    n = len(alternatives)
+    if number is None and n == 1:
+        return alternatives[0]
+    if number is None or not 0 <= number < n:
+        raise InputError(f"{place}: choose an alternative from 0 to {n - 1}")
+    return alternatives[number]
+
+
+def _label(item: LabelLike) -> Label:
+    label = Label(*item) if np.iterable(item) and not isinstance(item, str) else Label(str(item))
+    for time in (label.start, label.end):
+        if time is not None and (isinstance(time, str) or not float(time).is_integer()):
+            raise InputError(f"{item!r} must be (name, start, end), in whole units of 100 ns")
+    return label._replace(name=str(label.name))

@@ -1,0 +1,121 @@
+"""pyhmmk convert: features and models between HTK's, Kaldi's and NumPy's files."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from pyhmmk.formats.kaldi import write_archive
+from pyhmmk.formats.labels import UNITS_PER_SECOND
+from pyhmmk.formats.matrices import read_matrices, script_format, write_folder, write_matrices
+from pyhmmk.formats.models.files import load_models, write_models
+from pyhmmk.formats.models.npz import holds_models, read_npz_models, write_npz_models
+from pyhmmk.model.kinds import ParameterKind
+
+from .cli.options import Option, UsageError, one_of, real
+from .cli.tool import Call, Tool
+
+TARGETS = ("htk", "npy", "npz", "ark")
+SOURCES = (*TARGETS, "htk-script", "kaldi-script", "models")
+MODEL_START = re.compile(rb"(\xef\xbb\xbf)?\s*(~[a-z]|<[a-z]{3})", re.IGNORECASE)
+OPTIONS = (
+    Option("--from format", "source", f"IN's format: {', '.join(SOURCES)}", (one_of(*SOURCES),)),
+    Option("--to format", "target", f"OUT's format: {', '.join(TARGETS)}", (one_of(*TARGETS),)),
+    Option("--script file", "script", "also list what went into an .ark or a folder", (str,)),
+    Option("--text", "text", "write a text .ark"),
+    Option("--kind kind", "kind", "the parameter kind, if not IN's own or USER", (str,)),
+    Option(
+        "--period seconds", "period", "the frame period, if not IN's own or 0.01",
+        (lambda text: real(text, 1e-7, 200),),
+    ),
+    Option("-H file", "macros", "load these macros before IN's models", (str,), repeat=True),
+    Option("-B", "binary", "write HTK models in binary"),
+)  # fmt: skip
+
+
+def run(call: Call) -> None:
+    if len(call.arguments) != 2:
+        raise UsageError("name one input and one output")
+    source, target = call.arguments
+    paths = [path for path in (source, target, call.options.script, *call.options.macros) if path]
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise UsageError("the same file is named twice, so one would replace the other")
+    if _extension(target) == "scp":
+        raise UsageError(f"write the features to an .ark or a folder/, with --script {target}")
+    source_format = call.options.source or _format_of(source)
+    by_name = _extension(target) if _extension(target) in TARGETS else "htk"
+    target_format = call.options.target or by_name
+    if source_format == "models" or (source_format == "npz" and holds_models(source)):
+        _convert_models(call, source_format, target_format)
+    else:
+        _convert_features(call, source_format, target_format)
+
+
+def _convert_models(call: Call, source_format: str, target_format: str) -> None:
+    source, target = call.arguments
+    if target_format not in ("htk", "npz") or _is_folder(target):
+        raise UsageError("models can be written only as one HTK file or an .npz")
+    _allow(call, macros=source_format == "models", binary=target_format == "htk")
+    if source_format == "npz":
+        models = read_npz_models(source)
+    else:
+        models = load_models([*call.options.macros, source], prototype=True)
+    if target_format == "npz":
+        write_npz_models(target, models)
+    else:
+        write_models(target, models, binary=call.options.binary)
+
+
+def _convert_features(call: Call, source_format: str, target_format: str) -> None:
+    given, (source, target) = call.options, call.arguments
+    is_ark, is_folder = target_format == "ark", _is_folder(target)
+    if is_folder and target_format not in ("htk", "npy"):
+        raise UsageError("a folder takes htk or npy files")
+    has_header = target_format in ("htk", "npz")
+    _allow(call, script=is_ark or is_folder, text=is_ark, kind=has_header, period=has_header)
+    kind = ParameterKind.parse(given.kind) if given.kind else None
+    if kind and kind != kind.without("CK"):
+        raise UsageError("--kind cannot have _C or _K; compress the result with HCopy")
+    period = round(given.period * UNITS_PER_SECOND) if given.period else None
+    items = read_matrices(source, source_format, kind, period)
+    if is_ark:
+        matrices = ((key, features.frames) for key, features in items)
+        write_archive(target, matrices, given.script, text=given.text)
+    elif is_folder:
+        write_folder(target, target_format, items, given.script)
+    else:
+        write_matrices(target, target_format, items)
+
+
+def _allow(call: Call, **applies: bool) -> None:
+    for option in OPTIONS[2:]:
+        if getattr(call.options, option.name) and not applies.get(option.name):
+            raise UsageError(f"{option.flag} does not apply to this conversion")
+
+
+def _extension(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+def _is_folder(path: str) -> bool:
+    return path.endswith(("/", os.sep)) or os.path.isdir(path)
+
+
+def _format_of(path: str) -> str:
+    if (extension := _extension(path)) in ("npy", "npz", "ark"):
+        return extension
+    if extension == "scp":
+        return script_format(path)
+    with open(path, "rb") as stream:
+        return "models" if MODEL_START.match(stream.read(4096)) else "htk"
+
+
+TOOL = Tool(
+    "pyhmmk convert",
+    "IN OUT",
+    "Convert features between HTK, Kaldi and NumPy files, or models between HTK and .npz.\n"
+    "Extensions give the formats. An OUT that ends in / gets a file for each entry.",
+    "pyhmmk convert --kind MFCC --script train.scp feats.scp mfc/",
+    OPTIONS,
+    run,
+)
