@@ -33,7 +33,7 @@ def read_rows(path: PathLike, merit: Callable[[list[str]], float]) -> tuple[list
     text = read_text(path)
     if declared := DECLARATION.match(text):
         text = "\n" * declared[0].count("\n") + text[declared.end() :]
-    lines = text.split("\n")
+    lines = ["" if line.startswith("```") else line for line in text.split("\n")]  # pasted fences
     sample = [line for line in lines if line.strip(' \t,;|"')][-N_SAMPLED:]
 
     def total_merit(separator: str) -> float:

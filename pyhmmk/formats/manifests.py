@@ -17,6 +17,7 @@ HEADINGS = {  # for each role, the likeliest first
     "group": ("group", "speaker", "writer", "subject", "participant", "user", "person"),
 }
 FILE_NAME = re.compile(r"[^\t;|]*\.[a-z][a-z0-9]{1,4}", re.IGNORECASE)
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 class Entry(NamedTuple):
@@ -49,6 +50,11 @@ def read_manifest(path: str) -> list[Entry]:
         file, label, group = (_text(row.cell(columns[r])) if r in columns else "" for r in HEADINGS)
         if not file:
             raise InputError(f"{path}, line {row.line}: the path is empty")
+        if CONTROL.search(label + group):
+            raise InputError(
+                f"{path}, line {row.line}: {(label + group)[:40]!r} holds a line break or a "
+                "control character; remove it, or close the quotes"
+            )
         entries.append(Entry(_located(folder, file), label, group, row.line))
     if not entries:
         raise InputError(f"{path}: it lists no files")
@@ -113,7 +119,8 @@ def _layout(rows: list[Row], folder: str, path: str) -> tuple[int, dict[str, int
     roles["path"] = column
     width = len(header.cells) if header else max(len(row.cells) for row in rows[first:])
     rest = [c for c in range(width) if c not in roles.values()]
-    rest = [c for c in rest if any(row.cell(c) for row in rows[first:])]
+    # An empty column after the paths keeps its place, lest the groups be taken for labels.
+    rest = [c for c in rest if c > column or any(row.cell(c) for row in rows[first:])]
     if header is None:
         if len(rest) > 2 or (len(rest) == 2 and rest[0] < column):
             raise InputError(f"{path}: add a header that names the columns path, label and group")

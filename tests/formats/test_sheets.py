@@ -112,6 +112,9 @@ def test_unclear_manifests(saved):
         read_manifest(saved("path,a,b\nx.wav,1,2\n"))
     with pytest.raises(InputError, match="line 2: more cells"):
         read_manifest(saved("path,label\nx.wav,yes, sir\ny.wav,no\n"))
+    with pytest.raises(InputError, match="close the quotes"):
+        read_manifest(saved('x.wav,a\ny.wav,"b\nz.wav,c\n'))
+    assert read_manifest(saved("x.wav,,ann\n"))[0][1:3] == ("", "ann")
     with pytest.warns(InputWarning, match="not using the columns who"):
         read_manifest(saved("path,label,who\nx.wav,1,2\n"))
 
