@@ -49,8 +49,12 @@ The results are WORK/results.tsv and WORK/convergence.png. A second run trains o
     fi
 }
 
-# require_split NAME...: SPLIT must be one of these.
-require_split() { [[ " $* " == *" $SPLIT "* ]] || misused "the split must be one of: $*"; }
+# require_choice NAME VALUE...: the variable must hold one of these.
+require_choice() {
+    local value
+    for value in "${@:2}"; do [[ ${!1} != "$value" ]] || return 0; done
+    misused "$1 must be one of ${*:2}; not '${!1}'"
+}
 
 # corpus_files PATTERN: the corpus's files with such a name, in any case; not a Mac's ._ files.
 corpus_files() { find -L "$CORPUS" -type f -iname "$1" ! -name '._*' | sort; }
@@ -83,6 +87,17 @@ write_fold() {
     awk -F '\t' -v fold="$1" '{ print $2 > (fold "/" $1 ".scp") }'
     [[ -s $1/train.scp && -s $1/test.scp ]] ||
         die "the split '$1' leaves nothing to train or to test on; is the corpus whole?"
+}
+
+# whiten_fold FOLD: swap its files for copies whitened by the training set's principal components.
+whiten_fold() {
+    local set options=(--whiten)
+    for set in train test; do
+        rm -rf "$1/whitened-$set"
+        logged pyhmmk features $(tr -d '"' <"$1/$set.scp") "${options[@]}" -o "$1/whitened-$set"
+        printf '%s\n' "$1/whitened-$set"/features/* >"$1/$set.scp"
+        options=(--like "$1/whitened-train")
+    done
 }
 
 # job FOLDER FUNCTION WORD...: as `stage`, but jobs depend only on the stages and on $AFTER, so that

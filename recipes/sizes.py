@@ -46,7 +46,9 @@ def main(fold: str, size: str, out: str) -> None:
         print(f"{name}: {own_states}x{own_mix}")
     for sharing, sizes in ("equal", (n_states, n_mix)), ("perclass", (states, mixtures)):
         for criterion in ("ml", "margin"):
-            classifier = HMMClassifier(*sizes, criterion=criterion).fit(sequences, labels)
+            classifier = HMMClassifier(sizes[0], sizes[1], criterion=criterion).fit(
+                sequences, labels
+            )
             correct = (classifier.predict(tests) == truth).sum()
             Path(out, f"{criterion}-{sharing}").write_text(
                 f"correct={correct},total={len(truth)}\n"

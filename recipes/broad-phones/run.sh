@@ -3,16 +3,18 @@
 #
 # Classify labelled segments of speech into six broad phone classes (thesis, section 4.2.2).
 # CORPUS is a folder, or holds a tar archive, of 16 kHz recordings with .phn files beside them.
-# Either it is TIMIT, with TRAIN and TEST folders, or its speakers.tsv has rows of a speaker's
-# folder name ... and train, dev or test. The SA sentences are left out.
+# Either it is TIMIT, with TRAIN and TEST folders, or its speakers.tsv has rows that begin with a
+# speaker's folder name and end with train, dev or test. The SA sentences are left out.
 #
-#   --split name    test (the default; in TIMIT, the core test set) or dev (TIMIT's other test speakers)
+#   --split name    test (the default; TIMIT's core test set) or dev (its other test speakers)
+#   --whiten yes|no PCA whitening, as in the thesis (default: no)
 
 source "$(dirname "$0")/../grid.sh"
 
-SPLIT=test STATES="3 5" MIXTURES=2 EXTRAS_AT=3x2
-start_recipe SPLIT "$@"
-require_split test dev
+SPLIT=test WHITEN=no STATES="3 5" MIXTURES=2 EXTRAS_AT=3x2
+start_recipe "SPLIT WHITEN" "$@"
+require_choice SPLIT test dev
+require_choice WHITEN yes no
 enter_work "${ARGUMENTS[1]}"
 open_corpus '*.phn'
 
@@ -41,7 +43,7 @@ utterances() {
             for (i = 1; i <= total; i++) {
                 n = split(bases[i], part, "/")
                 name[i] = part[n - 1] "_" part[n]
-                gsub(/[^a-z0-9_-]/, "_", name[i])
+                gsub(/[^a-z0-9]/, "_", name[i])
                 for (j = 1; j < n; j++) if (part[j] ~ /^(train|dev|test)$/) set[i] = part[j]
                 for (j = 1; j < n; j++) if (part[j] in listed) { set[i] = listed[part[j]]; break }
                 is_core[i] = index(" " core_speakers " ", " " part[n - 1] " ")
@@ -89,9 +91,10 @@ lists() {
     awk -F '\t' -v wanted="$SPLIT" '
         $2 == "train" { print "train\tmfc/" $1 ".mfc" }
         $2 == wanted { print "test\tmfc/" $1 ".mfc" }' utterances.tsv | write_fold "$SPLIT"
+    [[ $WHITEN == no ]] || whiten_fold "$SPLIT"
 }
 
 stage utterances "$(fingerprint corpus/ '*')" "$CLASSES" "$CORE_SPEAKERS"
 stage features "$(mfcc_config)"
-stage lists "$SPLIT"
+stage lists "$SPLIT" "$WHITEN"
 run_grid "$SPLIT"

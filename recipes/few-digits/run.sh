@@ -6,16 +6,18 @@
 #
 #   --samples n     training samples a draw (default: 165)
 #   --draws n       how many draws; their errors are pooled (default: 3)
+#   --whiten yes|no PCA whitening, as in the thesis (default: no)
 #   --split name    what to test on; the draws come from the rest
 #                     speakers   theo and yweweler (the default: the thesis's test speakers are new too)
 #                     official   recordings 0 to 4 of each speaker and digit
 
 source "$(dirname "$0")/../grid.sh"
 
-SAMPLES=165 DRAWS=3 SPLIT=speakers
-start_recipe "SAMPLES DRAWS SPLIT" "$@"
+SAMPLES=165 DRAWS=3 SPLIT=speakers WHITEN=no
+start_recipe "SAMPLES DRAWS SPLIT WHITEN" "$@"
 require_counts SAMPLES DRAWS
-require_split speakers official
+require_choice SPLIT speakers official
+require_choice WHITEN yes no
 enter_work "${ARGUMENTS[1]}"
 RECORDING='[0-9]_*_[0-9]*.wav'  # digit, speaker, index
 open_corpus "$RECORDING"
@@ -50,8 +52,13 @@ draw() {
         }' names
 }
 
-lists() { for fold in $FOLDS; do draw "${fold#draw}" | write_fold "$fold"; done; }
+lists() {
+    for fold in $FOLDS; do
+        draw "${fold#draw}" | write_fold "$fold"
+        [[ $WHITEN == no ]] || whiten_fold "$fold"
+    done
+}
 
 stage features "$(fingerprint corpus/ "$RECORDING")" "$(mfcc_config)"
-stage lists "$SPLIT" "$SAMPLES" "$DRAWS" "$(declare -f draw)"
+stage lists "$SPLIT" "$WHITEN" "$SAMPLES" "$DRAWS" "$(declare -f draw)"
 run_grid $FOLDS

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from pyhmmk.formats.feature_file import read_features
+
 CORE = (
     "MDAB0 MWBT0 FELC0 MTAS1 MWEW0 FPAS0 MJMP0 MLNT0 FPKT0 MLLL0 MTLS0 FJLM0 "
     "MBPM0 MKLT0 FNLP0 MCMJ0 MJDH0 FMGD0 MGRT0 MNJM0 FDHC0 MJLN0 MPAM0 FMLD0"
@@ -71,6 +73,12 @@ def test_draws_from_an_archive_are_balanced_distinct_and_untested(experiment, tm
     assert draws[0] != draws[1]
     for draw in draws:
         assert Counter(name[5:13] for name in draw) == {"0_george": 3, "7_george": 3}
+
+    done = experiment("few-digits", "packed", "--samples", "6", "--draws", "1", "--whiten", "yes")
+    files = (done.work / "draw1/train.scp").read_text().split()
+    frames = np.concatenate([read_features(done.work / file).frames for file in files])
+    np.testing.assert_allclose(np.cov(frames.T, bias=True), np.eye(39), atol=1e-3)
+    assert done.results["ml-2x1", "samples"] == 16
     assert "only 16 samples" in experiment("few-digits", "packed", status=1).stderr
 
 
