@@ -17,15 +17,18 @@ from pyhmmk.model.arrays import Doubles, Floats
 Points = NDArray[np.complex128]
 Strokes = Ink | Sequence[ArrayLike] | NDArray[Any]
 LARGEST_COORDINATE = 1e15
+TINY = 1e-9  # a distance under this is rounding error
+# Of each channel's variance. Training's usual 1% fits the known writers too closely.
+VARIANCE_FLOOR = 0.1
+CONTEXT_REACH = 0.3  # of the longer side
+MOST_CONTEXT_POINTS = 64
 
 
 class PenSettings(NamedTuple):
-    channels: Sequence[str] = ("position", "direction", "curvature")
+    channels: Sequence[str] = ("position", "direction", "curvature", "bulge", "pen-up", "context")
     n_points: int | None = 32  # at equal distances along the path; None keeps the given points
     normalise: bool = True  # centre, and scale the longer side to 1
-    smoothing: int = 0
-    slant: float = 0
-    stretch: float = 0
+    deslant: bool = False  # shear steep lines upright, which makes / and | alike
 
     def check(self) -> None:
         if not isinstance(self.channels, list | tuple) or not self.channels:
@@ -38,6 +41,8 @@ class PenSettings(NamedTuple):
                 )
         if self.n_points is not None:
             check_count(self.n_points, "n_points", least=2)
+        if {type(self.normalise), type(self.deslant)} - {bool, np.bool_}:
+            raise InputError("normalise and deslant must each be true or false")
 
 
 class Path(NamedTuple):
@@ -45,9 +50,11 @@ class Path(NamedTuple):
 
     points: Points
     steps: Points  # half the way from the point before to the point after
+    directions: Points
     places: Doubles  # where each point lies among the given ones, as a fractional index
     stroke_starts: list[int]
     recorded: Doubles
+    is_normalised: bool
 
 
 def pen_features(ink: Strokes, settings: PenSettings | None = None) -> Floats:
@@ -58,27 +65,18 @@ def pen_features(ink: Strokes, settings: PenSettings | None = None) -> Floats:
     recorded = ink.recorded if isinstance(ink, Ink) and ink.recorded is not None else xy
     if settings.n_points is None and set(settings.channels) == {"recorded"}:
         return recorded.astype(np.float32)
+    if "recorded" in settings.channels and len(recorded) != len(xy):
+        recorded = _without_padding(recorded, len(xy))
     points = xy.view(np.complex128)[:, 0]
-    if settings.slant:
-        d = np.diff(points)
-        d[[s - 1 for s in stroke_starts]] = 0
-        d = d[abs(d.imag) > abs(d.real)]
-        if len(d):
-            points = (
-                points
-                - settings.slant
-                * (d.real * np.sign(d.imag)).sum()
-                / abs(d.imag).sum()
-                * points.imag
-            )
+    if settings.deslant:
+        points = _upright(points, stroke_starts)
     if settings.normalise:
-        points = _normalised(points, settings.stretch)
+        points = _normalised(points)
     places = np.arange(len(points), dtype=np.float64)
     if settings.n_points is not None:
         points, places = _resampled(points, places, settings.n_points)
-    for _ in range(settings.smoothing):
-        points[1:-1] = (points[:-2] + points[2:]) / 4 + points[1:-1] / 2
-    path = Path(points, _steps(points), places, stroke_starts, recorded)
+    steps = _steps(points)
+    path = Path(points, steps, _unit(steps), places, stroke_starts, recorded, settings.normalise)
     columns = [CHANNELS[name](path) for name in settings.channels]
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
@@ -103,15 +101,26 @@ def _joined(strokes: Sequence[ArrayLike] | NDArray[Any]) -> tuple[Doubles, list[
     return xy, list(accumulate(len(array) for array in arrays[:-1]))
 
 
-def _normalised(points: Points, stretch: float) -> Points:
-    x, y = points.real, points.imag
-    left, right, bottom, top = x.min(), x.max(), y.min(), y.max()
-    size = max(right - left, top - bottom) or 1.0
-    points = (points - complex(left + right, bottom + top) / 2) / size
-    if stretch:
-        points.real /= max((right - left) / size, 0.3) ** stretch
-        points.imag /= max((top - bottom) / size, 0.3) ** stretch
-    return points
+def _without_padding(recorded: Doubles, n_points: int) -> Doubles:
+    """Strokes leave out the rows of zeros that pad a recording at its ends."""
+    rows = recorded[recorded.any(axis=1).argmax() :][:n_points]
+    if len(rows) < n_points:
+        raise InputError(f"the ink has {n_points} points, but only {len(rows)} recorded ones")
+    return rows
+
+
+def _upright(points: Points, stroke_starts: list[int]) -> Points:
+    steps = np.delete(np.diff(points), np.array(stroke_starts, int) - 1)
+    steep = steps[abs(steps.imag) > abs(steps.real)]
+    upwards = (steep * np.sign(steep.imag)).sum()
+    return points - upwards.real / (upwards.imag or 1.0) * points.imag
+
+
+def _normalised(points: Points) -> Points:
+    xy = _pairs(points)
+    (left, bottom), (right, top) = xy.min(axis=0).tolist(), xy.max(axis=0).tolist()
+    size = max(right - left, top - bottom, TINY)
+    return (points - complex(left + right, bottom + top) / 2) / size
 
 
 def _resampled(points: Points, places: Doubles, n_points: int) -> tuple[Points, Doubles]:
@@ -135,31 +144,57 @@ def _pairs(points: Points) -> Doubles:
 
 def _unit(steps: Points) -> Points:
     """Zero where the pen stands still."""
-    return steps / np.maximum(abs(steps), 1e-300)
+    lengths = abs(steps)
+    return steps / np.where(lengths > TINY, lengths, np.inf)
 
 
 def _curvature(path: Path) -> Doubles:
-    turns = np.ones(len(path.steps), np.complex128)
-    turns[1:-1] = path.steps[2:] * path.steps[:-2].conj()
-    return _pairs(_unit(turns))
+    turns = np.ones(len(path.points), np.complex128)
+    turns[1:-1] = path.directions[2:] * path.directions[:-2].conj()
+    return _pairs(turns)
+
+
+def _bulge(path: Path) -> Doubles:
+    """From each point to the middle of the chord that spans a quarter of the path around it."""
+    points, reach = path.points, max(len(path.points) // 8, 1)
+    own = np.arange(len(points))
+    ends = points.take(own - reach, mode="clip") + points.take(own + reach, mode="clip")
+    return _pairs(ends / 2 - points)
+
+
+def _context(path: Path) -> Doubles:
+    """How much of the path lies right of, above, left of and below each point.
+
+    This does not depend on the order of writing, in which writers differ most.
+    """
+    points = (path.points if path.is_normalised else _normalised(path.points)) / CONTEXT_REACH
+    probes = points[:, None] + (1, 1j, -1, -1j)
+    gaps = probes[:, :, None] - points[:: -(-len(points) // MOST_CONTEXT_POINTS)]
+    nearness = np.exp(-2 * (gaps.real**2 + gaps.imag**2), dtype=np.float32)
+    return np.sqrt(nearness.sum(axis=2) / gaps.shape[2])
 
 
 def _pen_up(path: Path) -> Doubles:
     flags = np.zeros((len(path.places), 1))
     if path.stroke_starts:
-        flags[:, 0] = np.isin(np.ceil(path.places), path.stroke_starts)
+        following = np.ceil(path.places)
+        starts = np.array(path.stroke_starts)
+        flags[:, 0] = starts.take(starts.searchsorted(following), mode="clip") == following
     return flags
 
 
 def _recorded(path: Path) -> Doubles:
-    return np.stack([np.interp(path.places, np.arange(len(c)), c) for c in path.recorded.T], 1)
+    rows = np.arange(len(path.recorded))
+    return np.column_stack([np.interp(path.places, rows, column) for column in path.recorded.T])
 
 
 CHANNELS: dict[str, Callable[[Path], Doubles]] = {
     "position": lambda path: _pairs(path.points),
     "velocity": lambda path: _pairs(path.steps),
-    "direction": lambda path: _pairs(_unit(path.steps)),
+    "direction": lambda path: _pairs(path.directions),
     "curvature": _curvature,
+    "bulge": _bulge,
+    "context": _context,
     "pen-up": _pen_up,
     "recorded": _recorded,
 }

@@ -69,8 +69,11 @@ class Document:
 
     def _component(self, body: str, is_down: bool) -> Component:
         names = self.coordinates or ["X", "Y"]
-        if not self.coordinates and len(body.partition("\n")[0].split()) != 2:
-            raise InputError("the points are not pairs; name their columns, as in .COORD X Y T")
+        if not set(map(len, map(str.split, body.split("\n")))) <= {0, len(names)}:
+            raise InputError(
+                f"each line must have {len(names)} values ({' '.join(names)}); "
+                "name any others in .COORD"
+            )
         values = parse_points(body, len(names))
         xy = values if names == ["X", "Y"] else values[:, [names.index("X"), names.index("Y")]]
         return Component(values, xy, is_down)
