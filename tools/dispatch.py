@@ -11,6 +11,7 @@ from pyhmmk.errors import suggestion
 from .cli.tool import MISUSED, Tool
 
 COMMANDS = (
+    "train", "evaluate", "predict",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
     "HResults", "convert", "features", "demo",
 )  # fmt: skip

@@ -38,8 +38,14 @@ def run(raw_call: Call) -> int:
     given = call.options
     if len(call.arguments) < 2:
         raise UsageError("name the model list, then the files to classify or -S")
+    call.check_output(given.result_mlf)
+    call.check_output(given.posteriors)
+    if given.posteriors and given.posteriors == given.result_mlf:
+        raise UsageError("-i and --posteriors name the same file")
     models = load_listed_models(call, call.arguments[0])
-    by_segment = bool(given.mlfs or given.label_folder or given.label_format)
+    by_segment = bool(
+        given.mlfs or given.label_folder or given.label_format or "-X" in raw_call.words
+    )
     corpus = load_corpus(call, call.arguments[1:], models, labelled=by_segment)
     classifier = load_classifier(call, with_uniform_priors(models, default_scale(corpus)))
     scores = classifier.scores(corpus, viterbi=given.scores == "viterbi")
@@ -75,7 +81,7 @@ TOOL = Tool(
     "HClassify",
     "hmmList testFiles...",
     "Give each file the class with the highest posterior.\n"
-    "With -I, -L or -G, each labelled segment is classified instead; only its times are used.",
+    "With -I, -L, -G or -X, each labelled segment is classified instead; only its times are used.",
     "HClassify -H mm/hmmdefs -S test.scp -i rec.mlf init/hmmlist",
     OPTIONS,
     run,

@@ -26,7 +26,7 @@ from .cli.options import Option, UsageError, letters, non_negative
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 
-TRACE_PROGRESS, TRACE_MOMENTS, TRACE_LOADING = 0o1, 0o2, 0o14
+TRACE_MOMENTS, TRACE_LOADING = 0o2, 0o14
 
 MODEL_OPTIONS = (
     Option("-f f", "floor_scale", "write vFloors, f times the variance", (non_negative,)),
@@ -89,8 +89,7 @@ def _estimate_clusters(call: HtkCall, load: Load) -> None:
         estimates[path] = estimate_cluster(load(entries), given.parts or "m")
     for path, estimate in estimates.items():
         write_cluster_moments(path, estimate)
-        if call.trace & TRACE_PROGRESS:
-            print(f"Output written to {path}")
+        call.report(f"Output written to {path}")
 
 
 def _start_flat(call: HtkCall, load: Load) -> None:
@@ -103,11 +102,7 @@ def _start_flat(call: HtkCall, load: Load) -> None:
     ((name, hmm),) = models.logical.items()
     models = renamed_hmm(models, name, given.new_name or name)
 
-    def report(*lines: str) -> None:
-        if call.trace & TRACE_PROGRESS:
-            print(*lines, sep="\n")
-
-    report(
+    call.report(
         "Calculating Fixed Variance",
         f"  HMM Prototype: {model_path}",
         f"  Segment Label: {given.label}",
@@ -121,7 +116,7 @@ def _start_flat(call: HtkCall, load: Load) -> None:
     if call.trace & TRACE_MOMENTS:
         print_moments(data, models.kind, models.stream_widths)
     save(call, flat_start(models, hmm, data, set_means=set_means, min_variance=min_variance))
-    report(
+    call.report(
         f"{data.n_frames} speech frames accumulated",
         f"Updating HMM {'Means and ' if set_means else ''}Covariances",
         f"Output written to directory {given.output_folder or './'}",
@@ -131,7 +126,7 @@ def _start_flat(call: HtkCall, load: Load) -> None:
         streams = stream_columns(models.kind, corpus.width, models.stream_widths)
         path = os.path.join(given.output_folder or "", "vFloors")
         write_variance_floors(path, [floors[columns] for columns in streams])
-        report(f"Var floor macros output to file {path}")
+        call.report(f"Var floor macros output to file {path}")
 
 
 TOOL = Tool(

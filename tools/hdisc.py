@@ -6,7 +6,7 @@ from pyhmmk.errors import warn
 from pyhmmk.formats.script import read_script
 from pyhmmk.train.contrast import Performance
 from pyhmmk.train.cross_validation import cross_validate_lambda
-from pyhmmk.train.discriminative import Settings, train_discriminatively
+from pyhmmk.train.discriminative import Iteration, Settings, train_discriminatively
 from pyhmmk.train.ebw import ALL_PARAMETERS
 
 from .cli.isolated import as_classifier
@@ -130,6 +130,8 @@ def run(raw_call: Call) -> int:
     held_out = None
     if given.held_out:
         held_out = load_corpus(call, read_script(given.held_out), models, labelled=True)
+        if both := {o.name for o in held_out.origins} & {o.name for o in corpus.origins}:
+            warn(f"{len(both)} held-out files are training files too, so they cannot show a loss")
     classifier = load_classifier(call, as_classifier(models, corpus))
     limits = floors(call, models, corpus)
 
@@ -149,7 +151,7 @@ def run(raw_call: Call) -> int:
         checked = f"; held-out {_described(step.held_out)}" if step.held_out else ""
         print(f"iteration {step.number}: {_described(step.training)}{checked}", flush=True)
     save_classifier(call, step.best)
-    print(f"saved the models of iteration {step.best_number}")
+    print(f"{_why_stopped(step, settings)}; saved the models of iteration {step.best_number}")
     return INCOMPLETE if corpus.n_skipped or (held_out and held_out.n_skipped) else 0
 
 
@@ -165,6 +167,14 @@ def _settings(call: HtkCall) -> Settings:
     chosen = {name: getattr(given, name, None) for name in Settings._fields}
     settings = DEFAULTS._replace(**{name: v for name, v in chosen.items() if v is not None})
     return settings._replace(viterbi=given.scores == "viterbi")
+
+
+def _why_stopped(last: Iteration, settings: Settings) -> str:
+    if last.number == settings.max_iterations:
+        return "reached the limit of -i"
+    if last.number - last.best_number >= settings.patience:
+        return "no more gain on the held-out data"
+    return f"no further step raises the objective by {settings.tolerance:g} (-e)"
 
 
 def _described(performance: Performance) -> str:

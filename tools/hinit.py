@@ -60,14 +60,10 @@ def run(raw_call: Call) -> int:
     if not given.all:
         update = update._replace(symbols="truncated, unscaled")
 
-    def report(line: str) -> None:
-        if call.trace & 1:
-            print(line, flush=True)
-
-    report(f"Initialising  HMM {path} . . . \n{len(corpus)} Observation Sequences Loaded")
+    call.report(f"Initialising  HMM {path} . . . \n{len(corpus)} Observation Sequences Loaded")
     if not given.keeps_start:
         models = initialise(models, corpus, hmms, update)
-    report("Starting Estimation Process")
+    call.report("Starting Estimation Process")
     steps = reestimate(
         models,
         corpus,
@@ -81,11 +77,11 @@ def run(raw_call: Call) -> int:
     last = None
     for step in progress(steps, given.max_iterations, "iterations"):
         change = f"  Change ={step.log_likelihood - last.log_likelihood:12.5f}" if last else ""
-        report(f"Iteration {step.number}: Average LogP ={step.log_likelihood:12.5f}{change}")
+        call.report(f"Iteration {step.number}: Average LogP ={step.log_likelihood:12.5f}{change}")
         models, last = step.models, step
     if last:
         outcome = "converged" if last.has_converged else "aborted"
-        report(f"Estimation {outcome} at iteration {last.number + 1}")
+        call.report(f"Estimation {outcome} at iteration {last.number + 1}")
 
     if given.all:
         target = os.path.join(given.output_folder or "", "hmmdefs")
@@ -94,7 +90,7 @@ def run(raw_call: Call) -> int:
         write_model_list(os.path.join(given.output_folder or "", "hmmlist"), models)
     else:
         save(call, models)
-    report(f"Output written to directory {given.output_folder or 'current'}")
+    call.report(f"Output written to directory {given.output_folder or 'current'}")
     return isolated.status(call, corpus, last.n_used if last else len(corpus))
 
 

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from pyhmmk.corpus.moments import moments
 from pyhmmk.corpus.samples import load_samples
-from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import default_stream_widths
 from pyhmmk.formats.codebook import codebook_lines, write_codebook
@@ -16,6 +13,7 @@ from pyhmmk.train.codebooks import CodebookSettings, check_size, train_codebook
 from .cli.data_trace import print_loading, print_moments
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import Option, UsageError, count
+from .cli.outputs import check_output_file
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 
@@ -52,7 +50,7 @@ def run(raw_call: Call) -> None:
         raise UsageError("-w must be given for every stream, or for none")
     for size in sizes.values():
         check_size(size, settings.is_tree)
-    _refuse_to_overwrite_data(path)
+    check_output_file(path, words)  # in `HQuant *.mfc`, data stands where the codebook should
 
     finder = None if given.label is None else label_finder(call)
     entries = [parse_entry(word) for word in words]
@@ -94,14 +92,6 @@ def _settings(call: HtkCall) -> CodebookSettings:
         at_least_one("MAXCLUSTITER", defaults.max_iterations),
         at_least_one("MINCLUSTSIZE", defaults.min_cluster_size),
     )
-
-
-def _refuse_to_overwrite_data(path: str) -> None:
-    """In `HQuant *.mfc` the first training file stands where the codebook should."""
-    if os.path.isfile(path):
-        with open(path, "rb") as stream:
-            if b"\0" in stream.read(64):
-                raise InputError(f"{path} holds data, not a codebook; name the codebook first")
 
 
 TOOL = Tool(

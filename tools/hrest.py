@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from pyhmmk.formats.models.files import load_single_model
 from pyhmmk.train.ml_update import MlUpdate
 from pyhmmk.train.reestimate import reestimate
 
 from .cli import isolated
 from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save
-from .cli.options import Option, real, whole
+from .cli.options import Option, UsageError, real, whole
 from .cli.progress import progress
 from .cli.sample_options import floors, load_corpus, save_classifier
 from .cli.standard import start
@@ -34,6 +36,8 @@ def run(raw_call: Call) -> int:
         corpus = load_corpus(call, words, models, labelled=True)
         hmms = isolated.hmms_of_labels(call, models, corpus)
     else:
+        if given.model_files and os.path.basename(path) == "hmmlist":
+            raise UsageError(f"{path} is a list of models; give --all to train them")
         models = load_single_model(given.model_files, path)
         (hmm,) = models.logical.values()
         min_frames = 1 if given.keeps_short else len(models.hmms[hmm].states)
@@ -41,13 +45,9 @@ def run(raw_call: Call) -> int:
     limits = floors(call, models, corpus, None if given.all else 0.0)
     models, keep_free_ending = isolated.with_ending(call, models)
 
-    def report(line: str) -> None:
-        if call.trace & 1:
-            print(line, flush=True)
-
-    report(f"Reestimating HMM {path} . . . ")
+    call.report(f"Reestimating HMM {path} . . . ")
     longest, shortest = corpus.lengths.max(), corpus.lengths.min()
-    report(f"{len(corpus)} Examples loaded, Max length = {longest}, Min length = {shortest}")
+    call.report(f"{len(corpus)} Examples loaded, Max length = {longest}, Min length = {shortest}")
     steps = reestimate(
         models,
         corpus,
@@ -60,14 +60,14 @@ def run(raw_call: Call) -> int:
     last = None
     for step in progress(steps, given.max_iterations, "iterations"):
         change = f"  change = {step.log_likelihood - last.log_likelihood:10.5f}" if last else ""
-        report(
+        call.report(
             f"Ave LogProb at iter {step.number} = {step.log_likelihood:10.5f} "
             f"using {step.n_used} examples{change}"
         )
         models, last = step.models, step
     if last:
         outcome = "converged" if last.has_converged else "aborted"
-        report(f"Estimation {outcome} at iteration {last.number}")
+        call.report(f"Estimation {outcome} at iteration {last.number}")
 
     if given.all:
         save_classifier(call, isolated.as_classifier(models, corpus))

@@ -47,12 +47,16 @@ def run(raw_call: Call) -> None:
     given = call.options
     if not call.arguments:
         raise UsageError("name a feature file, or a list of them with -S")
+    call.check_output(given.output)
     frames, _, kind = FeatureLoader(call.config).load(parse_entry(call.arguments[0]))
     if kind.base == "WAVEFORM":
         raise UsageError(f"{call.arguments[0]} is audio; set TARGETKIND with -C")
     is_discrete = kind.base == "DISCRETE"
     if is_discrete != bool(given.n_symbols) or (is_discrete and given.n_mix):
-        raise UsageError("give --symbols for discrete data, and --mixtures for any other")
+        raise UsageError(
+            f"the data is {kind}: --symbols is for DISCRETE data, which needs _V and VQTABLE in "
+            "the config, and --mixtures for any other"
+        )
     n_streams = frames.shape[1] if is_discrete else given.n_streams
     sizes = given.n_symbols or given.n_mix or [1]
     if len(sizes) not in (1, n_streams):

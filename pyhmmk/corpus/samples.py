@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,11 +17,13 @@ from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.arrays import Floats
+from pyhmmk.model.kinds import ParameterKind
 
 CACHE_BYTES = 256 << 20  # frames past this are read again on every pass
 FILES_PER_TASK = 32
 # Frames need a whole window, so they end a little before the recording and its labels do.
 MOST_FRAMES_PAST_END = 5
+LEAST_COVER = 0.01  # labels that all end earlier have their times in another unit
 
 
 class Cut(NamedTuple):
@@ -69,6 +72,7 @@ def load_samples(
     skipped: list[str] = []
     waiting: list[tuple[Cut, Floats]] = []
     n_waiting_frames = 0
+    barely_labelled: list[str] = []
 
     def close_part() -> None:
         nonlocal cache_bytes, n_waiting_frames
@@ -83,6 +87,9 @@ def load_samples(
     for number, features in zip(
         numbers, read_alike([entries[n] for n in numbers], loader, n_threads), strict=True
     ):
+        last_time = wanted[number][-1].end or math.inf
+        if label is None and last_time < LEAST_COVER * len(features.frames) * features.period_100ns:
+            barely_labelled.append(entries[number].logical)
         for segment in wanted[number]:
             origin = Origin(entries[number].logical, number, segment.start, segment.end)
             first, end = _frame_range(segment, features)
@@ -100,6 +107,11 @@ def load_samples(
         close_part()
     if not lengths:
         raise InputError(f"no sample has a frame: {listing(skipped)}")
+    if len(barely_labelled) == len(numbers):
+        raise InputError(
+            f"the labels of {listing(barely_labelled)} end within the first {LEAST_COVER:.0%} of "
+            "their files; times are in units of 100 ns, or in samples with -G TIMIT"
+        )
     if skipped:
         warn(f"skipped {len(skipped)} that are empty or past their file's end: {listing(skipped)}")
     return Corpus(
@@ -122,32 +134,38 @@ def read_alike(
 
     def attempt(entry: ScriptEntry) -> Features | str:
         try:
-            return loader.load(entry)
+            features = loader.load(entry)
         except InputError as error:
             return str(error)
         except OSError as error:
             return f"{error.filename or entry.path}: {error.strerror}"
+        if features.kind.base == "WAVEFORM":
+            return f"{entry.path} is audio; code it with HCopy, or set TARGETKIND with -C"
+        return features
 
     tasks = [entries[at : at + FILES_PER_TASK] for at in range(0, len(entries), FILES_PER_TASK)]
     results = ordered_map(lambda task: [(e.path, attempt(e)) for e in task], tasks, n_threads)
     faults: dict[str, None] = {}
-    expected = None
+    by_shape: dict[tuple[ParameterKind, int], list[str]] = {}
+    by_period: dict[int, str] = {}
     for path, features in (result for task in results for result in task):
         if isinstance(features, str):
             faults[features] = None
             continue
-        shape = features.kind, features.frames.shape[1]
-        expected = expected or (path, shape)
-        if features.kind.base == "WAVEFORM":
-            raise InputError(f"{path} is audio; code it with HCopy, or set TARGETKIND with -C")
-        if shape != expected[1]:
-            first_path, (kind, width) = expected
-            faults[f"{path} is {shape[0]} x {shape[1]}, but {first_path} {kind} x {width}"] = None
-        if not faults:
+        by_shape.setdefault((features.kind, features.frames.shape[1]), []).append(path)
+        by_period.setdefault(features.period_100ns, path)
+        if not faults and len(by_shape) == 1:
             yield features
+    usual, *others = sorted(by_shape, key=lambda shape: -len(by_shape[shape])) or [(None, 0)]
+    for kind, width in others:
+        for path in by_shape[kind, width]:
+            faults[f"{path} is {kind} x {width}, but most files are {usual[0]} x {usual[1]}"] = None
     if faults:
         heading = f"{len(faults)} files cannot be used:\n  " if len(faults) > 1 else ""
         raise InputError(heading + listing(faults, "\n  "))
+    if len(by_period) > 1:
+        periods = listing(f"{period / 1e4:g} ms ({path})" for period, path in by_period.items())
+        warn(f"the files have different frame periods: {periods}")
 
 
 def _wanted_labels(
@@ -158,7 +176,7 @@ def _wanted_labels(
 ) -> list[list[Label]]:
     if finder is None:
         return [[Label("")]] * len(entries)
-    wanted, untimed, unlabelled = [], [], []
+    wanted, untimed, unlabelled, unseen = [], [], [], set(ignored)
     for entry in entries:
         try:
             labels = finder.find(entry.logical)
@@ -167,11 +185,14 @@ def _wanted_labels(
             raise
         if not labels and label is None:
             unlabelled.append(entry.logical)
+        unseen.difference_update(one.name for one in labels)
         labels = [one for one in labels if one.name not in ignored]
         chosen = [one for one in labels if label in (None, one.name)]
         if len(labels) > 1 and any(one.start is None or one.end is None for one in chosen):
             untimed.append(entry.logical)
         wanted.append(chosen)
+    if unseen:
+        warn(f"no file has the label {listing(sorted(unseen))}, so there is nothing to ignore")
     if unlabelled:
         raise InputError(
             f"the labels of {listing(unlabelled)} are empty; add them or drop the file"

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pyhmmk.errors import InputError
-from pyhmmk.model.arrays import Doubles, Floats
-
-LARGEST_VALUE = 1e18  # its square must fit in float32
+from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats
 
 
 def check_sequences(
@@ -63,7 +62,7 @@ def _as_frames(given: ArrayLike, number: int) -> Doubles | Floats:
     return frames.reshape(len(frames), -1)
 
 
-def _split(frames: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+def _split(frames: NDArray[Any], lengths: NDArray[Any]) -> list[NDArray[Any]]:
     if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or (lengths < 1).any():
         raise InputError("lengths must be a list of whole numbers from 1")
     if not frames.ndim or lengths.sum() != len(frames):

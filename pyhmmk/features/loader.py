@@ -15,7 +15,7 @@ from pyhmmk.formats.audio import Audio, NotAudioError, Pcm, read_audio
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import AudioFileError, Features, read_features
 from pyhmmk.formats.script import ScriptEntry
-from pyhmmk.model.arrays import Floats
+from pyhmmk.model.arrays import LARGEST_VALUE, Floats
 from pyhmmk.model.kinds import ParameterKind
 
 if TYPE_CHECKING:
@@ -172,8 +172,8 @@ def _as_source(audio: Audio) -> Source:
 
 
 def _check_finite(frames: Floats, first: int, when: str) -> None:
-    if not (finite := np.isfinite(frames)).all():
-        frame, column = np.argwhere(~finite)[0]
+    if not (is_sound := abs(frames) <= LARGEST_VALUE).all():
+        frame, column = np.argwhere(~is_sound)[0]
         raise InputError(
             f"frame {first + frame} holds {frames[frame, column]} in component {column + 1}{when}; "
             "remake the file or leave it out"

@@ -15,15 +15,17 @@ FORMULA = re.compile(r"[=@\t\r]|[-+](?!\d+(\.\d+)?\Z)")
 
 
 def write_table(path: PathLike, rows: Iterable[Sequence[str | float]]) -> None:
-    """Comma-separated if the name ends in .csv, else tab-separated.
-
-    Text that a spreadsheet would run as a formula gets a leading apostrophe.
-    """
-    text = io.StringIO()
+    """Comma-separated if the name ends in .csv, else tab-separated."""
     separator = "," if os.fspath(path).lower().endswith(".csv") else "\t"
+    write_bytes(path, encode(table_text(rows, separator)))
+
+
+def table_text(rows: Iterable[Sequence[str | float]], separator: str = "\t") -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     writer.writerows([_cell(value) for value in row] for row in rows)
-    write_bytes(path, encode(text.getvalue()))
+    return text.getvalue()
 
 
 def _cell(value: str | float) -> str:

@@ -9,6 +9,8 @@ Indices = NDArray[np.int32]
 Offsets = NDArray[np.int64]  # frame positions and counts
 Mask = NDArray[np.bool_]
 
+LARGEST_VALUE = 1e18  # of a feature: its square must fit in float32
+
 
 def group_sums(groups: Indices | Offsets, values: Doubles | Mask, n_groups: int = 0) -> Doubles:
     """The sum of the values in each group."""

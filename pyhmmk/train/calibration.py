@@ -14,8 +14,8 @@ LEAST_LOG_POSTERIOR = -15.0  # so that one wild or mislabelled sample cannot set
 def calibrated_scale(scores: Doubles, targets: Indices, default: float) -> float:
     """The scale with the least log loss on held-out scores.
 
-    As in Platt's method, n correct decisions are taken to promise only (n + 1) / (n + 2). That keeps
-    the scale finite when there is no error.
+    As in Platt's method, n correct decisions are taken to promise only (n + 1) / (n + 2). That
+    keeps the scale finite when there is no error.
     """
     n_sequences, n_classes = scores.shape
     doubt = 1 / (n_sequences + 2)

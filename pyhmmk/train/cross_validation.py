@@ -39,7 +39,9 @@ def cross_validate_lambda(
     targets = class_numbers(corpus, classifier.classes)
     counts = np.bincount(targets, minlength=len(classifier.classes))
     if rare := [name for name, n in zip(classifier.classes, counts, strict=True) if n < 2]:
-        raise InputError(f"cross-validation needs two samples of each class: {listing(rare)}")
+        raise InputError(
+            f"cross-validation needs two samples of each class; add some, or drop {listing(rare)}"
+        )
     default = settings.make_criterion(corpus).slope
     lambdas = lambdas or [factor * default for factor in LAMBDA_FACTORS]
     hmms = np.array(list(classifier.models.logical.values()), np.int32)[targets]

@@ -63,7 +63,7 @@ def report_starved(models: ModelSet, statistics: Statistics, hmms: Iterable[int]
     is_empty = n_starved == np.diff(starts)
     places = [
         f"{hmm.name} state {number}"
-        + ("" if is_empty[state] else f" ({n_starved[state]} Gaussians)")
+        + ("" if is_empty[state] else f" ({n_starved[state]} of its Gaussians)")
         for hmm in (models.hmms[index] for index in hmms)
         for number, state in enumerate(hmm.states, 2)
         if is_empty[state] or (n_starved[state] and not models.is_discrete)

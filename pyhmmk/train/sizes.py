@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.model.arrays import Indices, Offsets
+from pyhmmk.model.arrays import Doubles, Indices, Offsets
 
 Size = int | Sequence[int] | Literal["auto"]
 
@@ -78,7 +78,7 @@ def choose_sizes(
     return sizes_at(at)
 
 
-def _whole(values: np.ndarray) -> tuple[int, ...]:
+def _whole(values: Doubles) -> tuple[int, ...]:
     return tuple(np.maximum(values, 1).astype(int).tolist())
 
 

@@ -130,7 +130,7 @@ def test_all_unusable_files_are_named_at_once(run, prepare):
     write("x/3.fea", np.zeros((5, 4)))
     Path("x/4.fea").unlink()
     error = run("HInit", "--all", *DATA, "-M", "init", "proto", status=1).err
-    assert re.findall(r"(?m)^  x/(\d)\.fea", error) == list("1234")
+    assert sorted(re.findall(r"(?m)^  x/(\d)\.fea", error)) == list("1234")
     assert not Path("init").exists()
 
 
@@ -157,3 +157,19 @@ def test_the_command_line_is_checked(run):
     assert "unknown option -q" in run("HInit", "-q", "proto", status=2).err
     assert "did you mean --criterion" in run("HDisc", "--criterium", "cll", status=2).err
     assert "cll or margin" in run("HDisc", "--criterion=ml", status=2).err
+
+
+def test_results_never_replace_an_input(run, prepare):
+    prepare()
+    train(run, "-i", 1)
+    for output in ("all.mlf", "ml/hmmdefs", "init/hmmlist", "x/0.fea"):
+        before = Path(output).read_bytes()
+        run("HClassify", *DATA, "-H", "ml/hmmdefs", "-i", output, "init/hmmlist", status=1)
+        assert Path(output).read_bytes() == before
+
+
+def test_labels_timed_in_samples_are_not_taken_for_100_ns(run, prepare):
+    prepare()
+    write("y.fea", np.zeros((100, 3)))
+    Path("y.lab").write_text("0 8000 a\n8000 16000 b\n")
+    assert "-G TIMIT" in run("HInit", "--all", "proto", "y.fea", status=1).err

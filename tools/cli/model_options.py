@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+
 from pyhmmk.errors import InputError
 from pyhmmk.formats.models.files import load_models, read_model_list, save_models
 from pyhmmk.model.model_set import ModelSet
 
 from .options import Option
+from .outputs import is_binary
 from .standard import HtkCall
 
 MODEL_FILES = Option("-H file", "model_files", "load a model macro file", (str,), repeat=True)
@@ -26,6 +29,8 @@ SAVING = (OUTPUT_FOLDER, BINARY)
 
 def load_listed_models(call: HtkCall, list_path: str) -> ModelSet:
     """For a tool that has -H, and perhaps -d and -x."""
+    if os.path.isfile(list_path) and is_binary(list_path):
+        raise InputError(f"{list_path} is not a text file, so no model list; is the list missing?")
     if not (names := read_model_list(list_path)):
         raise InputError(f"{list_path}: the model list is empty")
     return load_models(

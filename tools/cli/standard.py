@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import chain
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from pyhmmk.formats.config import Config, read_config
 from pyhmmk.formats.script import read_script
 
 from .options import Option, count
+from .outputs import check_output_file, check_output_folder
 from .tool import Call
 
 
@@ -33,6 +35,7 @@ STANDARD = (
 THREADS = Option("--threads n", "n_threads", "threads to use (default: all CPUs)", (count,))
 STRICT = Option("--strict", "strict", "exit with status 3 if any input had to be skipped")
 SOURCE_FORMAT = Option("-F format", "source_format", "format of the data files", (str,))
+INPUT_OPTIONS = ("configs", "scripts", "mlfs", "model_files")
 
 
 class HtkCall(NamedTuple):
@@ -42,6 +45,16 @@ class HtkCall(NamedTuple):
     arguments: list[str]  # those of the command line, then those of the script files
     config: Config
     trace: int
+
+    def report(self, *lines: str) -> None:
+        """Print at -T 1."""
+        if self.trace & 1:
+            print(*lines, sep="\n", flush=True)
+
+    def check_output(self, path: str | None, *more_inputs: str | None) -> None:
+        """Refuse to write a text file over any file that the call reads."""
+        lists = (getattr(self.options, name, []) for name in INPUT_OPTIONS)
+        check_output_file(path, chain(self.arguments, more_inputs, *lists))
 
 
 def start(call: Call) -> HtkCall:
@@ -56,6 +69,7 @@ def start(call: Call) -> HtkCall:
         print(config.describe())
     if getattr(options, SOURCE_FORMAT.name, None):
         config = config.overridden(SOURCEFORMAT=options.source_format)
+    check_output_folder(getattr(options, "output_folder", None))
     scripted = [word for script in options.scripts for word in read_script(script)]
     trace = config.integer("TRACE", 0) if options.trace is None else options.trace
     return HtkCall(options, call.arguments + scripted, config, trace)

@@ -1,0 +1,87 @@
+"""What `pyhmmk train`, `evaluate` and `predict` share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.corpus.datasets import Dataset, read_dataset
+from pyhmmk.corpus.preparation import Choices, Preparation
+from pyhmmk.errors import InputError
+from pyhmmk.evaluate.intervals import wilson_interval
+from pyhmmk.formats.pen.ink import Ink
+from pyhmmk.graph.engine import check_fit
+from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.train.trained import Frames, TrainedClassifier
+
+from .options import Option, UsageError
+from .tool import Call
+
+REPORT = Option("--report file", "report", "write an HTML page of the results", (str,))
+
+
+class Scored(NamedTuple):
+    trained: TrainedClassifier
+    dataset: Dataset
+    sequences: list[Frames]
+    scores: Doubles
+
+
+def score_data(call: Call, labelled: bool) -> Scored:
+    """For the arguments MODEL DATA..."""
+    if len(call.arguments) < 2:
+        raise UsageError("name the model, then the data")
+    trained = TrainedClassifier.load(call.arguments[0])
+    dataset = read_dataset(call.arguments[1:], labelled)
+    if trained.front_end is not None:
+        preparation = Preparation.from_dict(trained.front_end)
+    elif dataset.input in ("table", "HTK"):  # it was trained on frames as they are
+        preparation = Preparation.fit(dataset, Choices(deltas=0))
+    else:
+        raise InputError(
+            f"{call.arguments[0]} was trained on features, and does not say how to make them from "
+            f"{dataset.input} input; give it features, or train with `pyhmmk train`"
+        )
+    sequences = preparation.apply(dataset, call.options.n_threads)
+    models = trained.classifier.models
+    kind = preparation.kind if dataset.input == "HTK" else models.kind
+    check_fit(models, kind, sequences[0].shape[1], dataset.names[0])
+    return Scored(trained, dataset, sequences, trained.scores(sequences, call.options.n_threads))
+
+
+def described_accuracy(scores: Doubles, targets: Indices) -> str:
+    n_correct, n_total = int((scores.argmax(axis=1) == targets).sum()), len(targets)
+    low, high = wilson_interval(n_correct, n_total)
+    return (
+        f"{n_correct / n_total:.1%} (95% interval {low:.1%} to {high:.1%}; "
+        f"{n_total - n_correct} of {n_total} wrong)"
+    )
+
+
+def write_report(
+    call: Call,
+    trained: TrainedClassifier,
+    description: str,
+    dataset: Dataset,
+    sequences: Sequence[Frames],
+    rows: Sequence[int],
+    scores: Doubles,
+    ml_scores: Doubles | None,
+) -> None:
+    """`scores` are those of these rows of the data set."""
+    from pyhmmk.evaluate.classifier_report import Outcome, write_classifier_report
+
+    classes = trained.classifier.classes
+    outcome = Outcome(
+        " ".join(call.words),
+        description,
+        [dataset.names[row] for row in rows],
+        [sequences[row] for row in rows],
+        np.array([classes.index(dataset.labels[row]) for row in rows]),
+        scores,
+        ml_scores,
+        [ink.strokes for row in rows if isinstance(ink := dataset.contents[row], Ink)] or None,
+    )
+    write_classifier_report(call.options.report, trained, outcome)

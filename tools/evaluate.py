@@ -1,0 +1,56 @@
+"""pyhmmk evaluate: a classifier's accuracy and confusions on labelled data."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from pyhmmk.errors import MOST_LISTED, InputError, listing, suggestion, warn
+
+from .cli.model_folder import REPORT, described_accuracy, score_data, write_report
+from .cli.outputs import check_output_file
+from .cli.standard import THREADS
+from .cli.tool import Call, Tool
+
+
+def run(call: Call) -> None:
+    check_output_file(call.options.report, call.arguments)
+    trained, dataset, sequences, scores = score_data(call, labelled=True)
+    classes = trained.classifier.classes
+    numbers = {name: number for number, name in enumerate(classes)}
+    targets = np.array([numbers.get(label, -1) for label in dataset.labels], np.int32)
+    if unknown := sorted(set(dataset.labels) - set(classes)):
+        names = listing(name + suggestion(name, classes) for name in unknown)
+        if (targets < 0).all():
+            raise InputError(
+                f"the model knows none of the labels {names}; it has {listing(classes)}"
+            )
+        warn(f"the model has no class {names}; {(targets < 0).sum()} samples count as errors")
+
+    print(f"accuracy: {described_accuracy(scores, targets)}")
+    pairs = zip(dataset.labels, (classes[best] for best in scores.argmax(axis=1)), strict=True)
+    if confusions := Counter(pair for pair in pairs if pair[0] != pair[1]):
+        print("confusions (true -> predicted):")
+        for (true, predicted), n in confusions.most_common(MOST_LISTED):
+            print(f"{n:6}  {true} -> {predicted}")
+        if len(confusions) > MOST_LISTED:
+            print(f"        and {len(confusions) - MOST_LISTED} rarer ones; see --report")
+    if call.options.report:
+        rows, ml_scores = np.flatnonzero(targets >= 0).tolist(), None
+        if trained.ml_classifier and trained.n_iterations:
+            before = trained._replace(classifier=trained.ml_classifier)
+            ml_scores = before.scores(sequences, call.options.n_threads)[rows]
+        write_report(
+            call, trained, "the test data", dataset, sequences, rows, scores[rows], ml_scores
+        )
+
+
+TOOL = Tool(
+    "pyhmmk evaluate",
+    "MODEL DATA...",
+    "Measure a classifier's accuracy on labelled data, and list its confusions.",
+    "pyhmmk evaluate model test/ --report results.html",
+    (REPORT, THREADS),
+    run,
+)

@@ -1,0 +1,121 @@
+"""pyhmmk train: a classifier from labelled data, with nothing to configure."""
+
+from __future__ import annotations
+
+import os
+
+import numpy as np
+
+from pyhmmk.corpus.datasets import read_dataset
+from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.errors import InputError
+from pyhmmk.model.topology import TOPOLOGIES
+from pyhmmk.train.automatic import Request
+from pyhmmk.train.discriminative import Settings
+from pyhmmk.train.trained import DOCUMENT, MODELS, train_classifier
+
+from .cli.data_options import FRONT_END_OPTIONS, choices
+from .cli.model_folder import REPORT, described_accuracy, write_report
+from .cli.options import Option, UsageError, count, one_of, whole
+from .cli.outputs import check_output_file, check_output_folder
+from .cli.progress import stage_bar
+from .cli.standard import THREADS
+from .cli.tool import Call, Tool
+
+DEFAULTS = Request()
+
+
+def size(text: str) -> int | str:
+    return "auto" if text.lower() == "auto" else count(text)
+
+
+OPTIONS = (
+    Option("-o folder", "output", "the model folder to write", (str,)),
+    Option(
+        "--criterion ml|cll|margin",
+        "criterion",
+        "what to maximise",
+        (one_of("ml", "cll", "margin"),),
+        DEFAULTS.criterion,
+    ),
+    Option("--states n", "n_states", "states a class", (size,), "auto"),
+    Option("--mixtures n", "n_mix", "Gaussians a state", (size,), "auto"),
+    Option("--topology name", "topology", ", ".join(TOPOLOGIES), (one_of(*TOPOLOGIES),), "linear"),
+    Option(
+        "--covariance diag|full",
+        "covariance",
+        "of the Gaussians",
+        (one_of("diag", "full"),),
+        "diag",
+    ),
+    Option(
+        "--iterations n",
+        "max_iterations",
+        "most discriminative steps",
+        (whole,),
+        DEFAULTS.settings.max_iterations,
+    ),
+    *FRONT_END_OPTIONS,
+    REPORT,
+    THREADS,
+)
+
+
+def run(call: Call) -> None:
+    given = call.options
+    if not call.arguments or not given.output:
+        raise UsageError("name the data, and a model folder with -o")
+    check_output_folder(given.output)
+    check_output_file(given.report, call.arguments)
+    taken = [os.path.exists(os.path.join(given.output, name)) for name in (MODELS, DOCUMENT)]
+    if taken == [True, False]:
+        raise InputError(f"{given.output} holds models that another tool made; name a new folder")
+    with stage_bar() as progress:
+        progress("reading", 0, 1)
+        dataset = read_dataset(call.arguments, labelled=True)
+        preparation = Preparation.fit(dataset, choices(given), given.n_threads)
+        sequences = preparation.apply(dataset, given.n_threads)
+        shape = given.n_states, given.n_mix, given.topology, given.covariance
+        trained, held_out = train_classifier(
+            sequences,
+            dataset.labels,
+            Request(*shape, given.criterion, Settings(max_iterations=given.max_iterations)),
+            dataset.groups,
+            kind=preparation.kind,
+            n_threads=given.n_threads,
+            progress=progress,
+        )
+    trained = trained._replace(front_end=preparation.to_dict())
+    trained.save(given.output)
+
+    groups = f", {len(set(dataset.groups))} groups" if dataset.groups else ""
+    print(f"{len(dataset)} samples of {dataset.input} input, {len(trained.labels)} classes{groups}")
+    training = f"{trained.n_iterations} {given.criterion} iterations"
+    if not trained.n_iterations:
+        training = "ML" if given.criterion == "ml" else f"ML kept: {given.criterion} did no better"
+    print(f"{trained.sizes}; {training}")
+    if held_out:
+        rows, description = np.flatnonzero(held_out.is_held).tolist(), "held-out training data"
+        scores, ml_scores = held_out.scores, held_out.ml_scores if trained.n_iterations else None
+        targets = np.array([trained.labels.index(dataset.labels[row]) for row in rows], np.int32)
+        if ml_scores is not None:
+            print(f"held out, ML: {described_accuracy(ml_scores, targets)}")
+        print(f"held out: {described_accuracy(scores, targets)}")
+    else:
+        rows, description = list(range(len(dataset))), "the training data itself"
+        scores, ml_scores = trained.scores(sequences, given.n_threads), None
+    if given.report:
+        write_report(call, trained, description, dataset, sequences, rows, scores, ml_scores)
+    print(f"saved {given.output}")
+
+
+TOOL = Tool(
+    "pyhmmk train",
+    "DATA... -o MODEL",
+    "Train a classifier of recordings, pen traces or sensor logs.\n"
+    "DATA is a folder with a subfolder for each class, a CSV manifest of path, label and perhaps\n"
+    "group, a .ts file or a labelled pen file. Sizes and stopping are chosen on held-out data.",
+    "pyhmmk train recordings/ -o model --report training.html",
+    OPTIONS,
+    run,
+)
