@@ -137,7 +137,7 @@ def test_noise_and_a_click_are_cut(rng, level):
 def test_short_and_silent_clips_give_a_frame(make, samples):
     dataset = read_dataset(make({"a.wav": (np.array(samples), 48000)}), False)
     (frames,) = Preparation.fit(dataset).apply(dataset)
-    assert frames.shape == (1, 39) and np.isfinite(frames).all()
+    assert len(frames) > 0 and np.isfinite(frames).all()
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,8 @@ def test_any_numbers_read_back(tmp_path_factory, values, marks):
         ("x,y,z\n1,2\n3,4\n", "line 2, column 3"),
         ("x\ty\n1,234\t2\n3\t4", "decimal mark or grouped thousands"),
         ("x;y\n1,5;2.5\n3,5;4", "another decimal mark"),
+        ("t,x,y\n10:00,about 1,2\n10:01,3,4\n10:02,5,6", "line 2: 'about 1'"),
+        ("t,x\n10:00,1\n10:01,3\nTotal,4", "line 4: 'Total'"),
         ("x,x\n1,2\n", "same name"),
         ("", "no rows of numbers"),
     ],
