@@ -97,13 +97,11 @@ def _as_16_bit(wave: ArrayLike) -> Floats:
         raise InputError(f"the waveform{str(error).removeprefix('sequence 0')}") from None
     if samples.shape[1] > len(samples):
         raise InputError(f"expected (samples,) or (samples, channels), not {samples.shape}")
-    dtype = np.asarray(wave).dtype
+    dtype, peak = np.asarray(wave).dtype, np.abs(samples).max()
     is_whole = dtype.kind == "i" and dtype.itemsize > 1
-    if (not is_whole and dtype.kind != "f") or (
-        abs(samples).max() > (FULL_SCALE if is_whole else LOUDEST_FLOAT)
-    ):
+    if (not is_whole and dtype.kind != "f") or peak > (FULL_SCALE if is_whole else LOUDEST_FLOAT):
         raise InputError(
-            f"the samples are {dtype} and reach {abs(samples).max():g}; "
+            f"the samples are {dtype} and reach {peak:g}; "
             "convert them to floats from -1 to 1, or to int16"
         )
     return (samples.mean(axis=1) * (1 if is_whole else FULL_SCALE)).astype(np.float32)

@@ -19,7 +19,7 @@ Strokes = Ink | Sequence[ArrayLike] | NDArray[Any]
 LARGEST_COORDINATE = 1e15
 TINY = 1e-9  # a distance under this is rounding error
 # Of each channel's variance. Training's usual 1% fits the known writers too closely.
-VARIANCE_FLOOR = 0.1
+VARIANCE_FLOOR = 0.25
 CONTEXT_REACH = 0.3  # of the longer side
 MOST_CONTEXT_POINTS = 64
 
@@ -96,7 +96,7 @@ def _joined(strokes: Sequence[ArrayLike] | NDArray[Any]) -> tuple[Doubles, list[
     if not abs(xy).max() <= LARGEST_COORDINATE:
         point = np.argwhere(~(abs(xy) <= LARGEST_COORDINATE))[0, 0]
         raise InputError(
-            f"point {point} is {xy[point]}; x and y must be finite and within {LARGEST_COORDINATE:g}"
+            f"point {point} is {xy[point]}; it must be finite and within {LARGEST_COORDINATE:g}"
         )
     return xy, list(accumulate(len(array) for array in arrays[:-1]))
 

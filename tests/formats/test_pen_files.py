@@ -175,5 +175,6 @@ def test_williams_positions_undo_the_normalisation(tmp_path):
     consts = {"key": np.array(["a", "b"], object), "charlabels": [2], "datanorm": [10, 100, 7]}
     savemat(path := tmp_path / "w.mat", {"mixout": samples, "consts": consts})
     assert is_pen_file(path)
-    assert plain(inks := read_ink(path)) == [("b", "", [[[10, 200], [20, 100]]])]
+    inks = read_ink(path)
+    assert plain(inks) == [("b", "", [[[10, 200], [20, 100]]])]
     np.testing.assert_array_equal(inks[0].recorded, samples[0, 0].T)

@@ -100,7 +100,7 @@ class _Document:
             return [trace] if trace else []
         if element.tag == "traceView" and "traceDataRef" in element.attrib:
             target = self._target(element.attrib["traceDataRef"])
-            return self._part(target, *(_indices(element, end) for end in ("from", "to")), depth)
+            return self._part(target, _indices(element, "from"), _indices(element, "to"), depth)
         children = (child for child in element if child.tag in INK_TAGS)
         is_ink = element.tag in INK_TAGS
         return [trace for own in children for trace in self._ink(own, depth + 1)] if is_ink else []
