@@ -19,13 +19,19 @@ PEAK_AMPLITUDE = 10_000.0  # far above the filterbank's floor of 1
 class AudioSettings(NamedTuple):
     rate_hz: float = 16000.0
     trimming: Trimming | None = Trimming()
-    floor_db: float = 50.0  # a fixed noise this far below the peak masks quieter backgrounds
-    analysis: FrontEnd = FrontEnd(window_100ns=250000.0, n_channels=26, zero_mean_source=True)
+    padding_s: float = 0.03  # of silence at each end, so that tightly cut words have some too
+    floor_db: float = 40.0  # a fixed noise this far below the peak masks quieter backgrounds
+    analysis: FrontEnd = FrontEnd(window_100ns=250000.0, n_channels=20, zero_mean_source=True)
 
     def check(self) -> None:
         self.analysis.check()
-        amounts = (self.floor_db, *(self.trimming or ()))
-        if not 1000 <= self.rate_hz <= 1e6 or not all(0 <= amount <= 200 for amount in amounts):
+        trimming = self.trimming or Trimming()
+        if not (
+            1000 <= self.rate_hz <= 1e6
+            and all(0 <= amount <= 200 for amount in (self.padding_s, self.floor_db, *trimming))
+            and trimming.least_share <= 1 <= trimming.n_steady
+            and trimming.steady_db > 0
+        ):
             raise InputError("the audio's rate, floor or trimming is out of range")
 
 
@@ -38,6 +44,7 @@ def recording_cepstra(samples: Floats, rate_hz: float, settings: AudioSettings) 
         peak = np.sqrt(powers(samples, settings.rate_hz).max())
         samples = (samples - samples.mean()) * np.float32(PEAK_AMPLITUDE / peak if peak else 0)
     n_window = int(settings.analysis.window_100ns * settings.rate_hz / 1e7) + 1
+    samples = np.pad(samples, round(settings.padding_s * settings.rate_hz))
     samples = np.pad(samples, (0, max(n_window - len(samples), 0)))
     # The dither is uniform, so its amplitude is sqrt(3) deviations.
     dither = PEAK_AMPLITUDE * 10 ** (-settings.floor_db / 20) * 3**0.5

@@ -108,10 +108,13 @@ def _header(above: list[Row], width: int, separator: str, path: PathLike) -> lis
             continue
         if not n_numbers:
             candidates.append((row.line, names))
-        elif not candidates and cells[0][:1] != "#" and any(map(_is_number, cells[:2])):
+        elif not candidates and not row.cells[0].startswith("#"):
+            if separator == BLANKS and all(cell[:1].isalpha() for cell in cells[:2]):
+                continue  # a title with as many words as there are columns
             if all(map(_is_number, filter(None, cells))):
                 return None
-            cell = next(cell for cell in cells if cell and not _is_number(cell))
+            odd = [cell for cell in cells if cell and not _is_number(cell)]
+            cell = next((cell for cell in odd if not STAMP.fullmatch(cell)), odd[0])
             raise InputError(
                 f"{path}, line {row.line}: {cell!r} is not a number; correct it, or if the line "
                 "is a title, put a header below it"
@@ -166,7 +169,10 @@ def _values(
     columns = {}
     for column in range(width):
         cells = [row.cell(column) for row in body]
-        if STAMP.fullmatch(cells[0]) and not any(map(_is_number, cells)):
+        if STAMP.fullmatch(cells[0]):
+            for row, cell in zip(body, cells, strict=True):
+                if not STAMP.fullmatch(cell):
+                    raise InputError(f"{path}, line {row.line}: {cell!r} is not a time; remove it")
             continue
         is_unused = not cells[0] and not (names and names[column])
         is_word = cells[0][:1].isalpha() and not _is_missing(cells[0])
