@@ -10,7 +10,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pyhmmk.corpus.sequences import LARGEST_VALUE
 from pyhmmk.errors import InputError, listing
 from pyhmmk.formats.audio import read_audio
 from pyhmmk.formats.feature_file import AUDIO_MARKS, AudioFileError, Features, read_features
@@ -20,7 +19,7 @@ from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.formats.sheets import Sheet, read_sheet
 from pyhmmk.formats.text import plain_suffix
 from pyhmmk.formats.time_series import read_time_series
-from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats
 
 SUFFIXES = {
     "audio": "wav wave flac ogg oga opus mp3 aif aiff aifc au snd caf sph nist w64 rf64",

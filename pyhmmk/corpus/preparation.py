@@ -150,7 +150,8 @@ class Preparation(NamedTuple):
                 slopes = add_deltas(frames - frames[0], self.deltas, windows)
                 frames = np.hstack([frames, slopes[:, frames.shape[1] :]])
         if self.n_segments:
-            frames = np.add(segment_averages(frames - frames[0], self.n_segments), frames[0])
+            averages = segment_averages(frames - frames[0], self.n_segments)
+            frames = np.asarray(averages + frames[0])
         return self.whitening.apply(frames) if self.whitening else frames
 
     def _statics(self, contents: Contents, name: str) -> Frames:
