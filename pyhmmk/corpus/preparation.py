@@ -148,7 +148,8 @@ class Preparation(NamedTuple):
             frames = self._statics(contents, name)
             if self.deltas:  # measured from the first frame, large values keep their precision
                 slopes = add_deltas(frames - frames[0], self.deltas, windows)
-                frames = np.hstack([frames, slopes[:, frames.shape[1] :]])
+                blocks: list[Any] = [frames, slopes[:, frames.shape[1] :]]
+                frames = np.hstack(blocks)
         if self.n_segments:
             averages = segment_averages(frames - frames[0], self.n_segments)
             frames = np.asarray(averages + frames[0])
