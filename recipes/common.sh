@@ -82,7 +82,7 @@ fingerprint() { find -L "$1" -type f -name "$2" -exec cksum {} + | sort | cksum;
 # same code and settings. When a stage runs, all later ones run too. To force that, delete its
 # log/N.done.
 stage() {
-    local later status
+    local later
     STAGE_NUMBER=$((STAGE_NUMBER + 1))
     STAGE_KEY=$(printf '%s\n' "$STAGE_KEY" "$@" "$(declare -f "$1")" | cksum)
     local marker=log/$STAGE_NUMBER.done log=log/$STAGE_NUMBER-$1.log
@@ -96,20 +96,26 @@ stage() {
         if [[ -f log/$later ]] && ((${later%.done} >= STAGE_NUMBER)); then rm "log/$later"; fi
     done
     rm -f results.tsv
+    run_logged "stage $STAGE_NUMBER" "$log" "$1"
+    echo "$STAGE_KEY" >"$marker"
+}
+
+# run_logged TITLE LOG COMMAND...: show only its warnings, or its last lines if it fails.
+run_logged() {
+    local log=$2 status
     # Under `if` or `||`, the function would carry on after a failed command.
     set +e
     (
         set -e
-        "$1"
+        "${@:3}"
     ) >"$log" 2>&1 </dev/null
     status=$?
     set -e
     if ((status)); then
         tail -n 5 "$log" >&2
-        die "stage $STAGE_NUMBER failed; its log is $WORK/$log"
+        die "$1 failed; its log is $WORK/$log"
     fi
     grep -F ': warning: ' "$log" >&2 || true
-    echo "$STAGE_KEY" >"$marker"
 }
 
 # logged COMMAND...: run it, after showing it in the stage's log.

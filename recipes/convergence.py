@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -17,13 +18,14 @@ STEP = re.compile(r"^iteration (\d+): objective (\S+), accuracy (\S+?)%", re.MUL
 
 
 def main(picture: str, *logs: str) -> None:
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    figure = Figure(figsize=(11, 3.2), layout="constrained")
     cll, margin, errors = figure.subplots(1, 3)
-    for number, log in enumerate(map(Path, logs)):
+    for log in map(Path, logs):
         text = log.read_text(encoding="utf-8")
         iteration, objective, accuracy = np.array(STEP.findall(text), float).T
-        color, style = f"C{number}", "--" if "thesis update" in text else "-"
         panel = cll if "cll criterion" in text else margin
+        color = colormaps["tab20"](2 * len(panel.lines) % 20 + (panel is margin))
+        style = "--" if "thesis update" in text else "-"
         # The rules scale their scores differently, so only relative objectives compare.
         relative = objective / (abs(objective[0]) or 1)
         panel.plot(iteration, relative, style, color=color, label=log.parent.name)
@@ -32,8 +34,7 @@ def main(picture: str, *logs: str) -> None:
     for panel, title in zip((cll, margin, errors), titles, strict=True):
         panel.set(title=title, xlabel="iteration")
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        if panel.lines and panel is not errors:
-            panel.legend(fontsize="small")
+    figure.legend(loc="outside right upper", fontsize="small")
     figure.savefig(picture, dpi=80, metadata={"Software": None})
 
 

@@ -103,24 +103,14 @@ whiten_fold() {
 # job FOLDER FUNCTION WORD...: as `stage`, but jobs depend only on the stages and on $AFTER, so that
 # grids of any shape share what is already trained. The function finds its folder in $OUT.
 job() {
-    local key status OUT=$1
+    local key OUT=$1
     key=$(printf '%s\n' "$STAGE_KEY" "$AFTER" "${@:2}" "$(declare -f "$2" classify)" | cksum)
     JOB_KEY=$key
     [[ ! -f $OUT/done || $(<"$OUT/done") != "$key" ]] || return 0
     echo "training $OUT"
     mkdir -p "$OUT"
     rm -f "$OUT/done" results.tsv
-    set +e
-    (
-        set -e
-        "${@:2}"
-    ) >"$OUT/log" 2>&1 </dev/null
-    status=$?
-    set -e
-    if ((status)); then
-        tail -n 5 "$OUT/log" >&2
-        die "$OUT failed; its log is $WORK/$OUT/log"
-    fi
+    run_logged "$OUT" "$OUT/log" "${@:2}"
     echo "$key" >"$OUT/done"
 }
 
@@ -178,10 +168,10 @@ system_rows() {
             printf "%s\tcv_accuracy@%s\t%.2f\n", name, substr($2, 1, length($2) - 1), $NF + 0
         }
         / criterion, lambda / { lambda += $(NF - 2) }
-        /^saved the models of iteration/ { iterations += $NF; n++ }
+        /saved the models of iteration/ { iterations += $NF; n++ }
         END {
             if (n) printf "%s\titerations\t%g\n", name, iterations / n
-            if (lambda) printf "%s\tlambda\t%g\n", name, lambda / n
+            if (n && lambda) printf "%s\tlambda\t%g\n", name, lambda / n
         }' "${@/%//$size/$system/log}"
 }
 

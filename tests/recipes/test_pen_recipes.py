@@ -40,6 +40,7 @@ def test_the_grid_trains_every_system_and_only_what_is_missing(experiment, tmp_p
     assert done.stdout.count("training ") == 3
     for system in ("cll-thesis-F7-forward", "margin-cv", "ml-equal", "margin-perclass"):
         assert done.results[f"{system}-2x1", "accuracy"] == 100
+    assert 0 < done.results["margin-cv-2x1", "lambda"] < 1
     assert sum(metric.startswith("cv_accuracy@") for _, metric in done.results) == 5
     log = (done.work / "test/2x1/cll-thesis-F7-forward/log").read_text()
     assert "--criterion cll --scores forward --update thesis --F 7 " in log
