@@ -156,8 +156,9 @@ def read_alike(
         by_period.setdefault(features.period_100ns, path)
         if not faults and len(by_shape) == 1:
             yield features
-    usual, *others = sorted(by_shape, key=lambda shape: -len(by_shape[shape])) or [(None, 0)]
-    for kind, width in others:
+    shapes = sorted(by_shape, key=lambda shape: -len(by_shape[shape]))
+    for kind, width in shapes[1:]:
+        usual = shapes[0]
         for path in by_shape[kind, width]:
             faults[f"{path} is {kind} x {width}, but most files are {usual[0]} x {usual[1]}"] = None
     if faults:

@@ -34,7 +34,7 @@ def check_sequences(
                 f"sequence {number} has {frames.shape[1]} values a frame, expected {width}; "
                 "each sequence must have the shape (frames, dimensions)"
             )
-        if not (is_sound := abs(frames) <= LARGEST_VALUE).all():
+        if not (is_sound := np.abs(frames) <= LARGEST_VALUE).all():
             frame, column = np.argwhere(~is_sound)[0]
             raise InputError(
                 f"sequence {number}, frame {frame}, column {column} is {frames[frame, column]}; "

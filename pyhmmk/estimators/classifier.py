@@ -53,8 +53,9 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     update : "default" or "thesis"
     scale, margin_lambda : float or None
         The factors on the scores in CLL and in the margin; None sets them by the mean length.
-    variance_floor : float
-        The smallest variance, as a fraction of the data's.
+    variance_floor : float or None
+        The smallest variance, as a fraction of the data's. None is 0.01, or more if a size is
+        "auto" and that does better on held-out data.
     kind : str
         The HTK parameter kind that saved models declare, such as "MFCC_0_D_A".
     n_jobs : int or None
@@ -83,7 +84,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         update: Literal["default", "thesis"] = "default",
         scale: float | None = None,
         margin_lambda: float | None = None,
-        variance_floor: float = 0.01,
+        variance_floor: float | None = None,
         kind: str = "USER",
         n_jobs: int | None = None,
     ) -> None:

@@ -18,8 +18,6 @@ Points = NDArray[np.complex128]
 Strokes = Ink | Sequence[ArrayLike] | NDArray[Any]
 LARGEST_COORDINATE = 1e15
 TINY = 1e-9  # a distance under this is rounding error
-# Of each channel's variance. Training's usual 1% fits the known writers too closely.
-VARIANCE_FLOOR = 0.25
 CONTEXT_REACH = 0.3  # of the longer side
 MOST_CONTEXT_POINTS = 64
 

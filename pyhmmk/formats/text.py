@@ -25,7 +25,7 @@ def read_text(path: PathLike) -> str:
 
     # With no threshold, unusual text such as IPA cannot disqualify a valid reading.
     readings = from_bytes(
-        _unpacked(path), cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        unpacked(path), cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     if not readings:
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
@@ -39,7 +39,7 @@ def plain_suffix(path: PathLike) -> str:
     return os.path.splitext(stem)[1] if suffix in UNPACKERS else suffix
 
 
-def _unpacked(path: PathLike) -> bytes:
+def unpacked(path: PathLike) -> bytes:
     opener = UNPACKERS.get(os.path.splitext(path)[1].lower(), open)
     blocks, n_bytes = [], 0
     try:

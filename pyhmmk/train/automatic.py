@@ -21,11 +21,13 @@ from pyhmmk.train.floors import Floors, default_floors
 from pyhmmk.train.folds import held_out_folds
 from pyhmmk.train.from_scratch import train_from_scratch
 from pyhmmk.train.ml_update import MlUpdate
-from pyhmmk.train.sizes import Size, Sizes, choose_sizes
+from pyhmmk.train.sizes import Design, Size, choose_design
 
 N_FOLDS = 5
 MOST_HELD_OUT_WORK = 6e6  # folds x frames x classes: a large corpus needs, and gets, fewer folds
-N_ML_ITERATIONS = 10
+N_ML_ITERATIONS = 6
+# On the default scale. Models grown to fit the data separate it already, and need a harder goal.
+WIDER_MARGIN = 0.3
 
 # Called with the stage, the steps of it that are done, and how many it may take.
 Progress = Callable[[str, int, int], None]
@@ -86,12 +88,19 @@ def fit_classifier(
         raise InputError(f"there is only one class, {classes[0]}; a classifier needs two or more")
     trainer = _Trainer(corpus, classes, request, groups, progress)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InputWarning)  # about models that will be thrown away
-        loss = trainer.size_loss if trainer.folds else None
-        sizes = choose_sizes(request.n_states, request.n_mix, corpus.lengths, trainer.targets, loss)
-        verdicts = trainer.rehearse(sizes) if trainer.folds and request.early_stopping else []
-    progress("ML training", 0, 1)
-    ml, floors, history = trainer.train_ml(corpus, sizes)
+        warnings.simplefilter("ignore", InputWarning)  # an idle Gaussian does no harm
+        loss = trainer.design_loss if trainer.folds else None
+        design = choose_design(
+            request.n_states,
+            request.n_mix,
+            request.variance_floor,
+            corpus.lengths,
+            trainer.targets,
+            loss,
+        )
+        verdicts = trainer.rehearse(design) if trainer.folds and request.early_stopping else []
+        progress("ML training", 0, 1)
+        ml, floors, history = trainer.train_ml(corpus, design)
     classifier = ml
     chosen = _best_step(verdicts) if verdicts else request.settings.max_iterations
     if request.criterion != "ml":
@@ -133,15 +142,23 @@ class _Trainer:
 
     def settings(self, max_iterations: int) -> Settings:
         criterion: Literal["cll", "margin"] = "cll" if self.request.criterion == "cll" else "margin"
-        return self.request.settings._replace(criterion=criterion, max_iterations=max_iterations)
+        settings = self.request.settings._replace(
+            criterion=criterion, max_iterations=max_iterations
+        )
+        if settings.update == "thesis" or not isinstance(self.request.n_mix, str):
+            return settings
+        slope = WIDER_MARGIN * settings.make_criterion(self.corpus).slope
+        if criterion == "cll":
+            return settings._replace(scale=settings.scale or slope)
+        return settings._replace(lambda_=settings.lambda_ or slope)
 
-    def train_ml(self, corpus: Corpus, sizes: Sizes) -> tuple[Classifier, Floors, list[Step]]:
+    def train_ml(self, corpus: Corpus, design: Design) -> tuple[Classifier, Floors, list[Step]]:
         request, targets = self.request, class_numbers(corpus, self.classes)
-        shapes = dict(zip(self.classes, zip(*sizes, strict=True), strict=True))
+        shapes = dict(zip(self.classes, zip(*design.sizes, strict=True), strict=True))
         models = prototypes(
             shapes, corpus.kind, [corpus.width], request.topology, request.covariance
         )
-        floors = default_floors(models, self.variance, fraction=request.variance_floor)
+        floors = default_floors(models, self.variance, fraction=design.variance_floor)
         models, history = train_from_scratch(
             models, corpus, targets, MlUpdate(floors), N_ML_ITERATIONS
         )
@@ -149,12 +166,12 @@ class _Trainer:
         steps = [Step("ml", number, value) for number, value in enumerate(history)]
         return Classifier(models, priors, default_scale(corpus)), floors, steps
 
-    def size_loss(self, sizes: Sizes) -> float:
-        return self._judge([classifier for classifier, _ in self.fold_models(sizes)]).loss
+    def design_loss(self, design: Design) -> float:
+        return self._judge([classifier for classifier, _ in self.fold_models(design)]).loss
 
-    def rehearse(self, sizes: Sizes) -> list[Verdict]:
+    def rehearse(self, design: Design) -> list[Verdict]:
         """Train on each fold's remainder, in step, and judge every step on the folds."""
-        starts = self.fold_models(sizes)
+        starts = self.fold_models(design)
         latest = [classifier for classifier, _ in starts]
         verdicts = [self._judge(latest)]
         if self.request.criterion == "ml":
@@ -177,11 +194,11 @@ class _Trainer:
                 break
         return verdicts
 
-    def _train_folds(self, sizes: Sizes) -> list[tuple[Classifier, Floors]]:
+    def _train_folds(self, design: Design) -> list[tuple[Classifier, Floors]]:
         trained = []
         for number, fold in enumerate(self.folds):
-            self.progress(f"trying {sizes}", number, len(self.folds))
-            trained.append(self.train_ml(self.corpus.subset(~fold), sizes)[:2])
+            self.progress(f"trying {design.sizes}", number, len(self.folds))
+            trained.append(self.train_ml(self.corpus.subset(~fold), design)[:2])
         return trained
 
     def _judge(self, classifiers: Sequence[Classifier]) -> Verdict:

@@ -1,4 +1,4 @@
-"""How many states and Gaussians each class gets."""
+"""How many states and Gaussians each class gets, and how narrow they may be."""
 
 from __future__ import annotations
 
@@ -10,16 +10,20 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
+from pyhmmk.train.floors import DEFAULT_FRACTION
 
 Size = int | Sequence[int] | Literal["auto"]
 
-STATE_LADDER = (1, 2, 3, 5, 8, 12, 18, 27)  # for a class of typical length
-MIXTURE_LADDER = (1, 2, 4, 8, 16)
-FIRST_STATES, FIRST_MIXTURES = 8, 2
+# The states of a class of typical length, the Gaussians a state, and the variance floor.
+LADDERS: tuple[tuple[float, ...], ...] = (
+    (1, 2, 3, 5, 8, 12, 18, 27),
+    (1, 2, 4, 8, 16),
+    (DEFAULT_FRACTION, 0.1),
+)
+FIRST_VALUES = 8, 2, DEFAULT_FRACTION
 LENGTH_POWER = 0.5
 FRAMES_PER_STATE, FRAMES_PER_GAUSSIAN = 2, 20  # at least
-LEAST_GAIN = 0.03  # of the loss; a smaller one is not worth another size
-MOST_TRIALS = 10
+LEAST_GAIN, LEAST_ABSOLUTE_GAIN = 0.03, 0.002  # a smaller fall in the loss is not worth a move
 
 
 class Sizes(NamedTuple):
@@ -34,16 +38,23 @@ class Sizes(NamedTuple):
         return f"{states} states x {mixtures} Gaussians"
 
 
-def choose_sizes(
+class Design(NamedTuple):
+    sizes: Sizes
+    variance_floor: float
+
+
+def choose_design(
     n_states: Size,
     n_mix: Size,
+    variance_floor: float | None,
     lengths: Offsets,
     targets: Indices,
-    loss: Callable[[Sizes], float] | None,
-) -> Sizes:
-    """Climb two ladders of sizes while the held-out loss falls. With no `loss`, take the start.
+    loss: Callable[[Design], float] | None,
+) -> Design:
+    """Walk up or down each ladder in turn while the held-out loss falls; with no `loss`, stay.
 
-    Longer classes get more states, and classes with few frames fewer Gaussians.
+    Longer classes get more states, and classes with few frames fewer Gaussians. The floor moves
+    only along with some size.
     """
     n_classes = int(targets.max()) + 1
     typical = np.array([np.median(lengths[targets == number]) for number in range(n_classes)])
@@ -51,31 +62,32 @@ def choose_sizes(
     given_states = _given(n_states, n_classes, "n_states")
     given_mix = _given(n_mix, n_classes, "n_mix")
 
-    def sizes_at(rungs: tuple[int, int]) -> Sizes:
-        wanted = STATE_LADDER[rungs[0]] * (typical / np.median(typical)) ** LENGTH_POWER
+    def design(values: Sequence[float]) -> Design:
+        n_typical_states, n_components, floor = values
+        wanted = n_typical_states * (typical / np.median(typical)) ** LENGTH_POWER
         states = given_states or _whole(np.minimum(wanted.round(), typical / FRAMES_PER_STATE))
         fed = n_frames / states / FRAMES_PER_GAUSSIAN
-        return Sizes(states, given_mix or _whole(np.minimum(MIXTURE_LADDER[rungs[1]], fed)))
+        mixtures = given_mix or _whole(np.minimum(n_components, fed))
+        return Design(Sizes(states, mixtures), variance_floor or floor)
 
-    at = STATE_LADDER.index(FIRST_STATES), MIXTURE_LADDER.index(FIRST_MIXTURES)
+    values = list(FIRST_VALUES)
     if loss is None or (given_states and given_mix):
-        return sizes_at(at)
-    # Small data caps the sizes, and the climb must start from the first rung that reaches them.
-    for axis in (0, 1):
-        while at[axis] and sizes_at(lower := (at[0] - 1 + axis, at[1] - axis)) == sizes_at(at):
-            at = lower
+        return design(values)
     tried = cache(loss)
-    while tried.cache_info().currsize < MOST_TRIALS:
-        steps = [(at[0] + a, at[1] + b) for a, b in ((-1, 0), (0, -1), (1, 0), (0, 1))]
-        steps = [
-            s for s in steps if 0 <= s[0] < len(STATE_LADDER) and 0 <= s[1] < len(MIXTURE_LADDER)
-        ]
-        here = tried(sizes_at(at))
-        best = min(steps, key=lambda step: tried(sizes_at(step)))
-        if tried(sizes_at(best)) > (1 - LEAST_GAIN) * here - 1e-4:
-            break
-        at = best
-    return sizes_at(at)
+    for axis, ladder in enumerate(LADDERS):
+        start = ladder.index(values[axis])
+        for direction in (ladder[start + 1 :], ladder[:start][::-1]):
+            for value in direction:
+                moved = [*values[:axis], value, *values[axis + 1 :]]
+                if design(moved) == design(values):  # it is given, or the data caps it
+                    continue
+                before = tried(design(values))
+                if before - tried(design(moved)) < max(LEAST_GAIN * before, LEAST_ABSOLUTE_GAIN):
+                    break
+                values = moved
+            if values[axis] != ladder[start]:
+                break
+    return design(values)
 
 
 def _whole(values: Doubles) -> tuple[int, ...]:

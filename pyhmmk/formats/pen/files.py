@@ -14,7 +14,7 @@ from pyhmmk.formats.pen.inkml import parse_inkml
 from pyhmmk.formats.pen.uji import parse_uji
 from pyhmmk.formats.pen.unipen import parse_unipen
 from pyhmmk.formats.pen.williams import has_trajectories, parse_williams
-from pyhmmk.formats.text import UNPACKERS, _unpacked, read_text
+from pyhmmk.formats.text import UNPACKERS, read_text, unpacked
 
 HEAD_BYTES = 1 << 16
 SIGNS = re.compile(
@@ -28,7 +28,7 @@ SIGNS = re.compile(
 
 def is_pen_file(path: PathLike) -> bool:
     found = _format(path) if os.path.isfile(path) else None
-    return has_trajectories(_unpacked(path)) if found == "matlab" else found is not None
+    return has_trajectories(unpacked(path)) if found == "matlab" else found is not None
 
 
 def read_ink(path: PathLike, level: str | None = None) -> list[Ink]:
@@ -44,7 +44,7 @@ def read_ink(path: PathLike, level: str | None = None) -> list[Ink]:
     elif level is not None:
         raise InputError(f"{name}: only UNIPEN files have levels; leave out the level")
     elif found == "matlab":
-        inks = parse_williams(_unpacked(path), name)
+        inks = parse_williams(unpacked(path), name)
     else:
         inks = (parse_inkml if found == "inkml" else parse_uji)(read_text(path), name)
     if not inks:
@@ -57,7 +57,7 @@ def _format(path: PathLike) -> str | None:
         with UNPACKERS.get(os.path.splitext(path)[1].lower(), open)(path, "rb") as stream:
             head = stream.read(HEAD_BYTES)
     except (EOFError, OSError, lzma.LZMAError, zlib.error):
-        head = _unpacked(path)  # fails too, and says why
+        head = unpacked(path)  # fails too, and says why
     # The signs are ASCII, so byte order marks and UTF-16's zeros can simply be dropped.
     head = head.translate(None, b"\0\xef\xbb\xbf\xfe\xff")
     match = SIGNS.search(head.replace(b"\r", b"\n"))
