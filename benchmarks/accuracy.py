@@ -1,0 +1,43 @@
+"""The default classifier's cross-validated accuracy. This is not part of `make bench`.
+
+    python benchmarks/accuracy.py folds character_trajectories.mat     # five folds
+    python benchmarks/accuracy.py speakers fsdd/recordings             # each speaker left out
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pyhmmk.corpus.datasets import read_dataset
+from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.train.automatic import Request
+from pyhmmk.train.folds import held_out_folds
+from pyhmmk.train.trained import train_classifier
+
+
+def main(protocol: str, path: str) -> None:
+    dataset = read_dataset([path], labelled=protocol == "folds")
+    if protocol == "speakers":  # FSDD's names are digit_speaker_index
+        digits, speakers, _ = zip(*(Path(n).stem.split("_") for n in dataset.names), strict=True)
+        dataset = replace(dataset, labels=list(digits), groups=list(speakers))
+    sequences = Preparation.fit(dataset).apply(dataset)
+    targets = np.unique(dataset.labels, return_inverse=True)[1].astype(np.int32)
+    n_folds = len(set(dataset.groups)) if dataset.groups else 5
+    errors = np.zeros(2, int)
+    for is_test in held_out_folds(targets, n_folds, dataset.groups):
+        rows = np.flatnonzero(~is_test).tolist()
+        groups = [dataset.groups[row] for row in rows] if dataset.groups else None
+        labels = targets[rows].tolist()
+        trained, _ = train_classifier([sequences[row] for row in rows], labels, Request(), groups)
+        test = [sequences[row] for row in np.flatnonzero(is_test).tolist()]
+        ml = trained._replace(classifier=trained.ml_classifier or trained.classifier)
+        own = [int((m.scores(test).argmax(axis=1) != targets[is_test]).sum()) for m in (ml, trained)]
+        errors += own
+        print(f"{trained.sizes}, {trained.n_iterations} iterations: errors {own[0]} (ML), {own[1]}")
+    print("accuracy: {:.2%} (ML), {:.2%} (default)".format(*(1 - errors / len(targets))))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Editing models, labels and dictionaries."""
