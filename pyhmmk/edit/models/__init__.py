@@ -1,0 +1,1 @@
+"""Edits of a model set, and the HHEd scripts that call them."""
