@@ -1,0 +1,1 @@
+"""Decision trees that tie the states of context-dependent models."""

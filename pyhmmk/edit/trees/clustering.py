@@ -1,0 +1,142 @@
+"""From a phone's states to a tree, and from the tree's leaves to tied states or models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyhmmk.edit.trees.growth import GrowingTree
+from pyhmmk.edit.trees.moments import moments_of, pooled_gaussian, state_gaussians
+from pyhmmk.edit.trees.questions import ModelAnswers
+from pyhmmk.errors import InputError, listing
+from pyhmmk.formats.labels import strip_context
+from pyhmmk.formats.trees import Questions, Tree
+from pyhmmk.model.arrays import Doubles, Indices, Offsets
+from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
+
+
+class Clustering:
+    """One tree over a state position of some HMMs or, if that is None, over the whole HMMs."""
+
+    def __init__(
+        self,
+        models: ModelSet,
+        hmms: Sequence[int],
+        position: int | None,
+        occupancy: Doubles,
+        questions: Questions,
+        answers: ModelAnswers,
+        min_occupancy: float,
+    ) -> None:
+        self._hmms, self._position, self._questions = np.array(hmms), position, list(questions)
+        chosen = [models.hmms[hmm] for hmm in hmms]
+        phones = sorted({strip_context(hmm.name) for hmm in chosen})
+        if len(phones) > 1:
+            raise InputError(f"a tree is for one phone, but these models are of {listing(phones)}")
+        self.phone = phones[0]
+        rows = [hmm.states if position is None else [hmm.states[position]] for hmm in chosen]
+        if len(set(map(len, rows))) > 1:
+            raise InputError(f"the models of {self.phone} differ in their numbers of states")
+        self._states = np.array(rows, np.int32)
+        self._means, self._variances = state_gaussians(models, self._states)
+        moments = moments_of(self._means, self._variances, occupancy[self._states])
+        self.growing = GrowingTree(moments, answers.table(questions, hmms), min_occupancy)
+
+    def tie(
+        self, models: ModelSet, prefix: str, merge_below: float = -math.inf, pool: bool = True
+    ) -> tuple[ModelSet, Tree]:
+        """Name the leaves prefix1, prefix2 and so on. Every state and HMM keeps its index.
+
+        A leaf's Gaussian is that of all its frames or, without `pool`, that of its broadest state.
+        """
+        clusters = self.growing.clusters(merge_below)
+        names = [f"{prefix}{number}" for number in range(1, len(clusters) + 1)]
+        type, wanted = "h" if self._position is None else "s", set(names)
+        if taken := [m.name for m in models.macros if m.name in wanted and m.type == type]:
+            raise InputError(f'~{type} "{taken[0]}" exists already; choose another macro name')
+        groups = [np.concatenate([leaf.items for leaf in cluster]) for cluster in clusters]
+        breadth = np.log(self._variances[..., : models.stream_widths[0]]).sum(axis=(1, 2))
+        keepers = [int(group[breadth[group].argmax()]) for group in groups]
+        if self._position is None:
+            models = self._tie_models(models, groups, keepers, names)
+        else:
+            models = self._tie_states(models, self._position, groups, keepers, names)
+        if pool:
+            models = self._with_pooled_gaussians(models, groups, keepers)
+        leaf_names = {leaf: n for n, leaves in zip(names, clusters, strict=True) for leaf in leaves}
+        branches = self.growing.branches(self._questions, leaf_names)
+        return models, Tree(self.phone, self._position, *branches)
+
+    def _tie_states(
+        self,
+        models: ModelSet,
+        position: int,
+        groups: list[Offsets],
+        keepers: list[int],
+        names: list[str],
+    ) -> ModelSet:
+        hmms, kept = list(models.hmms), self._states[keepers, 0].tolist()
+        for group, state in zip(groups, kept, strict=True):
+            for entry in self._hmms[group].tolist():
+                states = hmms[entry].states
+                states = (*states[:position], state, *states[position + 1 :])
+                hmms[entry] = hmms[entry]._replace(states=states)
+        added = (Macro("s", name, state, "") for name, state in zip(names, kept, strict=True))
+        return replace(models, hmms=tuple(hmms), macros=(*models.macros, *added))
+
+    def _tie_models(
+        self, models: ModelSet, groups: list[Offsets], keepers: list[int], names: list[str]
+    ) -> ModelSet:
+        hmms, kept = list(models.hmms), self._hmms[keepers].tolist()
+        moved, new_names = {}, dict(zip(kept, names, strict=True))
+        for group, entry in zip(groups, kept, strict=True):
+            moved |= dict.fromkeys(self._hmms[group].tolist(), entry)
+            hmms[entry] = hmms[entry]._replace(name=new_names[entry])
+        macros = tuple(
+            macro._replace(name=hmms[macro.entry].name) if macro.type == "h" else macro
+            for macro in models.macros
+            if macro.type != "h" or moved.get(macro.entry, macro.entry) == macro.entry
+        )
+        logical = {name: moved.get(entry, entry) for name, entry in models.logical.items()}
+        return replace(models, hmms=tuple(hmms), logical=logical, macros=macros)
+
+    def _with_pooled_gaussians(
+        self, models: ModelSet, groups: list[Offsets], keepers: list[int]
+    ) -> ModelSet:
+        pooled = np.array([self.growing.moments[group].sum(axis=0) for group in groups])
+        means, variances = pooled_gaussian(pooled)
+        means += self._means.mean(axis=0)
+        is_new = (pooled[..., 0] > 0) & (np.array(list(map(len, groups)))[:, None] > 1)
+        if not is_new.any():
+            return models
+        states = self._states[keepers][is_new]
+        return _with_gaussians(models, states, means[is_new], variances[is_new])
+
+
+def _with_gaussians(
+    models: ModelSet, states: Indices, means: Doubles, variances: Doubles
+) -> ModelSet:
+    """The Gaussians are new entries, since other states may share parts of the old ones."""
+    widths = np.tile(np.array(models.stream_widths, np.int32), len(states))
+    inside = np.arange(models.means.shape[1]) < widths[:, None]
+    new_means, new_variances = np.zeros(inside.shape, np.float32), np.ones(inside.shape, np.float32)
+    new_means[inside], new_variances[inside] = means.ravel(), variances.ravel()
+    added = np.arange(len(widths), dtype=np.int32)
+    mixtures = (states[:, None] * models.n_streams + np.arange(models.n_streams)).ravel()
+    component_gaussian = models.component_gaussian.copy()
+    component_gaussian[models.mixture_start[mixtures]] = models.n_gaussians + added
+    return replace(
+        models,
+        means=np.concatenate([models.means, new_means]),
+        mean_widths=np.append(models.mean_widths, widths),
+        variances=np.concatenate([models.variances, new_variances]),
+        variance_widths=np.append(models.variance_widths, widths),
+        gaussian_mean=np.append(models.gaussian_mean, len(models.means) + added),
+        gaussian_variance=np.append(models.gaussian_variance, len(models.variances) + added),
+        gaussian_precision=np.append(models.gaussian_precision, np.full_like(added, ABSENT)),
+        component_gaussian=component_gaussian,
+        stored_gconsts=None,
+    )
