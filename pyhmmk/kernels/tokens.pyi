@@ -28,14 +28,15 @@ class Tokeniser:
     def repeated(self, n: int, whole: bool) -> Floats:
         """So many values from a list with repeat counts: shorts if `whole`, else floats."""
 
-    def skip_number(self) -> None:
-        """Pass over one number, which need not be finite."""
+    def number_or_nan(self) -> float:
+        """One number, or NaN if it is not finite."""
 
     def plain_components(
         self, size: int, width: int
-    ) -> tuple[list[int], list[float], Floats, Floats] | None:
-        """Numbers (1 to `size`), weights, means and variances of a run of <MIXTURE> blocks.
+    ) -> tuple[list[int], list[float], Floats, Floats, list[float]] | None:
+        """Numbers (1 to `size`), weights, means, variances and <GCONST>s of <MIXTURE> blocks.
 
+        A missing <GCONST> is NaN.
         Stops before a block that uses a macro or a full covariance, or has a fault.
         """
 

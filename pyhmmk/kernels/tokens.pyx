@@ -5,7 +5,7 @@ Numbers are converted without the C library, whose routines are slow and follow 
 
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.math cimport fabs, isfinite, signbit
+from libc.math cimport NAN, fabs, isfinite, signbit
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, strlen
 
@@ -308,12 +308,12 @@ cdef class Tokeniser:
         if width < 1:
             raise ValueError("the width must be positive")
         cdef bytearray means = bytearray(), variances = bytearray()
-        cdef list numbers = [], weights = []
+        cdef list numbers = [], weights = [], constants = []
         cdef int number
         cdef Py_ssize_t start, n = 0
-        cdef float weight = 0, ignored
+        cdef float weight = 0, constant
         while True:
-            start = self.position
+            start, constant = self.position, NAN
             number = self.scan_short() if self.scan_keyword(b"<MIXTURE>", MIXTURE_CODE) else 0
             if not (
                 1 <= number <= size
@@ -321,12 +321,13 @@ cdef class Tokeniser:
                 and weight >= 0
                 and self.scan_vector(b"<MEAN>", MEAN_CODE, width, means, n)
                 and self.scan_vector(b"<VARIANCE>", VARIANCE_CODE, width, variances, n)
-                and (not self.scan_keyword(b"<GCONST>", GCONST_CODE) or self.scan_float(&ignored))
+                and (not self.scan_keyword(b"<GCONST>", GCONST_CODE) or self.scan_float(&constant))
             ):
                 self.position = start
                 break
             numbers.append(number)
             weights.append(weight)
+            constants.append(constant)
             n += 1
         if not n:
             return None
@@ -335,22 +336,24 @@ cdef class Tokeniser:
             weights,
             np.ndarray((n, width), np.float32, means),
             np.ndarray((n, width), np.float32, variances),
+            constants,
         )
 
-    def skip_number(self):
+    def number_or_nan(self):
+        cdef float value
+        if self.scan_float(&value):
+            return value
         if self.binary:
             self.position = min(self.position + 4, self.size)
-            return
+            return NAN
         self.skip_blanks()
-        cdef float ignored
-        if self.scan_float(&ignored):
-            return
         cdef Py_ssize_t end = self.position
         while not self.ends_number(end):
             end += 1
         if self.data[self.position : end].lower().lstrip(b"+-") not in (b"inf", b"nan"):
             raise self.refusal("a number")
         self.position = end
+        return NAN
 
 
 cdef inline char* put_text(char* out, const char* text) noexcept:

@@ -50,7 +50,7 @@ def test_other_words_are_not_numbers(word):
 def test_a_run_stops_before_a_block_that_is_not_plain():
     block = b"<Mixture> %d .5 <MEAN> 1 %d <variance> 1 2 "
     tokens = Tokeniser(block % (1, 7) + block % (3, 8) + b"<MIXTURE> 2 0 <MEAN> 1 0 ~v v", {})
-    numbers, weights, means, variances = tokens.plain_components(3, 1)
+    numbers, weights, means, variances, _ = tokens.plain_components(3, 1)
     assert (numbers, weights) == ([1, 3], [0.5, 0.5])
     assert (means.tolist(), variances.tolist()) == ([[7], [8]], [[2], [2]])
     assert tokens.plain_components(3, 1) is None

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -55,6 +57,7 @@ class ModelReader:
         self._data = b""
         self._zero_variances: set[int] = set()  # good as floors, but not in a Gaussian
         self._widest = (0, "", b"", 0)  # the widest vector, and its path, file and offset
+        self._gconsts = array("d")  # one for each Gaussian
         self._n_spare_values = 0
         self._is_discrete: bool | None = None
         self._bodies: dict[str, Callable[[], int]] = {
@@ -92,7 +95,8 @@ class ModelReader:
             kind, widths = self.options.require()
             if self._widest[0] <= max(widths):
                 models = self.builder.build(kind, widths)
-                return replace(models, file_options=self.options.file_options)
+                options, gconsts = self.options.file_options, np.array(self._gconsts)
+                return replace(models, file_options=options, stored_gconsts=gconsts)
         except InputError as error:
             raise InputError(f"{listing(self._paths)}: {error}") from None
         width, place = self._widest[0], _place(*self._widest[1:])
@@ -196,8 +200,8 @@ class ModelReader:
             precision = self._entry("i", width)
         elif (variance := self._entry("v", width)) in self._zero_variances:
             raise InputError("a variance is 0; retrain with a variance floor")
-        if self.tokens.accept("<GCONST>"):
-            self.tokens.skip_number()
+        is_stored = self.tokens.accept("<GCONST>")
+        self._gconsts.append(self.tokens.number_or_nan() if is_stored else math.nan)
         return self.builder.add_gaussian(mean, variance, precision)
 
     def _weights(self, n: int, *, repeated: bool = False) -> Floats:
@@ -299,6 +303,7 @@ class ModelReader:
         self._n_spare_values += n * width * (width if is_full else 1)
         if self._n_spare_values > MOST_COMPONENTS:
             raise InputError(f"<NUMMIXES> asks for over {MOST_COMPONENTS:,} values not in the file")
+        self._gconsts.extend([math.nan] * n)
         means = np.zeros((n, width), np.float32)
         if not is_full:
             return list(builder.add_diagonal_gaussians(means, means + 1))
@@ -326,6 +331,7 @@ class ModelReader:
             if run := tokens.plain_components(size, width):
                 numbers += run[0]
                 weights += run[1]
+                self._gconsts.extend(run[4])
                 gaussians += self.builder.add_diagonal_gaussians(run[2], run[3])
             else:
                 tokens.take()
