@@ -1,0 +1,1 @@
+"""Editing and merging pronunciation dictionaries, as HDMan does."""

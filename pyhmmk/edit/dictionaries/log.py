@@ -1,0 +1,44 @@
+"""The log of a merge, in the layout that users of HTK search."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from pyhmmk.edit.dictionaries.merging import Merged, Source
+
+
+def log_lines(
+    path: str, merged: Merged, sources: Sequence[Source], listed_phones: Collection[str]
+) -> Iterator[str]:
+    if merged.missing:
+        yield from _heading("Missing Words")
+        yield from merged.missing
+    yield ""
+    yield from _heading("Dictionary Usage Statistics")
+    yield "  Dictionary    TotalWords WordsUsed  TotalProns PronsUsed"
+    for source in sources:
+        used = [sum(v.source == source.name for v in own) for own in merged.entries.values()]
+        yield _usage(source, used)
+    whole = Source(os.path.basename(path), merged.entries)
+    yield _usage(whole, [len(own) for own in merged.entries.values()])
+    yield from ("", f"{merged.n_required} words required, {len(merged.missing)} missing", "")
+    counts = merged.phone_counts()
+    for kind, phones in (
+        ("Def", listed_phones),
+        ("New", [p for p in counts if p not in listed_phones]),
+    ):
+        if phones:
+            yield from _heading(f"{kind} Phone Usage Counts", 21)
+            yield from (f"{n:3}. {p:5} : {counts[p]:5}" for n, p in enumerate(phones, 1))
+    yield from ("", f"Dictionary {path} created")
+
+
+def _heading(title: str, width: int = 0) -> Iterable[str]:
+    return title, "-" * (width or len(title))
+
+
+def _usage(source: Source, used: list[int]) -> str:
+    n_pronunciations = sum(map(len, source.entries.values()))
+    numbers = (len(source.entries), sum(map(bool, used)), n_pronunciations, sum(used))
+    return f"{source.name:>12}" + " ".join(f"{number:10}" for number in numbers)

@@ -1,0 +1,96 @@
+"""Making one dictionary from several sources."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from pyhmmk.edit.dictionaries.editor import DictionaryEditor, Entries, Phones, Variant
+from pyhmmk.formats.dictionary import COMMENT, format_entry, parse_dictionary
+from pyhmmk.formats.htk_text import encode, read_lines, split_names
+from pyhmmk.model.dictionary import Pronunciation
+
+
+class Source(NamedTuple):
+    name: str
+    entries: Entries
+
+
+class Merged(NamedTuple):
+    entries: Entries  # in the order of the words' bytes
+    missing: list[str]
+    n_required: int
+
+    def phone_counts(self) -> Counter[str]:
+        return Counter(p for own in self.entries.values() for v in own for p in v.phones)
+
+    def lines(
+        self, *, outputs: bool, probabilities: bool, tags: bool, octal: bool
+    ) -> Iterator[str]:
+        for word, variants in self.entries.items():
+            usual = word if variants[0].output is None else variants[0].output
+            for phones, output, probability, source in variants:
+                symbol = (usual if output is None else output) if outputs else None
+                shown = Pronunciation(phones, symbol, probability if probabilities else 1.0)
+                line = format_entry(word, shown, octal=octal, with_probability=probabilities)
+                yield f"{line}   [{source}]" if tags else line
+
+
+def read_source(
+    path: str,
+    editor: DictionaryEditor,
+    comment_marks: str = "#",
+    n_skipped: int = 0,
+    *,
+    raw: bool = False,
+) -> Source:
+    """A source after its own edits."""
+    name, marks = os.path.basename(path), tuple(comment_marks)
+    lines = (
+        "" if index < n_skipped or line.lstrip().startswith(marks) else line
+        for index, line in enumerate(read_lines(path))
+    )
+    dictionary = parse_dictionary(lines, path, raw=raw or editor.is_raw)
+    entries = {word: [Variant(*p, name) for p in own] for word, own in dictionary.items()}
+    return Source(name, editor.edit(entries) if editor.commands else entries)
+
+
+def read_name_list(path: str) -> dict[str, int]:
+    """The first name of each line, with the number of the line where it first stands."""
+    numbers: dict[str, int] = {}
+    for number, line in enumerate(read_lines(path), 1):
+        if not line.startswith(COMMENT) and (names := split_names(line)):
+            numbers.setdefault(names[0], number)
+    return numbers
+
+
+def merge(
+    sources: Sequence[Source],
+    editor: DictionaryEditor,
+    words: Collection[str] | None = None,
+    *,
+    from_all: bool = False,
+) -> Merged:
+    """A word comes from the first source that has it, or from all. Then `editor` is applied."""
+    required = {word for s in sources for word in s.entries} if words is None else set(words)
+    chosen: Entries = {}
+    missing = []
+    for word in sorted(required, key=encode):
+        if found := [source.entries[word] for source in sources if word in source.entries]:
+            chosen[word] = _distinct([v for own in found for v in own] if from_all else found[0])
+        else:
+            missing.append(word)
+    edited = editor.edit(chosen) if editor.commands else chosen
+    entries = {word: _distinct(edited[word]) for word in sorted(edited, key=encode)}
+    return Merged(entries, missing, len(required))
+
+
+def _distinct(variants: list[Variant]) -> list[Variant]:
+    if len(variants) == 1:
+        return variants
+    firsts: dict[Phones, Variant] = {}
+    for variant in variants:
+        firsts.setdefault(variant.phones, variant)
+    return list(firsts.values())

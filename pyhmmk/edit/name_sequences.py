@@ -1,0 +1,51 @@
+"""Edits that label sequences and pronunciations have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+
+def find_runs(names: Sequence[str], run: Sequence[str]) -> list[int]:
+    """Where `run` starts, from left to right and without overlaps."""
+    starts: list[int] = []
+    wanted, free = tuple(run), 0
+    for index, name in enumerate(names):
+        if name == run[0] and index >= free and tuple(names[index : index + len(run)]) == wanted:
+            starts.append(index)
+            free = index + len(run)
+    return starts
+
+
+def add_contexts(
+    names: Sequence[str],
+    command: str,
+    edges: Sequence[str],
+    boundaries: Collection[str],
+    skipped: Collection[str] = (),
+) -> list[str]:
+    """Carry out LC, RC or TC. `edges` are the command's names: the contexts beyond the two ends.
+
+    A boundary takes no context and blocks its neighbours', unless it is also `skipped`: contexts
+    reach across those.
+    """
+    lefts = rights = [""] * len(names)
+    if command != "RC":
+        lefts = _preceding(names, edges[0] if edges else "", boundaries, skipped)
+    if command != "LC":
+        rights = _preceding(names[::-1], edges[-1] if edges else "", boundaries, skipped)[::-1]
+    return [
+        name if name in boundaries else f"{left and left + '-'}{name}{right and '+' + right}"
+        for left, name, right in zip(lefts, names, rights, strict=True)
+    ]
+
+
+def _preceding(
+    names: Sequence[str], edge: str, boundaries: Collection[str], skipped: Collection[str]
+) -> list[str]:
+    contexts: list[str] = []
+    context = ""
+    for name in names:
+        contexts.append(context if contexts else edge)
+        if name not in skipped:
+            context = "" if name in boundaries else name
+    return contexts
