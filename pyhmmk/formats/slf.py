@@ -16,6 +16,7 @@ from pyhmmk.model.words import WordNetwork
 
 NULL = "!NULL"
 LARGEST_EXPANSION = 5_000_000  # nodes and arcs that sub-lattices may add, in all
+LOG_ZERO = -1e10  # how HTK spells it
 LARGEST_VARIANT = 2**31 - 1
 
 
@@ -247,7 +248,9 @@ def write_network(
         arcs.append([f"a={score:<9.2f} " for score in network.acoustic_scores.tolist()])
     if "l" in fields:
         layout = "l=%-8.2f " if network.acoustic_scores is None else "l=%-7.3f "
-        arcs.append([layout % score for score in network.log_probabilities.tolist()])
+        arcs.append(
+            [layout % score for score in np.maximum(network.log_probabilities, LOG_ZERO).tolist()]
+        )
     if "d" in fields and network.alignments is not None:
         arcs.append([_spell_alignment(phones, fields) for phones in network.alignments])
     lines = ["VERSION=1.0", *_header_lines(header or {})]

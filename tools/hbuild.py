@@ -1,0 +1,81 @@
+"""HBuild: make a network from a word list, a bigram or a lattice with sub-lattices."""
+
+from __future__ import annotations
+
+from pyhmmk.errors import InputError, listing
+from pyhmmk.formats.bigrams import read_arpa, read_matrix_bigram, read_word_list
+from pyhmmk.formats.slf import NULL, read_network, write_network
+from pyhmmk.graph.ngram_networks import bigram_network, word_loop
+from pyhmmk.model.ngram import ENTER, EXIT
+from pyhmmk.model.words import WordNetwork
+
+from .cli.options import Option, UsageError
+from .cli.standard import STANDARD, HtkCall, start
+from .cli.tool import Call, Tool
+
+
+def _from_bigram(call: HtkCall, path: str) -> WordNetwork:
+    given = call.options
+    call.report(f"Reading bigram from file {path}")
+    read = read_matrix_bigram if given.matrix else read_arpa
+    model = read(path, raw=call.config.boolean("RAWMITFORMAT", False))
+    call.report(f"Converting {'matrix' if given.matrix else 'back-off'} bigram -> lattice")
+    first, last = given.ends or (ENTER, EXIT)
+    try:
+        return bigram_network(model, first, last, without=[given.unknown] * given.zap)
+    except InputError as error:
+        raise InputError(f"{path}: {error} (-s)") from None
+
+
+def _from_lattice(call: HtkCall, path: str) -> WordNetwork:
+    call.report(f"Reading input lattice from file {path}", "Expanding multi-level lattice")
+    return read_network(path)
+
+
+def _run(plain: Call) -> None:
+    call = start(plain)
+    given = call.options
+    if len(call.arguments) != 2:
+        raise UsageError("expected a word list and the network to write")
+    sources = list(filter(None, (given.matrix, given.backoff, given.lattice)))
+    if len(sources) > 1:
+        raise UsageError("give only one of -m, -n and -x")
+    word_list, target = call.arguments
+    call._replace(arguments=[word_list]).check_output(target, *sources)
+    words = read_word_list(word_list)
+    if sources:
+        network = (_from_lattice if given.lattice else _from_bigram)(call, sources[0])
+        listed = set(words)
+        if unknown := [w for w in dict.fromkeys(network.words) if w and w not in listed]:
+            raise InputError(
+                f"{word_list} lacks these words of {sources[0]}: {listing(unknown)}; add them"
+                + ("" if given.lattice else ", or drop one with -u WORD -z")
+            )
+    else:
+        call.report("Building word loop")
+        network = word_loop(words, *given.brackets or ())
+    call.report(f"Saving lattice to file {target}")
+    write_network(target, network, fields="vl")
+
+
+TOOL = Tool(
+    "HBuild",
+    "wordList network",
+    "Make a network of words for HVite: a loop, or what a bigram or lattice allows.",
+    "HBuild -t SENT-START SENT-END words loop.slf\n"
+    "HBuild -n bigram.arpa -s '<s>' '</s>' -u '<unk>' -z words bigram.slf",
+    (
+        Option("-m file", "matrix", "read a matrix bigram", (str,)),
+        Option("-n file", "backoff", "read an ARPA back-off bigram", (str,)),
+        Option(
+            "-s first last", "ends", f"-n's sentence ends (default: {ENTER} {EXIT})", (str, str)
+        ),
+        Option("-t first last", "brackets", "words before and after a loop", (str, str)),
+        Option("-u word", "unknown", "the bigram's unknown word", (str,), NULL),
+        Option("-x file", "lattice", "expand a lattice's sub-lattices", (str,)),
+        Option("-z", "zap", "leave the unknown word out"),
+        *STANDARD,
+    ),
+    _run,
+    {"-b": "binary networks", "-w": "Resource Management word-pair grammars"},
+)
