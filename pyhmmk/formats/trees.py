@@ -44,7 +44,7 @@ class Forest:
 
 def write_trees(path: PathLike, forest: Forest) -> None:
     def spell(branch: Branch) -> str:
-        return f" {-branch:5d}    " if isinstance(branch, int) else f" {_quoted(branch):>9} "
+        return f"  {-branch:5d}    " if isinstance(branch, int) else f" {_quoted(branch):>9} "
 
     lines = []
     for name, patterns in forest.questions.items():

@@ -60,7 +60,7 @@ class TreeEditor:
         hmms, position = [hmm for hmm, _ in distinct], distinct[0][1]
         questions, answers = self.forest.questions, self._answers_of(models)
         clustering = Clustering(
-            models, hmms, position, occupancy, questions, answers, outlier_threshold
+            models, hmms, position, occupancy, questions, answers, outlier_threshold, n_streams=1
         )
         grow([clustering.growing], threshold)
         merge_below = threshold if self.merge_leaves else -math.inf

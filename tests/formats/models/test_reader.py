@@ -172,7 +172,8 @@ def test_stored_gconsts_are_kept_for_each_gaussian(tmp_path):
         f'~o <VECSIZE> 1 <USER> ~h "a" <BEGINHMM> <NUMSTATES> 5 <STATE> 2 {gaussian} <GCONST> 7.5 '
         f"<STATE> 3 <NUMMIXES> 4 <MIXTURE> 1 .25 {gaussian} <GCONST> -2 <MIXTURE> 2 .25 {gaussian} "
         f"<MIXTURE> 3 .25 {gaussian} <GCONST> -inf <MIXTURE> 4 .25 {gaussian} <GCONST> 3 "
-        f"<STATE> 4 {gaussian} <TRANSP> 5 0 1 0 0 0 0 0 1 0 0 0 0 0 1 0 0 0 0 0 1 0 0 0 0 0 <ENDHMM>"
+        f"<STATE> 4 {gaussian} <TRANSP> 5 0 1 0 0 0 0 0 1 0 0 0 0 0 1 0 0 0 0 0 1 0 0 0 0 0 "
+        "<ENDHMM>"
     )
     stored = load_models([tmp_path / "m"]).stored_gconsts
     np.testing.assert_array_equal(stored, [7.5, -2, np.nan, np.nan, 3, np.nan])
