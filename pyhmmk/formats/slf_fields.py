@@ -87,7 +87,7 @@ class Table:
             return np.full(len(self), default)
         column = self.columns[field]
         try:
-            values = np.array(column, np.float64)
+            values = np.fromiter(map(float, column), np.float64, len(column))
         except ValueError:
             values = np.array([number(value) if value else default for value in column])
         self.require(values < np.inf, field, "a number")
