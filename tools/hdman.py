@@ -8,11 +8,11 @@ from pyhmmk.edit.dictionaries.editor import COMMANDS, DictionaryEditor
 from pyhmmk.edit.dictionaries.log import log_lines
 from pyhmmk.edit.dictionaries.merging import merge, read_name_list, read_source
 from pyhmmk.edit.missing_words import describe_missing
-from pyhmmk.errors import warn
+from pyhmmk.errors import listing, warn
 from pyhmmk.formats.files import renamed
 from pyhmmk.formats.htk_text import read_lines, write_lines
 
-from .cli.edit_scripts import SUMMARY, show_commands, write_names
+from .cli.edit_scripts import SUMMARY, show_commands, without_cycle_collection, write_names
 from .cli.options import Option, UsageError, count, whole
 from .cli.outputs import check_output_file
 from .cli.standard import STANDARD, start
@@ -38,6 +38,7 @@ OPTIONS = (
 )
 
 
+@without_cycle_collection()
 def run(plain_call: Call) -> None:
     call = start(plain_call)
     given = call.options
@@ -80,7 +81,13 @@ def run(plain_call: Call) -> None:
         )
         write_lines(target, list(lines))
     if given.phone_list:
-        write_names(given.phone_list, merged.phone_counts(), octal)
+        phones, left_out = merged.phone_list()
+        write_names(given.phone_list, phones, octal)
+        if left_out:
+            warn(
+                f"as in HTK, {given.phone_list} lacks {listing(left_out)}, which the dictionary "
+                "also uses without contexts; add the monophones to make a full model list"
+            )
     if given.log:
         notes = [f"WARNING: no script file {path}" for path in scripts if not os.path.exists(path)]
         write_lines(given.log, [*notes, *log_lines(target, merged, sources, known_phones)])

@@ -16,7 +16,7 @@ from pyhmmk.formats.htk_text import read_lines
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
 
-from .cli.edit_scripts import SUMMARY, show_commands, write_names
+from .cli.edit_scripts import SUMMARY, show_commands, without_cycle_collection, write_names
 from .cli.label_options import LABEL_OPTIONS
 from .cli.options import Option, UsageError, non_negative
 from .cli.outputs import check_output_file, check_output_folder
@@ -78,6 +78,7 @@ def check_call(call: HtkCall) -> None:
     call.check_output(given.name_list, given.dictionary)
 
 
+@without_cycle_collection()
 def run(plain_call: Call) -> None:
     call = start(plain_call)
     given, config = call.options, call.config

@@ -45,5 +45,10 @@ class ContextSets:
     def __init__(self, commands: Iterable[Command]) -> None:
         self.sets = {c.arguments[0]: set(c.arguments[1:]) for c in commands if c.name == "DC"}
 
+    def check(self, command: Command, *contexts: str) -> None:
+        for context in contexts:
+            if context != "*" and context not in self.sets:
+                raise InputError(f"{command.place}: define the context {context} with DC")
+
     def holds(self, context: str, name: str | None) -> bool:
         return context == "*" or name in self.sets.get(context, (context,))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -13,6 +14,7 @@ from pyhmmk.model.dictionary import Dictionary, Pronunciation
 
 COMMENT = ";;;"
 COLUMN_WIDTH = 15
+PLAIN_PHONES = re.compile(r"[-+\w ]+", re.ASCII)  # these need no spelling, which saves time
 NUMBER_START = frozenset("0123456789.+-")
 
 
@@ -95,7 +97,11 @@ def format_entry(
     fields = [field.ljust(COLUMN_WIDTH) for field in fields]
     if with_probability or probability != 1 or _looks_numeric(first):
         fields.append(f"{probability:f}" if probability >= 1e-4 else f"{probability:g}")
-    return " ".join([*fields, *(spell(phone, octal) for phone in phones)])
+    if phones:
+        plain = " ".join(phones)
+        is_plain = all(phones) and plain.count(" ") < len(phones) and PLAIN_PHONES.fullmatch(plain)
+        fields += [plain] if is_plain else [spell(phone, octal) for phone in phones]
+    return " ".join(fields)
 
 
 def _looks_numeric(phone: str) -> bool:

@@ -84,8 +84,10 @@ class DictionaryEditor:
     def _edit_phones(self, phones: Phones, name: str, arguments: list[str]) -> Iterable[str]:
         match name:
             case "RS":
-                return [p[:-1] if p[1:] and p[-1] in "0123456789" else p for p in phones]
+                return [p[:-1] if p[-1:] in "0123456789" and p[1:] else p for p in phones]
             case "MP":
+                if arguments[1] not in phones:
+                    return phones
                 merged = list(phones)
                 for first in reversed(find_runs(phones, arguments[1:])):
                     merged[first : first + len(arguments) - 1] = arguments[:1]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from pyhmmk.edit.dictionaries.merging import Merged, Source
+from pyhmmk.formats.labels import strip_context
 
 
 def log_lines(
@@ -23,7 +25,9 @@ def log_lines(
     whole = Source(os.path.basename(path), merged.entries)
     yield _usage(whole, [len(own) for own in merged.entries.values()])
     yield from ("", f"{merged.n_required} words required, {len(merged.missing)} missing", "")
-    counts = merged.phone_counts()
+    counts: Counter[str] = Counter()
+    for phone, n_uses in merged.phone_counts().items():
+        counts[strip_context(phone)] += n_uses
     for kind, phones in (
         ("Def", listed_phones),
         ("New", [p for p in counts if p not in listed_phones]),

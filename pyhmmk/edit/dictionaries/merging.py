@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from pyhmmk.edit.dictionaries.editor import DictionaryEditor, Entries, Phones, Variant
+from pyhmmk.errors import warn
 from pyhmmk.formats.dictionary import COMMENT, format_entry, parse_dictionary
 from pyhmmk.formats.htk_text import encode, read_lines, split_names
+from pyhmmk.formats.labels import strip_context
 from pyhmmk.model.dictionary import Pronunciation
 
 
@@ -24,7 +27,17 @@ class Merged(NamedTuple):
     n_required: int
 
     def phone_counts(self) -> Counter[str]:
-        return Counter(p for own in self.entries.values() for v in own for p in v.phones)
+        return Counter(chain.from_iterable(v.phones for own in self.entries.values() for v in own))
+
+    def phone_list(self) -> tuple[list[str], list[str]]:
+        """HTK's list, and what it leaves out: each bare phone first met inside a triphone."""
+        listed: list[str] = []
+        left_out: list[str] = []
+        centres = set()
+        for phone in self.phone_counts():
+            (left_out if phone in centres else listed).append(phone)
+            centres.add(strip_context(phone))
+        return listed, left_out
 
     def lines(
         self, *, outputs: bool, probabilities: bool, tags: bool, octal: bool
@@ -53,6 +66,8 @@ def read_source(
         for index, line in enumerate(read_lines(path))
     )
     dictionary = parse_dictionary(lines, path, raw=raw or editor.is_raw)
+    if not dictionary:
+        warn(f"{path} holds no pronunciations")
     entries = {word: [Variant(*p, name) for p in own] for word, own in dictionary.items()}
     return Source(name, editor.edit(entries) if editor.commands else entries)
 
@@ -74,7 +89,7 @@ def merge(
     from_all: bool = False,
 ) -> Merged:
     """A word comes from the first source that has it, or from all. Then `editor` is applied."""
-    required = {word for s in sources for word in s.entries} if words is None else set(words)
+    required = dict.fromkeys(chain(*(s.entries for s in sources)) if words is None else words)
     chosen: Entries = {}
     missing = []
     for word in sorted(required, key=encode):

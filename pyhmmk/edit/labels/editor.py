@@ -35,9 +35,16 @@ COMMANDS = {
     "TC": ("[X] [Y]", "make triphones; X and Y are the contexts beyond the ends"),
     "WB": ("X ...", "make X a word boundary, which takes and gives no context"),
 }
-OLD_NAMES = {
-    **{"B": "SB", "C": "CH", "D": "DE", "E": "EX", "F": "FI", "G": "RC", "I": "FG", "L": "LC"},
-    **{"M": "ME", "R": "RE", "S": "SO", "T": "TC", "V": "NB", "W": "WB", "X": "DC", "Z": "IT"},
+OLD_NAMES = {"B": "SB", "C": "CH", "D": "DE", "E": "EX", "F": "FI", "G": "RC", "I": "FG", "L": "LC"}
+OLD_NAMES |= {
+    "M": "ME",
+    "R": "RE",
+    "S": "SO",
+    "T": "TC",
+    "V": "NB",
+    "W": "WB",
+    "X": "DC",
+    "Z": "IT",
 }
 DECLARATIONS = ("DC", "IT", "NB", "SB", "WB")  # these hold for the whole script
 TALLIES = ("adds", "deletes", "replaces", "changes", "merges")
@@ -82,7 +89,9 @@ class LabelEditor:
             block = list(group)
             for command in block:
                 own_level = level
-                if name in ("ML", "DL") and command.arguments:
+                if name in ("CH", "FI"):
+                    self.contexts.check(command, command.arguments[-3], command.arguments[-1])
+                elif name in ("ML", "DL") and command.arguments:
                     text = command.arguments[0]
                     if not (text.isdecimal() and len(text) < 3 and int(text) > 0):
                         raise InputError(f"{command.place}: a level is a number from 1 to 99")
