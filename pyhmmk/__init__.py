@@ -16,6 +16,7 @@ _HOMES = {
     "SegmentAverage": "estimators.transformers",
     "from_hmmlearn": "estimators.hmmlearn",
     "to_hmmlearn": "estimators.hmmlearn",
+    "Recogniser": "decode.recogniser",
     "read_ink": "formats.pen.files",
     "InputError": "errors",
     "InputWarning": "errors",

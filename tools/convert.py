@@ -42,6 +42,14 @@ def run(call: Call) -> None:
         raise UsageError("the same file is named twice, so one would replace the other")
     if _extension(target) == "scp":
         raise UsageError(f"write the features to an .ark or a folder/, with --script {target}")
+    if os.path.isdir(source):
+        raise UsageError(f"{source} is a folder; name a model file, or a script of feature files")
+    if not call.options.target and {_extension(source), _extension(target)} & {
+        "csv",
+        "tsv",
+        "xlsx",
+    }:
+        raise UsageError("tables are not converted here; `pyhmmk features` reads them")
     source_format = call.options.source or _format_of(source)
     by_name = _extension(target) if _extension(target) in TARGETS else "htk"
     target_format = call.options.target or by_name

@@ -7,6 +7,7 @@ import os
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.feature_folder import read_front_end, write_feature_folder
 from pyhmmk.corpus.preparation import Choices, Preparation
+from pyhmmk.train.trained import DOCUMENT, TrainedClassifier
 
 from .cli.data_options import FRONT_END_OPTIONS, choices
 from .cli.options import Option, UsageError
@@ -15,7 +16,7 @@ from .cli.tool import Call, Tool
 
 OPTIONS = (
     Option("-o folder", "output", "the folder to write", (str,)),
-    Option("--like folder", "like", "use the front end stored by an earlier run", (str,)),
+    Option("--like folder", "like", "use the front end of an earlier run, or of a model", (str,)),
     *FRONT_END_OPTIONS,
     THREADS,
 )
@@ -29,7 +30,7 @@ def run(call: Call) -> None:
         raise UsageError("--like fixes the whole front end, so leave out its other options")
     if given.like and os.path.realpath(given.like) == os.path.realpath(given.output):
         raise UsageError("-o would overwrite the folder of --like; name another")
-    stored = read_front_end(given.like) if given.like else None
+    stored = _stored_front_end(given.like) if given.like else None
     dataset = read_dataset(call.arguments, labelled=False)
     preparation = stored or Preparation.fit(dataset, choices(given), given.n_threads)
     sequences = preparation.apply(dataset, given.n_threads)
@@ -38,6 +39,12 @@ def run(call: Call) -> None:
         f"{len(sequences)} sequences, {len(set(dataset.labels) - {''})} classes, "
         f"{preparation.kind} of width {sequences[0].shape[1]}: {given.output}"
     )
+
+
+def _stored_front_end(folder: str) -> Preparation:
+    is_model = os.path.exists(os.path.join(folder, DOCUMENT))
+    fields = TrainedClassifier.load(folder).front_end if is_model else None
+    return read_front_end(folder) if fields is None else Preparation.from_dict(fields)
 
 
 TOOL = Tool(

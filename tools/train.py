@@ -8,7 +8,7 @@ import numpy as np
 
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing
 from pyhmmk.model.topology import TOPOLOGIES
 from pyhmmk.train.automatic import Request
 from pyhmmk.train.discriminative import Settings
@@ -23,6 +23,7 @@ from .cli.standard import THREADS
 from .cli.tool import Call, Tool
 
 DEFAULTS = Request()
+SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
 
 
 def size(text: str) -> int | str:
@@ -73,6 +74,14 @@ def run(call: Call) -> None:
     with stage_bar() as progress:
         progress("reading", 0, 1)
         dataset = read_dataset(call.arguments, labelled=True)
+        if (
+            os.path.isdir(call.arguments[0])
+            and {label.lower() for label in dataset.labels} <= SPLITS
+        ):
+            raise InputError(
+                f"{listing(sorted(set(dataset.labels)))} look like splits, not classes; name the "
+                "folder that holds the classes' folders, or list the files in a manifest"
+            )
         preparation = Preparation.fit(dataset, choices(given), given.n_threads)
         sequences = preparation.apply(dataset, given.n_threads)
         shape = given.n_states, given.n_mix, given.topology, given.covariance
@@ -90,6 +99,7 @@ def run(call: Call) -> None:
 
     groups = f", {len(set(dataset.groups))} groups" if dataset.groups else ""
     print(f"{len(dataset)} samples of {dataset.input} input, {len(trained.labels)} classes{groups}")
+    print(f"classes: {listing(trained.labels)}")
     training = f"{trained.n_iterations} {given.criterion} iterations"
     if not trained.n_iterations:
         training = "ML" if given.criterion == "ml" else f"ML kept: {given.criterion} did no better"

@@ -86,7 +86,8 @@ class Columns(NamedTuple):
             return values[:, list(self.kept)]
         if values.shape[1] == len(self.kept) and not sheet.may_have_clock:
             return values
-        raise InputError(f"{file}: it has {values.shape[1]} columns, expected {self.width}")
+        names = f" ({listing(self.names)}), or a header" if self.names else ""
+        raise InputError(f"{file}: it has {values.shape[1]} columns, expected {self.width}{names}")
 
 
 def _is_feature(series: list[Doubles], name: str | None, column: int) -> bool:

@@ -21,6 +21,7 @@ from pyhmmk.corpus.data_files import (
 )
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.manifests import NotManifestError, read_manifest
+from pyhmmk.formats.sheets import Sheet
 from pyhmmk.formats.text import plain_suffix
 
 PLAIN_SUFFIXES = ("", ".txt", ".dat", ".log", ".asc")  # either tables or notes
@@ -66,8 +67,8 @@ def read_dataset(paths: Sequence[str], labelled: bool) -> Dataset:
         raise InputError(f"the data mixes kinds of input: {described}; one model takes one kind")
     if labelled and (bare := [sample.name for sample in samples if not sample.label]):
         raise InputError(
-            f"no label for {listing(bare)}; give a folder with a subfolder for each class, "
-            "or a CSV manifest of path and label"
+            "give the parent folder, with a subfolder for each class, or a CSV manifest of path "
+            f"and label; there is no label for {listing(bare)}"
         )
     groups = [normalize("NFC", sample.group) for sample in samples]
     if labelled and any(groups) and not all(groups):
@@ -126,12 +127,18 @@ def _files(folder: str) -> Iterator[tuple[str, str]]:
         path, label, above = pending.pop()
         if not os.path.isdir(path):
             yield path, label
-        elif (real := os.path.realpath(path)) not in above:  # a link may lead back up
+        elif (real := os.path.realpath(path)) not in above and not _is_model(
+            path
+        ):  # links may loop
             for name in sorted(os.listdir(path), key=lambda x: normalize("NFC", x), reverse=True):
                 child = os.path.join(path, name)
                 if not STRAY.fullmatch(name):
                     own = name if os.path.isdir(child) else ""
                     pending.append((child, label or own, above | {real}))
+
+
+def _is_model(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, "classifier.json"))
 
 
 def _folder_sources(folder: str, labelled: bool) -> list[Source]:
@@ -169,7 +176,15 @@ def _tables_among(plain: list[Source], has_others: bool) -> list[Source]:
     if not has_others:
         return plain
     read = (attempt(_read, source) for source in plain)
-    return [s for s, outcome in zip(plain, read, strict=True) if isinstance(outcome, list)]
+    return [s for s, outcome in zip(plain, read, strict=True) if _is_series(outcome)]
+
+
+def _is_series(outcome: list[Sample] | InputError) -> bool:
+    """A note with a number in it can pass for a table of one row."""
+    return isinstance(outcome, list) and all(
+        not isinstance(sample.contents, Sheet) or len(sample.contents.values) > 1
+        for sample in outcome
+    )
 
 
 def _is_manifest(path: str) -> bool:

@@ -6,18 +6,16 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pyhmmk.corpus.columns import Columns
 from pyhmmk.corpus.data_files import Contents, Recording, all_or_faults, attempt, check_values
 from pyhmmk.corpus.datasets import Dataset
 from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.errors import InputError
-from pyhmmk.features.conversion import add_deltas, convert, plain_kind
+from pyhmmk.features.conversion import convert, plain_kind
 from pyhmmk.features.pen import PenSettings, pen_features
 from pyhmmk.features.recordings import AudioSettings, recording_cepstra
 from pyhmmk.features.settings import FrontEnd
-from pyhmmk.features.transforms import Whitening, check_count, segment_averages
+from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
 from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.formats.records import from_plain, to_plain
@@ -146,13 +144,10 @@ class Preparation(NamedTuple):
             frames = convert(contents.frames, kind, kind.adding("DAT"[: self.deltas]), windows)
         else:
             frames = self._statics(contents, name)
-            if self.deltas:  # measured from the first frame, large values keep their precision
-                slopes = add_deltas(frames - frames[0], self.deltas, windows)
-                blocks: list[Any] = [frames, slopes[:, frames.shape[1] :]]
-                frames = np.hstack(blocks)
+            if self.deltas:
+                frames = with_deltas(frames, self.deltas, self.delta_window)
         if self.n_segments:
-            averages = segment_averages(frames - frames[0], self.n_segments)
-            frames = np.asarray(averages + frames[0])
+            frames = segment_averages(frames, self.n_segments)
         return self.whitening.apply(frames) if self.whitening else frames
 
     def _statics(self, contents: Contents, name: str) -> Frames:

@@ -2,37 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing
 from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats
 
 
 def check_sequences(
-    X: Iterable[ArrayLike], lengths: ArrayLike | None = None, width: int | None = None
+    X: Iterable[ArrayLike],
+    lengths: ArrayLike | None = None,
+    width: int | None = None,
+    columns: Sequence[str] | None = None,
 ) -> list[Doubles | Floats]:
     """Each sequence as a finite (n_frames, width) array. One-dimensional ones become a column.
 
     With `lengths`, X holds the frames of all sequences one after another, as in hmmlearn.
+    Data frames are matched by name to `columns`, or else to the first of them.
     """
     if isinstance(X, str | bytes | dict) or hasattr(X, "tocsr") or not isinstance(X, Iterable):
         raise InputError(f"X must be a list of (frames, dimensions) arrays, not {type(X).__name__}")
     if lengths is not None:
-        X = _split(np.asarray(X), np.asarray(lengths))
+        X = _split(np.asarray(_in_order(X, columns, "X")), np.asarray(lengths))
     elif hasattr(X, "columns"):  # iterating over a data frame gives its column names
         X = np.asarray(X)
     sequences = []
     for number, given in enumerate(X):
-        frames = _as_frames(given, number)
+        columns = columns or column_names(given)
+        frames = _as_frames(_in_order(given, columns, f"sequence {number}"), number)
         width = width or frames.shape[1]
         if frames.shape[1] != width:
             raise InputError(
                 f"sequence {number} has {frames.shape[1]} values a frame, expected {width}; "
-                "each sequence must have the shape (frames, dimensions)"
+                "each sequence must have the shape (frames, dimensions), and be in a list"
             )
         if not (is_sound := np.abs(frames) <= LARGEST_VALUE).all():
             frame, column = np.argwhere(~is_sound)[0]
@@ -46,14 +51,37 @@ def check_sequences(
     return sequences
 
 
+def column_names(table: object) -> list[str] | None:
+    """Those of a data frame, if they are text."""
+    names = list(getattr(table, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _in_order(table: Any, columns: Sequence[str] | None, place: str) -> Any:
+    if not (own := column_names(table)) or not columns or own == list(columns):
+        return table
+    if sorted(own) != sorted(columns):
+        raise InputError(f"{place} has the columns {listing(own)}, expected {listing(columns)}")
+    return table[list(columns)]
+
+
 def _as_frames(given: ArrayLike, number: int) -> Doubles | Floats:
     try:
         frames = np.asarray(given)
-        if frames.dtype.kind == "c":
+        if frames.dtype.kind in "cmM":
             raise TypeError
         frames = frames if frames.dtype == np.float32 else frames.astype(np.float64, copy=False)
     except (TypeError, ValueError):
-        raise InputError(f"sequence {number} is not a rectangular array of real numbers") from None
+        types = getattr(given, "dtypes", None)
+        others = (
+            [f"{name}" for name, own in types.items() if own.kind not in "biuf"]
+            if isinstance(types, Iterable) and hasattr(types, "items")
+            else []
+        )
+        hint = f"; drop or convert the columns {listing(others)}" if others else ""
+        raise InputError(
+            f"sequence {number} is not a rectangular array of real numbers{hint}"
+        ) from None
     if frames.ndim not in (1, 2) or not frames.size:
         raise InputError(
             f"sequence {number} has the shape {frames.shape}, not (frames, dimensions) with at "

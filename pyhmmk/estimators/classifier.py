@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from pyhmmk.corpus.sequences import check_sequences
+from pyhmmk.corpus.columns import Columns
+from pyhmmk.corpus.datasets import read_dataset
+from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.sequences import check_sequences, column_names
 from pyhmmk.decode.classify import log_sum_exp
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
@@ -22,7 +27,7 @@ from pyhmmk.model.topology import Covariance, Topology
 from pyhmmk.train.automatic import Request
 from pyhmmk.train.discriminative import Settings
 from pyhmmk.train.sizes import Size
-from pyhmmk.train.trained import TrainedClassifier, train_classifier
+from pyhmmk.train.trained import Frames, TrainedClassifier, train_classifier
 
 PerClass = Size | Mapping[Any, int]
 CHOICES = {
@@ -114,7 +119,10 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         `groups` names each sequence's speaker or writer, who are then held out whole.
         """
+        if isinstance(X, Iterator):
+            X = list(X)
         sequences = check_sequences(X, lengths)
+        names = column_names(X if lengths is not None else next(iter(X)))
         labels = _one_each(y, len(sequences), "y")
         if type_of_target(labels, "y") not in ("binary", "multiclass"):
             raise InputError("y must hold classes: whole numbers or text")
@@ -127,7 +135,31 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             kind=ParameterKind.parse(self.kind),
             n_threads=self._n_threads,
         )
-        return self._adopt(trained)
+        if (
+            names
+            and len(headers := [name.strip().casefold() for name in names]) == len(set(headers)) > 1
+        ):
+            table = Columns(len(headers), list(range(len(headers))), headers)  # for the commands
+            trained = trained._replace(front_end=Preparation(table=table).to_dict())
+        return self._adopt(trained._replace(columns=names))
+
+    def score(
+        self,
+        X: Iterable[ArrayLike],
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        lengths: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy."""
+        return float(accuracy_score(y, self.predict(X, lengths), sample_weight=sample_weight))
+
+    def features(self, paths: Iterable[PathLike]) -> list[Frames]:
+        """Read files as `pyhmmk train` read this model's training data, ready for `predict`."""
+        check_is_fitted(self)
+        if self.trained_.front_end is None:
+            raise InputError("this model was trained on arrays, so it has no front end")
+        dataset = read_dataset([os.fspath(path) for path in paths], labelled=False)
+        return Preparation.from_dict(self.trained_.front_end).apply(dataset, self._n_threads)
 
     def predict(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> NDArray[Any]:
         best = self.predict_log_proba(X, lengths).argmax(axis=1)
@@ -140,7 +172,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None
     ) -> Doubles:
         check_is_fitted(self)
-        sequences = check_sequences(X, lengths, self.n_features_in_)
+        sequences = check_sequences(X, lengths, self.n_features_in_, self.trained_.columns)
         scores = self.trained_.classifier.scale * self.trained_.scores(sequences, self._n_threads)
         scores -= scores.max(axis=1, keepdims=True)
         return scores - log_sum_exp(scores)[:, None]
@@ -206,6 +238,9 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _one_each(values: ArrayLike, n_sequences: int, name: str) -> NDArray[Any]:
+    for number, value in enumerate(np.asarray(values, object).ravel().tolist()):
+        if not isinstance(value, str) and str(value) in ("nan", "None", "<NA>", "NaT"):
+            raise InputError(f"{name} has no value for sequence {number}")
     column = column_or_1d(values, warn=True)
     if len(column) != n_sequences:
         raise InputError(f"X has {n_sequences} sequences, but {name} has {len(column)} entries")

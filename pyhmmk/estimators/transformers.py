@@ -12,13 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from pyhmmk.corpus.sequences import check_sequences
 from pyhmmk.errors import InputError
-from pyhmmk.features.conversion import add_deltas
 from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.pen import PenSettings, Strokes, pen_features
 from pyhmmk.features.settings import FrontEnd
-from pyhmmk.features.transforms import Whitening, check_count, segment_averages
+from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.model.arrays import Floats
+from pyhmmk.model.arrays import Doubles, Floats
 
 Sample = TypeVar("Sample")
 PEN = PenSettings()
@@ -114,13 +113,10 @@ class Deltas(_Stateless):
         self.order = order
         self.window = window
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[Floats]:
+    def transform(self, X: Iterable[ArrayLike]) -> list[Floats | Doubles]:
         check_count(self.order, "order", least=0, most=3)
         check_count(self.window, "window", most=1000)
-        settings = FrontEnd(
-            delta_window=self.window, acceleration_window=self.window, third_window=self.window
-        )
-        return [add_deltas(frames, self.order, settings) for frames in check_sequences(X)]
+        return [with_deltas(frames, self.order, self.window) for frames in check_sequences(X)]
 
 
 class SegmentAverage(_Stateless):
@@ -129,7 +125,7 @@ class SegmentAverage(_Stateless):
     def __init__(self, n_segments: int = 10) -> None:
         self.n_segments = n_segments
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[Floats]:
+    def transform(self, X: Iterable[ArrayLike]) -> list[Doubles]:
         return [segment_averages(frames, self.n_segments) for frames in check_sequences(X)]
 
 

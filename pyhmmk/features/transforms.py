@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyhmmk.errors import InputError
+from pyhmmk.features.conversion import add_deltas
+from pyhmmk.features.settings import FrontEnd
 from pyhmmk.model.arrays import Doubles, Floats
 
 MOST_FRAMES = 100_000
@@ -21,16 +23,23 @@ def check_count(value: object, name: str, least: int = 1, most: int = MOST_FRAME
         raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
 
-def segment_averages(frames: ArrayLike, n: int) -> Floats:
+def segment_averages(frames: ArrayLike, n: int) -> Doubles:
     """The means of `n` runs of frames, as equal as can be. A shorter sequence repeats frames."""
     check_count(n, "the number of segments")
     values = np.asarray(frames, np.float64)
     if values.ndim != 2 or not len(values):
         raise InputError(f"expected (frames, dimensions) with a frame or more, not {values.shape}")
     if len(values) < n:
-        return values[(2 * np.arange(n) + 1) * len(values) // (2 * n)].astype(np.float32)
+        return values[(2 * np.arange(n) + 1) * len(values) // (2 * n)]
     edges = np.arange(n + 1) * len(values) // n
-    return (np.add.reduceat(values, edges[:-1]) / np.diff(edges)[:, None]).astype(np.float32)
+    return np.add.reduceat(values, edges[:-1]) / np.diff(edges)[:, None]
+
+
+def with_deltas(frames: Floats | Doubles, n_orders: int, window: int) -> Floats | Doubles:
+    """Statics keep their type. Slopes are measured from the first frame, to keep digits."""
+    settings = FrontEnd(delta_window=window, acceleration_window=window, third_window=window)
+    slopes = add_deltas(frames - frames[0], n_orders, settings)
+    return np.append(frames, slopes[:, frames.shape[1] :], axis=1)
 
 
 class Whitening(NamedTuple):

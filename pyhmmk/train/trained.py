@@ -26,6 +26,7 @@ MODELS, MODEL_LIST = "hmmdefs", "hmmlist"
 ML_MODELS, CENTRED_MODELS = "hmmdefs.ml", "hmmdefs.centred"
 # In deviations. Farther from 0 than this, float32 keeps too few digits of a feature's variation.
 FARTHEST_MEAN = 1000
+FOREIGN_DEVIATIONS = 10
 USER = ParameterKind("USER")
 
 Frames = Floats | Doubles
@@ -40,6 +41,7 @@ class TrainedClassifier(NamedTuple):
     topology: str = "linear"
     history: Sequence[Step] = ()
     front_end: dict[str, Any] | None = None  # how `pyhmmk train` turned its input into frames
+    columns: list[str] | None = None  # of the data frames that it was trained on
 
     @property
     def sizes(self) -> Sizes:
@@ -52,6 +54,16 @@ class TrainedClassifier(NamedTuple):
     def n_iterations(self) -> int:
         """Discriminative ones; 0 where the ML models were kept."""
         return max((step.iteration for step in self.history if step.criterion != "ml"), default=0)
+
+    def is_foreign(self, frames: Frames) -> bool:
+        """Whether most frames have a value far beyond every Gaussian, as in another unit."""
+        models = self.classifier.models
+        if models.is_discrete or models.has_full_covariances or models.n_streams > 1:
+            return False
+        reach = FOREIGN_DEVIATIONS * np.sqrt(models.variances.max(axis=0))
+        low, high = models.means.min(axis=0) - reach, models.means.max(axis=0) + reach
+        centred = frames - self.offset
+        return bool(((centred < low) | (centred > high)).any(axis=1).mean() > 0.5)
 
     def corpus(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Corpus:
         kind = self.classifier.models.kind
@@ -82,6 +94,7 @@ class TrainedClassifier(NamedTuple):
             "viterbi": self.viterbi,
             "topology": self.topology,
             "front_end": self.front_end,
+            "columns": self.columns,
             "history": [step._asdict() for step in self.history],
         }
         write_document(os.path.join(folder, DOCUMENT), FORMAT, VERSION, fields)
@@ -99,7 +112,13 @@ class TrainedClassifier(NamedTuple):
             by_name = {str(label): label for label in fields["labels"]}
             labels = [by_name[name] for name in names]
             has_ml, history = fields["has_ml_models"], [Step(**s) for s in fields["history"]]
-            rest = bool(fields["viterbi"]), str(fields["topology"]), history, fields["front_end"]
+            rest = (
+                bool(fields["viterbi"]),
+                str(fields["topology"]),
+                history,
+                fields["front_end"],
+                fields["columns"],
+            )
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{document} is damaged, or is another model's ({error})") from None
         classifier = _read(os.path.join(path, CENTRED_MODELS if offset.any() else MODELS), names)

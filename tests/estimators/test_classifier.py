@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from engine_support import overlapping_classes
 from numpy.testing import assert_allclose
+from pandas import DataFrame
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from pyhmmk import Deltas, HMMClassifier, InputError
+from pyhmmk import Deltas, HMMClassifier, InputError, SegmentAverage
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.train.calibration import calibrated_scale
@@ -123,3 +124,25 @@ def test_bad_input_is_named(rng):
     X[4][2, 1] = np.nan
     with pytest.raises(InputError, match="sequence 4, frame 2"):
         HMMClassifier().fit(X, y)
+
+
+def test_transformers_keep_the_digits_of_large_values(rng):
+    X, y = ramps(rng, 8)
+    X = [1e6 + 0.01 * x for x in X]
+    pipeline = make_pipeline(SegmentAverage(6), Deltas(), HMMClassifier(3, 1))
+    assert pipeline.fit(X, y).score(X, y) == 1
+
+
+def test_data_frames_are_matched_by_name_here_and_in_the_tools(rng, run):
+    X, y = ramps(rng, 8)
+    X = [DataFrame(x * [1, -1], columns=["a", "B"]) for x in X]
+    HMMClassifier(3, 1).fit(X, y).save("m")
+    model = HMMClassifier.load("m")
+    assert model.score([x[["B", "a"]] for x in X], y) == 1
+    X[0][["B", "a"]].to_csv("x.csv", index=False)
+    assert run("predict", "m", "x.csv").out.split()[1] == "up"
+    assert model.predict(model.features(["x.csv"])).tolist() == ["up"]
+    (1000 * X[0]).to_csv("x.csv", index=False)
+    assert "check their units" in run("predict", "m", "x.csv").err
+    with pytest.raises(InputError, match="no value for sequence 15"):
+        model.fit(X, [*y[:15], np.nan])

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.corpus.datasets import Dataset, read_dataset
 from pyhmmk.corpus.preparation import Choices, Preparation
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.evaluate.intervals import wilson_interval
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.graph.engine import check_fit
@@ -48,6 +48,10 @@ def score_data(call: Call, labelled: bool) -> Scored:
     models = trained.classifier.models
     kind = preparation.kind if dataset.input == "HTK" else models.kind
     check_fit(models, kind, sequences[0].shape[1], dataset.names[0])
+    if strange := [
+        name for name, x in zip(dataset.names, sequences, strict=True) if trained.is_foreign(x)
+    ]:
+        warn(f"values far outside the training data's in {listing(strange)}; check their units")
     return Scored(trained, dataset, sequences, trained.scores(sequences, call.options.n_threads))
 
 
