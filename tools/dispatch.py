@@ -13,7 +13,8 @@ from .cli.tool import MISUSED, Tool
 COMMANDS = (
     "train", "evaluate", "predict",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
-    "HResults", "convert", "features", "demo",
+    "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
+    "convert", "features", "demo",
 )  # fmt: skip
 
 

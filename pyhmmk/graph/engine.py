@@ -20,9 +20,9 @@ from pyhmmk.model.statistics import Statistics
 class Engine:
     """Built once per pass over the data, and shared by all threads."""
 
-    def __init__(self, models: ModelSet) -> None:
+    def __init__(self, models: ModelSet, stored_constants: bool = False) -> None:
         self.models = models
-        self.scorer = make_scorer(models)
+        self.scorer = make_scorer(models, stored_constants)
         self.topologies = make_topologies(models)
         columns = np.concatenate(columns_by_stream(models))
         self._columns = None if (np.diff(columns) == 1).all() else columns
@@ -34,7 +34,9 @@ class Engine:
     def chain(self, hmms: Sequence[int]) -> Graph:
         return chain_graph(self.topologies, hmms)
 
-    def accumulator(self, statistics: Statistics, best_component: bool = False) -> Accumulator:
+    def accumulator(
+        self, statistics: Statistics, best_component: bool = False, least_occupancy: float = 0.0
+    ) -> Accumulator:
         return Accumulator(
             self.scorer,
             statistics.transition_counts,
@@ -42,6 +44,7 @@ class Engine:
             statistics.first,
             statistics.second,
             best_component,
+            least_occupancy,
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.models.keywords import DPROB_SCALE, DPROB_ZERO
 from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, MixtureScorer
 from pyhmmk.model.arrays import Doubles, Floats
@@ -16,7 +16,8 @@ def log(probabilities: Doubles) -> Doubles:
         return np.log(probabilities)
 
 
-def make_scorer(models: ModelSet) -> MixtureScorer:
+def make_scorer(models: ModelSet, stored_constants: bool = False) -> MixtureScorer:
+    """With `stored_constants`, a model file's <GCONST> is trusted, as HTK's HVite trusts it."""
     unit_weights = np.ones((1, models.n_streams), np.float32)  # last, where ABSENT finds it
     weights = np.concatenate([models.stream_weights, unit_weights])[models.state_stream_weights]
     log_weights = log(models.component_weight)
@@ -27,6 +28,13 @@ def make_scorer(models: ModelSet) -> MixtureScorer:
     factors, log_root_determinants = _precision_factors(models)
     widths = models.mean_widths[models.gaussian_mean]
     constants = log_root_determinants - 0.5 * np.log(2 * np.pi) * widths
+    if stored_constants and models.stored_gconsts is not None:
+        is_stale = abs(constants + 0.5 * models.stored_gconsts) > 1e-3  # not for NaN
+        if is_stale.any():
+            warn(
+                f"{is_stale.sum()} Gaussians have a <GCONST> that disagrees with their variances, and is used as in HTK; HHEd recomputes them"
+            )
+        constants = np.where(is_stale, -0.5 * models.stored_gconsts, constants)
     return GaussianScorer(
         models.stream_widths,
         models.mixture_start,

@@ -6,6 +6,7 @@ from pyhmmk.kernels.scoring cimport MixtureScorer, ScoreCache
 cdef class Accumulator:
     cdef readonly MixtureScorer scorer
     cdef bint is_discrete, best_component
+    cdef double least_occupancy
     cdef double[::1] transition_counts, component_counts
     cdef double[:, ::1] first, second
     cdef double[:, ::1] occupancy, rows

@@ -13,4 +13,5 @@ class Accumulator:
         first: NDArray[np.float64],
         second: NDArray[np.float64],
         best_component: bool = False,
+        least_occupancy: float = 0,
     ) -> None: ...

@@ -5,6 +5,7 @@ import numpy as np
 from pyhmmk.kernels.checks import aligned_zeros, require
 
 cimport cython
+from libc.math cimport fabs
 from libc.string cimport memset
 
 from pyhmmk.kernels.scoring cimport DiscreteScorer, GaussianScorer
@@ -21,12 +22,14 @@ cdef class Accumulator:
 
     `first` and `second` have a row per Gaussian, and take the powers of (frame - current mean):
     `padded_width` values, or that many squared for a full covariance, of which the upper triangle
-    is filled. With `best_component` each frame goes wholly to its likeliest component.
+    is filled. With `best_component` each frame goes wholly to its likeliest component. A
+    component's weight at a frame is left out if it is not above `least_occupancy`.
     """
 
     def __cinit__(self, MixtureScorer scorer not None, double[::1] transition_counts not None,
                   double[::1] component_counts not None, double[:, ::1] first not None,
-                  double[:, ::1] second not None, bint best_component=False):
+                  double[:, ::1] second not None, bint best_component=False,
+                  double least_occupancy=0):
         require(scorer.n_states > 0, "the scorer is not initialised")
         require(component_counts.shape[0] == scorer.n_components, "a count per component")
         self.is_discrete = isinstance(scorer, DiscreteScorer)
@@ -41,6 +44,7 @@ cdef class Accumulator:
                     "the statistics do not have the shape of the scorer's Gaussians")
         self.scorer = scorer
         self.best_component = best_component
+        self.least_occupancy = least_occupancy
         self.transition_counts = transition_counts
         self.component_counts = component_counts
         self.first = first
@@ -84,7 +88,7 @@ cdef class Accumulator:
             component = (<DiscreteScorer>self.scorer).component(
                 mixture, cache.row(number * BLOCK + t)[stream]
             )
-            if component >= 0:
+            if component >= 0 and fabs(self.occupancy[state, t]) > self.least_occupancy:
                 self.component_counts[component] += self.occupancy[state, t]
 
     cdef void add_gaussians(self, ScoreCache cache, int64_t number, int state,
@@ -105,7 +109,7 @@ cdef class Accumulator:
         cdef double count
         for t in range(BLOCK):
             occupied[n_occupied] = t
-            n_occupied += occupancy[t] != 0
+            n_occupied += fabs(occupancy[t]) > self.least_occupancy
         if n_occupied == 0:
             return
         cdef int begin = occupied[0], end = occupied[n_occupied - 1] + 1
@@ -125,7 +129,9 @@ cdef class Accumulator:
                 t = occupied[rank]
                 rows[n_rows] = &self.rows[t, self.scorer.stream_start[stream]]
                 weights[n_rows] = occupancy[t] * shares[component * BLOCK + t]
-                n_rows += shares[component * BLOCK + t] > LEAST_SHARE
+                n_rows += (shares[component * BLOCK + t] > LEAST_SHARE) & (
+                    fabs(weights[n_rows]) > self.least_occupancy
+                )
             if n_rows == 0:
                 continue
             count = 0

@@ -9,7 +9,13 @@ from pyhmmk.kernels.scoring import Scorer
 
 class Trellis:
     def __init__(
-        self, scorer: Scorer, *, viterbi: bool = False, beam: float = ..., min_frames: int = 0
+        self,
+        scorer: Scorer,
+        *,
+        viterbi: bool = False,
+        beam: float = ...,
+        min_frames: int = 0,
+        chain_floor: float = 0,
     ) -> None: ...
     def run(
         self,

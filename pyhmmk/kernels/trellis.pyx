@@ -16,19 +16,22 @@ import numpy as np
 from pyhmmk.kernels.checks import indices, own, require
 
 cimport cython
+from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, exp, expf, fabs, log1p
 from libc.stdint cimport int64_t
-from libc.stdlib cimport free, malloc, realloc
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from pyhmmk.kernels.accumulation cimport Accumulator
+from pyhmmk.kernels.buffer cimport Buffer, reserve
 from pyhmmk.kernels.graph cimport Arc, Graph, GraphView, Node
 from pyhmmk.kernels.scoring cimport ScoreCache, Scorer
 from pyhmmk.kernels.simd cimport BLOCK
 
 # An arc with a smaller posterior leaves it to the other arcs into the same node, so none is lost.
-cdef double LEAST_POSTERIOR = 1e-6
-cdef double LOG_LEAST_POSTERIOR = -13.82
+# In long graphs very many arcs can be near the limit, so there it is lower.
+cdef double LEAST_POSTERIOR = 1e-6, LEAST_POSTERIOR_IF_LONG = 1e-9
+cdef int LONG_GRAPH_NODES = 32
 
 # log(1 + exp(-gap)) as a cubic on each sixteenth of a nat, to 5e-9; libm takes five times as long.
 cdef enum:
@@ -68,26 +71,16 @@ cdef struct Row:
     int size
 
 
+cdef struct Mass:
+    double whole
+    double kept
+
+
 cdef struct Step:
     double posterior
     int n_consumed  # frames, once the arc has been taken
     int arc
-    int state  # of the arc's target
-
-
-cdef struct Buffer:
-    void* data
-    size_t size
-
-
-cdef inline bint reserve(Buffer* buffer, size_t size) noexcept nogil:
-    cdef void* grown
-    if size > buffer.size:
-        grown = realloc(buffer.data, size + size // 2)
-        if grown == NULL:
-            return False
-        buffer.data, buffer.size = grown, size + size // 2
-    return True
+    int node  # the arc's target
 
 
 cdef inline double arriving(const Arc* arc, const double* store, Row row) noexcept nogil:
@@ -110,10 +103,10 @@ cdef inline double gather(const GraphView* graph, const Node* node, const double
 
 
 cdef inline double advance(const GraphView* graph, ScoreCache cache, const double* before,
-                           double* now, int low, int high, int t,
+                           double* now, int low, int high, int t, int frames_left,
                            const bint viterbi) noexcept nogil:
     """Fill in nodes low to high of the row after t frames. Returns the best emitting node's score."""
-    cdef int frames_left = cache.n_frames - t, place
+    cdef int place
     cdef int64_t number = <unsigned int>(t - 1) // BLOCK, tag = cache.first_score_tag + number
     cdef const int64_t* tags = &cache.score_tags[0]
     cdef const float* scores = &cache.scores[0] + <unsigned int>(t - 1) % BLOCK
@@ -142,21 +135,25 @@ cdef class Trellis:
 
     Nodes more than `beam` below a frame's best are dropped. Sequences shorter than `min_frames`
     are stretched to that length by repeating frames.
+
+    `chain_floor` is for chains of HMMs, and does to the statistics what HTK's HERest does: a path is
+    lost from the moment it is in an HMM before the first, or after the last, with so much posterior.
     """
 
     cdef ScoreCache cache
     cdef bint viterbi, is_busy
-    cdef double beam
+    cdef double beam, chain_floor
     cdef int min_frames
     cdef Buffer store, rows, pair, shares, steps
     cdef int64_t n_steps
 
     def __cinit__(self, Scorer scorer not None, *, bint viterbi=False, double beam=INFINITY,
-                  int min_frames=0):
+                  int min_frames=0, double chain_floor=0):
         require(beam > 0, "the beam must be positive")
         self.cache = ScoreCache(scorer)
         self.viterbi = viterbi
         self.beam = beam
+        self.chain_floor = chain_floor
         self.min_frames = min(min_frames, 1 << 30)
 
     def __dealloc__(self):
@@ -205,6 +202,8 @@ cdef class Trellis:
                 fits = self.forward(&views[number[job]], accumulates, &scores[job])
                 if fits and accumulates and scores[job] > -INFINITY:
                     fits = self.backward(&views[number[job]])
+                    if fits and self.chain_floor > 0:
+                        fits = self.trim_chain(&views[number[job]])
                     if fits:
                         self.accumulate(&views[number[job]], accumulator, weight[job])
                 if not fits:
@@ -239,7 +238,6 @@ cdef class Trellis:
         posteriors, scores = np.empty((2, self.n_steps))
         cdef int[::1] count_view = counts, arc_view = arcs
         cdef double[::1] posterior_view = posteriors, score_view = scores
-        cdef const int[::1] targets = np.ascontiguousarray(graph.arc_table()[:, 1])
         cdef int64_t i
         cdef Step step
         cdef Row row
@@ -247,7 +245,7 @@ cdef class Trellis:
             step = (<Step*>self.steps.data)[self.n_steps - 1 - i]
             row = (<Row*>self.rows.data)[step.n_consumed]
             count_view[i], arc_view[i], posterior_view[i] = step.n_consumed, step.arc, step.posterior
-            score_view[i] = (<double*>self.store.data)[row.offset + targets[step.arc] - row.low]
+            score_view[i] = (<double*>self.store.data)[row.offset + step.node - row.low]
         return score, counts, arcs, posteriors, scores
 
     cdef check(self, Graph graph, const float[:, ::1] frames, Accumulator accumulator):
@@ -283,7 +281,7 @@ cdef class Trellis:
                 now[node] = gather(graph, graph.nodes + node, now, self.viterbi)
                 high = node if now[node] > -INFINITY else high
 
-        cdef int next_low, next_high
+        cdef int next_low, next_high, spare
         cdef int64_t n_stored = 0
         cdef double best, cutoff
         cdef double* kept
@@ -297,10 +295,13 @@ cdef class Trellis:
                 for node in range(max(next_high + 1, old_low), old_high + 1):
                     now[node] = -INFINITY
                 old_low, old_high, low, high = low, high, next_low, next_high
+                # Under a beam, paths that are too late still compete, so that a transcript that
+                # does not fit fails instead of being rushed through.
+                spare = n_frames - t if self.beam == INFINITY else INT_MAX
                 if self.viterbi:
-                    best = advance(graph, self.cache, before, now, low, high, t, True)
+                    best = advance(graph, self.cache, before, now, low, high, t, spare, True)
                 else:
-                    best = advance(graph, self.cache, before, now, low, high, t, False)
+                    best = advance(graph, self.cache, before, now, low, high, t, spare, False)
                 cutoff = best - self.beam if t < n_frames else -INFINITY
                 while low <= high and not now[low] > cutoff:
                     now[low] = -INFINITY
@@ -334,6 +335,9 @@ cdef class Trellis:
         cdef int t, node, state, first, n_arcs, rank, source
         cdef int low = graph.end, high = graph.end, earlier_low, earlier_high
         cdef double posterior, share
+        cdef double least = (
+            LEAST_POSTERIOR if graph.n_nodes < LONG_GRAPH_NODES else LEAST_POSTERIOR_IF_LONG
+        )
         now[graph.end] = 1
         self.n_steps = 0
         for t in range(self.cache.n_frames, -1, -1):
@@ -350,12 +354,12 @@ cdef class Trellis:
                 if not reserve(&self.steps, (self.n_steps + n_arcs) * sizeof(Step)):
                     return False
                 posterior /= self.share_out(graph.arcs + first, n_arcs,
-                                            rows[t - 1 if state >= 0 else t], posterior, shares)
+                                            rows[t - 1 if state >= 0 else t], least / posterior, shares)
                 for rank in range(n_arcs):
                     share = posterior * shares[rank]
                     if not share > 0:
                         continue
-                    (<Step*>self.steps.data)[self.n_steps] = Step(share, t, first + rank, state)
+                    (<Step*>self.steps.data)[self.n_steps] = Step(share, t, first + rank, node)
                     self.n_steps += 1
                     source = graph.arcs[first + rank].source
                     if state >= 0:
@@ -369,7 +373,7 @@ cdef class Trellis:
             low, high = earlier_low, earlier_high
         return True
 
-    cdef inline double share_out(self, const Arc* arcs, int n_arcs, Row row, double posterior,
+    cdef inline double share_out(self, const Arc* arcs, int n_arcs, Row row, double least_share,
                                  double* shares) noexcept nogil:
         """Each arc's share of its target, not normalised; returns their sum."""
         cdef int rank, best = 0
@@ -381,26 +385,68 @@ cdef class Trellis:
         for rank in range(n_arcs):
             gap = shares[rank] - peak
             shares[rank] = 0
-            if not self.viterbi and gap > LOG_LEAST_POSTERIOR and rank != best:
+            if not self.viterbi and gap > -21 and rank != best:
                 shares[rank] = expf(<float>gap)
-                shares[rank] *= shares[rank] * posterior > LEAST_POSTERIOR
+                shares[rank] *= shares[rank] > least_share
                 total += shares[rank]
         shares[best] = peak > -INFINITY
         return total
+
+    cdef bint trim_chain(self, const GraphView* graph) noexcept nogil:
+        """Scale each step by the share of its source's posterior that has not been lost."""
+        cdef size_t n_nodes = graph.n_nodes
+        if not reserve(&self.pair, 4 * n_nodes * sizeof(double)):
+            return False
+        cdef Mass* now = <Mass*>self.pair.data
+        cdef Mass* before = now + n_nodes
+        cdef const Mass* source
+        cdef Step* step
+        cdef int64_t i = self.n_steps - 1
+        cdef int t, node, first, last, low = 0, high = graph.n_nodes
+        memset(now, 0, 4 * n_nodes * sizeof(double))
+        now[graph.start] = Mass(1, 1)
+        for t in range(self.cache.n_frames + 1):
+            first, last, node = graph.n_nodes, -1, -1
+            while i >= 0 and (<Step*>self.steps.data)[i].n_consumed == t:
+                step = <Step*>self.steps.data + i
+                i -= 1
+                if step.node != node:
+                    node = step.node
+                    now[node] = Mass(0, 0)
+                now[node].whole += step.posterior
+                if graph.nodes[node].state < 0:
+                    source = now + graph.arcs[step.arc].source
+                else:
+                    source = before + graph.arcs[step.arc].source
+                    step.posterior *= low <= node <= high
+                step.posterior *= source.kept / source.whole
+                now[node].kept += step.posterior
+                if now[node].kept > self.chain_floor:
+                    first, last = min(first, node), node
+            low, high = 0, graph.n_nodes
+            if t > 0 and last >= 0:  # widen to whole HMMs; a junction counts for the one after it
+                low, high = first, last + 1
+                while low > 0 and graph.nodes[low].state >= 0:
+                    low -= 1
+                while high < graph.n_nodes and graph.nodes[high].state >= 0:
+                    high += 1
+            now, before = before, now
+        return True
 
     cdef void accumulate(self, const GraphView* graph, Accumulator accumulator,
                          double weight) noexcept nogil:
         cdef int64_t i, number = (self.cache.n_frames - 1) // BLOCK
         cdef const Step* step
-        cdef int parameter
+        cdef int parameter, state
         for i in range(self.n_steps):
             step = <Step*>self.steps.data + i
             parameter = graph.arcs[step.arc].parameter
             if parameter >= 0:
                 accumulator.transition_counts[parameter] += weight * step.posterior
-            if step.state >= 0:
+            state = graph.nodes[step.node].state
+            if state >= 0:
                 if (step.n_consumed - 1) // BLOCK != number:
                     accumulator.flush(self.cache, number)
                     number = (step.n_consumed - 1) // BLOCK
-                accumulator.add(step.state, step.n_consumed - 1, weight * step.posterior)
+                accumulator.add(state, step.n_consumed - 1, weight * step.posterior)
         accumulator.flush(self.cache, number)

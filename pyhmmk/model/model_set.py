@@ -75,6 +75,8 @@ class ModelSet:
     macros: tuple[Macro, ...] = ()  # in the order of definition; every HMM has one
     sources: tuple[str, ...] = ()  # the macro files that were read, in order
     file_options: dict[str, str] = field(default_factory=dict)  # kept only to be written back
+    # Each Gaussian's <GCONST> in its file, or NaN. It holds only for a set exactly as loaded.
+    stored_gconsts: Doubles | None = None
 
     @property
     def n_streams(self) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from pyhmmk.kernels.scoring import padded_size
-from pyhmmk.model.arrays import Doubles, group_sums
+from pyhmmk.model.arrays import Doubles, Offsets, group_sums
 from pyhmmk.model.model_set import ModelSet
 
 
@@ -63,3 +63,29 @@ class GaussianSums:
         return GaussianSums(
             self.counts - other.counts, self.first - other.first, self.second - other.second
         )
+
+
+@dataclass(eq=False)
+class PassTotals:
+    """What one pass of embedded training has gathered."""
+
+    statistics: Statistics
+    n_examples: Offsets  # of each HMM
+    log_likelihood: float = 0.0
+    n_frames: int = 0
+
+    @classmethod
+    def zeros(cls, models: ModelSet) -> PassTotals:
+        return cls(Statistics.zeros(models), np.zeros(len(models.hmms), np.int64))
+
+    def add(self, other: PassTotals) -> PassTotals:
+        """Add in place."""
+        self.statistics.add(other.statistics)
+        self.n_examples += other.n_examples
+        self.log_likelihood += other.log_likelihood
+        self.n_frames += other.n_frames
+        return self
+
+    def state_occupancy(self, models: ModelSet) -> Doubles:
+        by_mixture = np.add.reduceat(self.statistics.component_counts, models.mixture_start[:-1])
+        return by_mixture[:: models.n_streams]

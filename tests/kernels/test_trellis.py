@@ -97,7 +97,8 @@ def test_a_transcript_that_ends_in_unspoken_states_does_not_underflow(rng):
     scores = np.full((60, 31), -500, np.float32)
     scores[:, 0] = 0
     graph = chain_graph(make_topologies(models), [0, 1])
-    for beam in (np.inf, 100):
+    assert Trellis(Scorer(31), beam=100).trace(graph, scores)[0] == -np.inf
+    for beam in (np.inf, 20_000):
         total, _, arcs, posteriors, _ = Trellis(Scorer(31), beam=beam).trace(graph, scores)
         assert -15_200 < total < -15_000
         assert_allclose(posteriors[graph.arc_table()[arcs, 2] >= 0].sum(), 60, rtol=1e-6)

@@ -8,7 +8,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.models.files import load_models, read_model_list, save_models
 from pyhmmk.model.model_set import ModelSet
 
-from .options import Option
+from .options import Option, non_negative
 from .outputs import is_binary
 from .standard import HtkCall
 
@@ -23,6 +23,12 @@ OUTPUT_FOLDER = Option(
 )
 BINARY = Option("-B", "binary", "save the models in binary form")
 
+HTK_FLOOR_OPTIONS = (
+    Option(
+        "-v f", "min_variance", "smallest variance, unless a varFloor is loaded", (non_negative,)
+    ),
+    Option("-w f", "min_weight", "smallest weight, in units of 1e-5", (non_negative,)),
+)
 LOADING = (MODEL_FILES, MODEL_FOLDER, MODEL_EXTENSION)
 SAVING = (OUTPUT_FOLDER, BINARY)
 
@@ -45,11 +51,12 @@ def saves_binary(call: HtkCall) -> bool:
     return call.config.boolean("SAVEBINARY", False) or call.options.binary
 
 
-def save(call: HtkCall, models: ModelSet) -> list[str]:
+def save(call: HtkCall, models: ModelSet, extension: str | None = None) -> list[str]:
     """Save as -M and -B ask, and return the paths."""
     return save_models(
         models,
         call.options.output_folder,
+        extension=extension,
         binary=saves_binary(call),
         keep_distinct=call.config.boolean("KEEPDISTINCT", False),
     )

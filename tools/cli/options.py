@@ -34,7 +34,7 @@ class Option(NamedTuple):
     converters: tuple[Converter, ...] = ()
     default: Any = None
     repeat: bool = False  # collect every use in a list
-    n_optional: int = 0  # so many last values are taken only if numbers follow; else None
+    n_optional: int = 0  # so many last values are taken only if such words follow; else None
 
     @property
     def flag(self) -> str:
@@ -120,11 +120,15 @@ def parse(
     return SimpleNamespace(**values), rest
 
 
+def _can_follow(word: str, convert: Converter) -> bool:
+    return not word.startswith("-") if convert is str else bool(NUMBER.fullmatch(word))
+
+
 def _take_values(option: Option, queue: deque[str]) -> Any:
     taken: list[Any] = []
     for position, convert in enumerate(option.converters):
         is_optional = position >= len(option.converters) - option.n_optional
-        if is_optional and not (queue and NUMBER.fullmatch(queue[0])):
+        if is_optional and not (queue and _can_follow(queue[0], convert)):
             taken.append(None)
         elif not queue:
             raise UsageError(f"a value is missing: {option.spelling}")
@@ -134,4 +138,6 @@ def _take_values(option: Option, queue: deque[str]) -> Any:
                 taken.append(convert(text))
             except ValueError as expected:
                 raise UsageError(f"{option.flag} needs {expected}, not '{text}'") from None
-    return True if not taken else taken[0] if len(taken) == 1 else tuple(taken)
+    if taken in ([], [None]):
+        return True
+    return taken[0] if len(taken) == 1 else tuple(taken)

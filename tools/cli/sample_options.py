@@ -17,8 +17,8 @@ from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.train.floors import Floors, default_floors, htk_floors
 
 from .label_options import label_finder
-from .model_options import save
-from .options import Option, non_negative, one_of, real
+from .model_options import HTK_FLOOR_OPTIONS, save
+from .options import Option, one_of, real
 from .standard import HtkCall
 
 IGNORE = Option("--ignore label", "ignored", "leave out such labels", (str,), repeat=True)
@@ -36,10 +36,7 @@ SCORES = Option(
     "viterbi",
 )
 FLOOR_OPTIONS = (
-    Option(
-        "-v f", "min_variance", "smallest variance, unless a varFloor is loaded", (non_negative,)
-    ),
-    Option("-w f", "min_weight", "smallest weight, in units of 1e-5", (non_negative,)),
+    *HTK_FLOOR_OPTIONS,
     Option(
         "--floor fraction",
         "floor_fraction",

@@ -1,0 +1,35 @@
+"""Reading the transcripts of a list of files, and checking them before the long work starts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from pyhmmk.corpus.label_finder import LabelFinder, MissingLabelsError
+from pyhmmk.errors import MOST_LISTED, InputError, listing, suggestion
+from pyhmmk.formats.script import ScriptEntry
+
+
+def read_transcripts(
+    entries: Sequence[ScriptEntry], finder: LabelFinder, known: Collection[str], where: str
+) -> list[list[str]]:
+    """Each file's label names. All that are not `known` are reported at once, each with a file."""
+    spellings: dict[str, str] = {}  # one string for each name, however large the corpus
+    try:
+        transcripts = [
+            [spellings.setdefault(label.name, label.name) for label in finder.find(entry.logical)]
+            for entry in entries
+        ]
+    except MissingLabelsError:
+        finder.check(entry.logical for entry in entries)
+        raise
+    if unknown := [name for name in spellings if name not in known]:
+        users = {
+            name: e.logical for e, own in zip(entries, transcripts, strict=True) for name in own
+        }
+        described = (
+            f"{name}{suggestion(name, known) if rank < MOST_LISTED else ''} in {users[name]}"
+            for rank, name in enumerate(unknown)
+        )
+        lines = listing(described, "\n  ")
+        raise InputError(f"{len(unknown)} labels are not in {where}; add or mend them:\n  {lines}")
+    return transcripts

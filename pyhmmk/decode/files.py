@@ -1,0 +1,100 @@
+"""Decoding lists of files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.decode.hypothesis import Hypothesis
+from pyhmmk.decode.lattice import Lattice
+from pyhmmk.decode.traceback import Level, SearchNetwork
+from pyhmmk.errors import InputError, listing
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.formats.slf import read_network
+from pyhmmk.graph.beams import NoPathError
+from pyhmmk.graph.engine import check_fit
+from pyhmmk.graph.word_graph import Weights
+from pyhmmk.model.words import WordNetwork
+
+# A file's own network: its words, or the path of its lattice. None where all share one.
+Source = list[str] | str | None
+
+
+class Result(NamedTuple):
+    hypotheses: list[Hypothesis]  # best first
+    lattice: WordNetwork | None
+    n_frames: int
+    period_100ns: int
+    mean_active: float  # states a frame
+
+
+class DecodingJob:
+    """The job of one task: a result, or the reason why there is none, for each of some files."""
+
+    def __init__(
+        self,
+        decoder: Decoder,
+        loader: FeatureLoader,
+        network: WordNetwork | None,
+        weights: Weights,
+        pruning: Pruning,
+        level: Level,
+        n_predecessors: int = 1,
+        n_best: int = 1,
+        makes_lattices: bool = False,
+    ) -> None:
+        self.decoder, self.loader = decoder, loader
+        self.weights, self.pruning, self.level = weights, pruning, level
+        self.n_predecessors, self.n_best, self.makes_lattices = (
+            n_predecessors,
+            n_best,
+            makes_lattices,
+        )
+        self.shared = self._compile(network) if network else None
+
+    def check(self, sources: Iterable[Source]) -> None:
+        """Report all missing lattices and models now, not when their file's turn comes."""
+        own = [source for source in sources if source]
+        if missing := [path for path in own if isinstance(path, str) and not os.path.exists(path)]:
+            raise InputError(f"lattices that cannot be found: {listing(missing)}; check -L and -X")
+        words = {word: None for source in own if isinstance(source, list) for word in source}
+        if words and not self.decoder.contexts.crosses_words:
+            self.decoder.compile(WordNetwork.chain(list(words)), self.weights, "words")
+
+    def __call__(self, task: Sequence[tuple[ScriptEntry, Source]]) -> list[Result | NoPathError]:
+        results: list[Result | NoPathError] = []
+        for entry, source in task:
+            try:
+                results.append(self._decode(entry, source))
+            except NoPathError as error:
+                results.append(error.with_traceback(None))
+        return results
+
+    def _compile(self, network: WordNetwork) -> SearchNetwork:
+        keeps_rivals = self.n_best > 1 or self.makes_lattices
+        return self.decoder.compile(network, self.weights, self.level, keeps_rivals)
+
+    def _decode(self, entry: ScriptEntry, source: Source) -> Result:
+        frames, period_100ns, kind = self.loader.load(entry)
+        check_fit(self.decoder.engine.models, kind, frames.shape[1], entry.path)
+        if self.shared:
+            network = self.shared
+        elif isinstance(source, str):
+            network = self._compile(read_network(source))
+        elif source:
+            network = self._compile(WordNetwork.chain(source))
+        else:
+            raise NoPathError("its transcript is empty")
+        traceback = self.decoder.search(frames, network, self.pruning)
+        hypotheses, as_network = [traceback.best()], None
+        if network.keeps_rivals:
+            lattice = Lattice(traceback, self.n_predecessors)
+            hypotheses = lattice.n_best(self.n_best)
+            if self.makes_lattices:
+                as_network = lattice.as_network(period_100ns, self.weights.language_scale)
+        return Result(
+            hypotheses, as_network, len(frames), period_100ns, traceback.search.mean_active
+        )

@@ -1,0 +1,118 @@
+"""Alignment and recognition from Python, in a few calls."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyhmmk.corpus.sequences import check_sequences
+from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.decode.hypothesis import Hypothesis
+from pyhmmk.decode.lattice import Lattice
+from pyhmmk.decode.traceback import SearchNetwork, Traceback
+from pyhmmk.errors import InputError
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.config import Config, read_config
+from pyhmmk.formats.dictionary import read_dictionary
+from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.models.files import load_models, read_model_list
+from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.formats.slf import read_network
+from pyhmmk.graph.beams import Beams
+from pyhmmk.graph.contexts import ContextRules
+from pyhmmk.graph.engine import Engine, check_fit
+from pyhmmk.graph.word_graph import Weights
+from pyhmmk.model.arrays import Floats
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.words import Dictionary, WordNetwork
+
+# A search that fails is tried again with a wider beam, and in the end with one that prunes nothing.
+WIDENING = Beams(300, 0, 1e9, factor=8)
+
+
+class Recogniser:
+    """A model set and a dictionary. Threads may share one.
+
+    `data` is a (frames, dimensions) array of the models' kind, or the path of a feature file or a
+    recording, which is converted as the config says. Results have words, phones and states, with
+    times in frames. If there is no path, NoPathError (an InputError) gives the reason.
+    """
+
+    def __init__(
+        self, models: ModelSet, dictionary: Dictionary, config: Config | None = None
+    ) -> None:
+        config = config or Config()
+        self.models = models
+        self._decoder = Decoder(Engine(models), dictionary, ContextRules.from_config(config))
+        self._loader = FeatureLoader(config)
+
+    @classmethod
+    def load(
+        cls,
+        model_files: PathLike | Sequence[PathLike],
+        dictionary: PathLike,
+        model_list: PathLike | None = None,
+        config: PathLike | None = None,
+    ) -> Recogniser:
+        """The files that HVite takes. Without a model list, every model in the files is used."""
+        files = [model_files] if isinstance(model_files, str | os.PathLike) else model_files
+        models = load_models(files, read_model_list(model_list) if model_list else None)
+        return cls(models, read_dictionary(dictionary), read_config([config] if config else []))
+
+    def align(
+        self, data: ArrayLike | PathLike, words: str | Sequence[str], *, beam: float | None = None
+    ) -> Hypothesis:
+        """Find the times of these words, choosing among their pronunciations."""
+        if not (words := words.split() if isinstance(words, str) else list(words)):
+            raise InputError("there are no words to align")
+        network = self._decoder.compile(WordNetwork.chain(words), Weights(), "states")
+        return self._search(data, network, beam).best()
+
+    def compile(
+        self,
+        network: WordNetwork | PathLike,
+        language_scale: float = 1.0,
+        word_penalty: float = 0.0,
+        *,
+        n_best: bool = False,
+    ) -> SearchNetwork:
+        """Prepare a network, or an SLF file, once for many calls of `recognise` or `n_best`."""
+        words = network if isinstance(network, WordNetwork) else read_network(network)
+        return self._decoder.compile(words, Weights(language_scale, word_penalty), "states", n_best)
+
+    def recognise(
+        self, data: ArrayLike | PathLike, network: SearchNetwork, *, beam: float | None = None
+    ) -> Hypothesis:
+        return self._search(data, network, beam).best()
+
+    def n_best(
+        self,
+        data: ArrayLike | PathLike,
+        network: SearchNetwork,
+        n: int,
+        *,
+        beam: float | None = None,
+    ) -> list[Hypothesis]:
+        if not network.keeps_rivals:
+            raise InputError("compile the network with n_best=True")
+        return Lattice(self._search(data, network, beam), n).n_best(n)
+
+    def _search(
+        self, data: ArrayLike | PathLike, network: SearchNetwork, beam: float | None
+    ) -> Traceback:
+        pruning = Pruning(WIDENING if beam is None else Beams(beam or math.inf))
+        return self._decoder.search(self._frames(data), network, pruning)
+
+    def _frames(self, data: ArrayLike | PathLike) -> Floats:
+        if isinstance(data, str | os.PathLike):
+            path = os.fspath(data)
+            frames, _, kind = self._loader.load(ScriptEntry(path, path))
+            check_fit(self.models, kind, frames.shape[1], path)
+            return frames
+        (given,) = check_sequences([data])
+        check_fit(self.models, self.models.kind, given.shape[1], "the array")
+        return given.astype(np.float32, copy=False)

@@ -1,0 +1,60 @@
+"""What the tools that work on whole utterances share: beams, and accounting for failures."""
+
+from __future__ import annotations
+
+import math
+
+from pyhmmk.errors import InputError, warn
+from pyhmmk.formats.htk_text import write_lines
+from pyhmmk.graph.beams import Beams
+
+from .options import Option, UsageError, non_negative
+from .standard import STRICT, HtkCall
+from .tool import INCOMPLETE
+
+MOST_RETRIES = 1000
+
+BEAM = Option(
+    "-t f [i l]",
+    "beams",
+    "prune with the beam f; after a failure, widen it by i up to l (default: no pruning)",
+    (non_negative,) * 3,
+    n_optional=2,
+)
+FAILURE_OPTIONS = (
+    STRICT,
+    Option("--failures file", "failure_list", "list the files that were skipped, and why", (str,)),
+)
+
+
+def beams(call: HtkCall) -> Beams:
+    configured = (call.config.real(f"PRUNE{name}", 0.0) for name in ("INIT", "INC", "LIM"))
+    first, step, limit = call.options.beams or configured
+    if step is not None and limit is None:
+        raise UsageError("-t takes one value or three")
+    if step and (limit - first) / step > MOST_RETRIES:
+        raise UsageError(f"-t would try more than {MOST_RETRIES} beams; use a larger step")
+    return Beams(first or math.inf, step or 0.0, limit or 0.0)
+
+
+class Tally:
+    """Names each utterance that fails, as it does, and sums up at the end."""
+
+    def __init__(self, call: HtkCall, n_files: int, verb: str) -> None:
+        self.call, self.n_files, self.verb = call, n_files, verb
+        self.failures: list[str] = []
+
+    def fail(self, name: str, reason: Exception) -> None:
+        warn(f"{name} was skipped: {reason}")
+        self.failures.append(f"{name}\t{reason}")
+
+    def finish(self) -> int:
+        """The exit status. Raises if nothing succeeded."""
+        if self.call.options.failure_list:
+            write_lines(self.call.options.failure_list, self.failures)
+        summary = f"{self.n_files - len(self.failures)} of {self.n_files} files {self.verb}"
+        if len(self.failures) == self.n_files:
+            raise InputError(summary)
+        if self.failures:
+            warn(summary)
+        return INCOMPLETE if self.failures and self.call.options.strict else 0

@@ -1,0 +1,155 @@
+"""HERest: one pass of embedded Baum-Welch training."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from pyhmmk.corpus.parallel import ordered_map, tree_reduce
+from pyhmmk.corpus.tasks import file_tasks
+from pyhmmk.corpus.transcripts import read_transcripts
+from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.occupancy import write_occupancy
+from pyhmmk.formats.script import parse_entry
+from pyhmmk.graph.beams import NoPathError
+from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
+from pyhmmk.model.statistics import PassTotals
+from pyhmmk.train.embedded import EmbeddedPass, data_variance, update_frequent
+from pyhmmk.train.floors import htk_floors
+from pyhmmk.train.ml_update import MlUpdate
+
+from .cli.label_options import LABEL_OPTIONS, label_finder
+from .cli.model_options import HTK_FLOOR_OPTIONS, LOADING, SAVING, load_listed_models, save
+from .cli.options import Option, UsageError, letters, real, whole
+from .cli.progress import progress
+from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.tool import Call, Tool
+from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
+
+OPTIONS = (
+    Option("-c f", "tied_beam", "HTK's pruning of tied mixtures; all are scored here", (real,)),
+    Option("-m n", "min_examples", "leave models with fewer examples unchanged", (whole,), 3),
+    Option("-o ext", "output_extension", "extension of the new models' own files", (str,)),
+    Option("-p n", "part", "write HERn.acc; with 0, update from such files", (whole,)),
+    Option("-s file", "occupancy_file", "write each state's occupancy, for HHEd", (str,)),
+    BEAM,
+    Option(
+        "-u tmvw",
+        "flags",
+        "update transitions, means, variances, weights",
+        (letters("tmvw"),),
+        "tmvw",
+    ),
+    *HTK_FLOOR_OPTIONS,
+    *LOADING,
+    *SAVING,
+    SOURCE_FORMAT,
+    *LABEL_OPTIONS,
+    *STANDARD,
+    THREADS,
+    *FAILURE_OPTIONS,
+)
+ADAPTATION = dict.fromkeys(("-a", "-h", "-l", "-z", "-E", "-J", "-K"), "speaker adaptation")
+
+
+def run(raw_call: Call) -> int:
+    call = start(raw_call)
+    given = call.options
+    if len(call.arguments) < 2:
+        raise UsageError("name the model list, then the training files or -S")
+    list_path, *words = call.arguments
+    models = load_listed_models(call, list_path)
+    n_physical = len(set(models.logical.values()))
+    call.report(
+        f"{len(models.logical)} Logical/{n_physical} Physical Models Loaded, VecSize={models.vector_size}"
+    )
+    status = 0
+    if given.part == 0:
+        totals = _merged(words, models)
+    else:
+        totals, status = _gathered(call, words, models, list_path)
+    if given.part:
+        from pyhmmk.formats.accumulators import fingerprint, write_accumulators
+
+        path = os.path.join(given.output_folder or "", f"HER{given.part}.acc")
+        write_accumulators(path, totals, fingerprint(models))
+        return status
+    if not totals.n_frames:
+        raise InputError("the accumulators hold no frames")
+    if given.occupancy_file:
+        write_occupancy(
+            given.occupancy_file, models, totals.n_examples, totals.state_occupancy(models)
+        )
+    save(call, _updated(call, models, totals), given.output_extension)
+    call.report(
+        f"Saving hmm's to dir {given.output_folder or 'Current'}",
+        "Reestimation complete - average log prob per frame = "
+        f"{totals.log_likelihood / totals.n_frames:e}",
+        f"     - total frames seen          = {totals.n_frames:e}",
+    )
+    return status
+
+
+def _gathered(
+    call: HtkCall, words: Sequence[str], models: ModelSet, list_path: str
+) -> tuple[PassTotals, int]:
+    entries, finder = [parse_entry(word) for word in words], label_finder(call)
+    transcripts = read_transcripts(entries, finder, models.logical, list_path)
+    job = EmbeddedPass(models, FeatureLoader(call.config), beams(call))
+    tasks = file_tasks(entries, job.least_task_bytes)
+    work = [
+        (entries[task.start : task.stop], transcripts[task.start : task.stop]) for task in tasks
+    ]
+    tally = Tally(call, len(entries), "were used")
+
+    def parts() -> Iterator[PassTotals]:
+        results = ordered_map(job, work, call.options.n_threads)
+        for (own, _), (totals, outcomes) in zip(
+            work, progress(results, len(work), "batches"), strict=True
+        ):
+            for entry, outcome in zip(own, outcomes, strict=True):
+                if call.trace & 1:
+                    paths = entry.logical, finder.label_name(entry.logical)
+                    print(" Processing Data: {}; Label {}".format(*map(os.path.basename, paths)))
+                if isinstance(outcome, NoPathError):
+                    tally.fail(entry.logical, outcome)
+                else:
+                    call.report(f" Utterance prob per frame = {outcome:e}")
+            yield totals
+
+    return tree_reduce(PassTotals.add, parts()), tally.finish()
+
+
+def _merged(paths: Sequence[str], models: ModelSet) -> PassTotals:
+    from pyhmmk.formats.accumulators import fingerprint, read_accumulators
+
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
+        raise InputError("an accumulator file is given twice, and would count double")
+    expected = fingerprint(models)
+    return tree_reduce(PassTotals.add, (read_accumulators(p, models, expected) for p in paths))
+
+
+def _updated(call: HtkCall, models: ModelSet, totals: PassTotals) -> ModelSet:
+    given = call.options
+    counts = {models.hmms[hmm].name: totals.n_examples[hmm] for hmm in models.logical.values()}
+    if rare := [f"{name} ({n})" for name, n in counts.items() if n < given.min_examples]:
+        warn(
+            f"{len(rare)} models have fewer than {given.min_examples} examples, and keep the "
+            f"parameters that they do not share: {listing(rare)}"
+        )
+    weight = (given.min_weight or 0.0) * MIN_WEIGHT
+    floors = htk_floors(models, data_variance(models, totals), given.min_variance or 0.0, weight)
+    update = MlUpdate(floors, given.flags, keep_free_ending=False, symbols="truncated")
+    return update_frequent(models, totals, update, given.min_examples)
+
+
+TOOL = Tool(
+    "HERest",
+    "hmmList trainFiles...",
+    "Re-estimate a set of models on transcribed utterances: one pass of embedded Baum-Welch.",
+    "HERest -t 250 150 1000 -I phones.mlf -S train.scp -H hmm0/hmmdefs -M hmm1 monophones",
+    OPTIONS,
+    run,
+    ADAPTATION | {"-r": "single-pass retraining"},
+)

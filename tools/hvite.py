@@ -1,0 +1,204 @@
+"""HVite: recognition and forced alignment."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.corpus.tasks import file_tasks
+from pyhmmk.corpus.transcripts import read_transcripts
+from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.decode.files import DecodingJob, Result, Source
+from pyhmmk.decode.transcription import FORMAT_LETTERS, Layout, as_labels
+from pyhmmk.errors import InputError
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.dictionary import read_dictionary
+from pyhmmk.formats.files import renamed
+from pyhmmk.formats.labels import Transcription
+from pyhmmk.formats.script import ScriptEntry, parse_entry
+from pyhmmk.formats.slf import read_network, write_network
+from pyhmmk.graph.beams import NoPathError
+from pyhmmk.graph.contexts import ContextRules
+from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.word_graph import Weights, check_words
+from pyhmmk.model.words import Dictionary, WordNetwork
+
+from .cli.label_options import LABEL_OPTIONS, label_finder
+from .cli.model_options import BINARY, LOADING, load_listed_models
+from .cli.options import Option, UsageError, count, letters, non_negative, real, whole
+from .cli.progress import progress
+from .cli.result_options import RESULT_OPTIONS, write_results
+from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.tool import Call, Tool
+from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
+
+STATES_PER_MODEL = 3
+
+OPTIONS = (
+    Option("-a", "aligns", "align each file with the words of its labels"),
+    Option("-b word", "boundary", "with -a, put this word at both ends", (str,)),
+    Option(
+        "-w [file]",
+        "network",
+        "recognise with this network, or with each file's own lattice",
+        (str,),
+        n_optional=1,
+    ),
+    Option("-m", "phones", "write the models' boundaries"),
+    Option("-f", "states", "write the states' boundaries"),
+    Option(
+        "-n i [n]",
+        "n_best",
+        "keep i words before each word, and write the n best",
+        (count, count),
+        n_optional=1,
+    ),
+    Option(
+        "-o NSCTWMX",
+        "letters",
+        "scores per frame (N), times at frame centres (C); leave out scores (S), times (T), words "
+        "(W), models (M), contexts (X)",
+        (letters(FORMAT_LETTERS),),
+    ),
+    Option("-s f", "language_scale", "factor on the network's log probabilities", (real,), 1.0),
+    Option("-p f", "word_penalty", "log probability added for each word", (real,), 0.0),
+    Option("-r f", "pronunciation_scale", "factor on those of pronunciations", (real,), 1.0),
+    BEAM,
+    Option("-v f", "word_beam", "prune word ends with this beam", (non_negative,)),
+    Option("-u n", "max_models", "keep about this many models active", (whole,)),
+    Option("-c f", "tied_beam", "HTK's pruning of tied mixtures; all are scored here", (real,)),
+    Option("-z ext", "lattice_extension", "with -n, write a lattice for each file", (str,)),
+    Option(
+        "-q Atvaldmn", "lattice_fields", "the lattices' fields", (letters("Atvaldmnr"),), "tvaldmn"
+    ),
+    *RESULT_OPTIONS,
+    *LOADING,
+    BINARY._replace(help="accepted as in HTK, where it concerns only adapted models"),
+    SOURCE_FORMAT,
+    *LABEL_OPTIONS,
+    *STANDARD,
+    THREADS,
+    *FAILURE_OPTIONS,
+)
+REFUSED = {
+    **dict.fromkeys(("-h", "-j", "-k", "-E", "-J", "-K"), "speaker adaptation"),
+    **dict.fromkeys(("-e", "-g"), "live audio"),
+    "-P": "writing labels in other formats",
+}
+
+
+def run(raw_call: Call) -> int:
+    call = start(raw_call)
+    given = call.options
+    if len(call.arguments) < 3:
+        raise UsageError("name the dictionary and the model list, then the files or -S")
+    if not given.aligns and given.network is None:
+        raise UsageError("give -w to recognise, or -a to align")
+    given.aligns = given.network is None  # as in HTK, -w wins
+    if given.lattice_extension and not given.n_best:
+        raise UsageError("lattices need -n, such as -n 4")
+    call.check_output(given.result_mlf, given.network if given.network is not True else None)
+    dictionary_path, list_path, *words = call.arguments
+    entries = [parse_entry(word) for word in words]
+    tasks = file_tasks(entries)
+    models, dictionary = load_listed_models(call, list_path), read_dictionary(dictionary_path)
+    call.report(
+        f"Read {len(set(models.logical.values()))} physical / {len(models.logical)} logical HMMs"
+    )
+    decoder = Decoder(
+        Engine(models, stored_constants=True), dictionary, ContextRules.from_config(call.config)
+    )
+    network, sources = _networks(call, entries, dictionary)
+    n_predecessors, n_best = given.n_best or (1, 1)
+    job = DecodingJob(
+        decoder,
+        FeatureLoader(call.config),
+        network,
+        Weights(given.language_scale, given.word_penalty, given.pronunciation_scale),
+        Pruning(
+            beams(call), given.word_beam or math.inf, STATES_PER_MODEL * (given.max_models or 0)
+        ),
+        "states" if given.states else "phones" if given.phones else "words",
+        n_predecessors,
+        n_best or 1,
+        makes_lattices=bool(given.lattice_extension),
+    )
+    job.check(sources)
+    tally = Tally(call, len(entries), "were aligned" if given.aligns else "were recognised")
+    layout = Layout(given.phones, given.states, given.letters or "")
+
+    def transcriptions() -> Iterator[tuple[str, Transcription]]:
+        work = [[(entries[number], sources[number]) for number in task] for task in tasks]
+        results = (result for own in ordered_map(job, work, given.n_threads) for result in own)
+        for entry, result in zip(entries, progress(results, len(entries), "files"), strict=True):
+            call.report(f"{'Aligning ' if given.aligns else ''}File: {entry.logical}")
+            if isinstance(result, NoPathError):
+                call.report("No tokens survived to final node of network")
+                tally.fail(entry.logical, result)
+                continue
+            _report(call, entry, result)
+            yield (
+                entry.logical,
+                [as_labels(h, result.period_100ns, layout) for h in result.hypotheses],
+            )
+        if len(tally.failures) == len(entries):
+            tally.finish()  # raises, so that no empty result replaces an earlier one
+
+    write_results(call, transcriptions())
+    return tally.finish()
+
+
+def _networks(
+    call: HtkCall, entries: Sequence[ScriptEntry], dictionary: Dictionary
+) -> tuple[WordNetwork | None, Sequence[Source]]:
+    """The network of all files, or else each file's own words or lattice."""
+    given = call.options
+    if given.aligns:
+        boundary = [given.boundary] if given.boundary else []
+        check_words(boundary, dictionary)
+        call.report("Label file will be used to align each file")
+        transcripts = read_transcripts(entries, label_finder(call), dictionary, call.arguments[0])
+        return None, [[*boundary, *words, *boundary] for words in transcripts]
+    if given.network is not True:
+        network = read_network(given.network)
+        call.report(f"Read lattice with {len(network.words)} nodes / {len(network.sources)} arcs")
+        return network, [None] * len(entries)
+    return None, [
+        renamed(entry.logical, given.label_folder, given.label_extension) for entry in entries
+    ]
+
+
+def _report(call: HtkCall, entry: ScriptEntry, result: Result) -> None:
+    given, best = call.options, result.hypotheses[0]
+    call.report(
+        "".join(f"{word.name} " for word in best.words)
+        + f" ==  [{result.n_frames} frames] {best.score / result.n_frames:.4f} "
+        f"[Ac={best.acoustic_score:.1f} LM={round(best.score - best.acoustic_score, 1) + 0.0:.1f}] "
+        f"(Act={result.mean_active / STATES_PER_MODEL:.1f})"
+    )
+    if result.lattice:
+        if given.result_folder == "*":
+            raise InputError("lattices are files, so -l must name a real folder")
+        header = {
+            "UTTERANCE": entry.logical,
+            "lmname": "" if given.network in (None, True) else given.network,
+            "lmscale": f"{given.language_scale:.2f}",
+            "wdpenalty": f"{given.word_penalty:.2f}",
+            "acscale": "1.00",
+            "vocab": call.arguments[0],
+        }
+        path = renamed(entry.logical, given.result_folder, given.lattice_extension)
+        write_network(path, result.lattice, header, given.lattice_fields)
+
+
+TOOL = Tool(
+    "HVite",
+    "dictionary hmmList testFiles...",
+    "Recognise files with a network of words, or align them with their transcripts.",
+    "HVite -t 250 -s 15 -w bigram.slf -H hmmdefs -S test.scp -l '*' -i rec.mlf dict hmmlist\n"
+    "HVite -a -m -b SENT-END -I words.mlf -H hmmdefs -S train.scp -i aligned.mlf dict hmmlist",
+    OPTIONS,
+    run,
+    REFUSED,
+)
