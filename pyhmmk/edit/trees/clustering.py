@@ -63,7 +63,7 @@ class Clustering:
         clusters = self.growing.clusters(merge_below)
         names = [f"{prefix}{number}" for number in range(1, len(clusters) + 1)]
         type, wanted = "h" if self._position is None else "s", set(names)
-        if taken := [m.name for m in models.macros if m.name in wanted and m.type == type]:
+        if taken := [m.name for m in models.macros if m.type == type and m.name in wanted]:
             raise InputError(f'~{type} "{taken[0]}" exists already; choose another macro name')
         groups = [np.concatenate([leaf.items for leaf in cluster]) for cluster in clusters]
         breadth = np.log(self._variances[..., : self._widths[0]]).sum(axis=(1, 2))

@@ -34,19 +34,21 @@ class GrowingTree:
         self.root = self._node(np.arange(len(moments)))
 
     def _node(self, items: Offsets) -> Node:
-        answers = self._answers[:, items]
-        useful = np.flatnonzero(answers.any(axis=1) & ~answers.all(axis=1))
-        if not len(useful):
-            return Node(items)
         moments = self.moments[items]
-        sides = np.stack([~answers[useful], answers[useful]]).astype(np.float64)
-        # einsum, because a threaded matrix product spins for longer than these small ones take.
-        pooled = np.einsum("aqi,isd->aqsd", sides, moments)
-        gains = log_likelihood(pooled).sum(axis=0) - log_likelihood(moments.sum(axis=0))
-        least = pooled[..., 0].sum(axis=-1).min(axis=0)
-        gains[(least < self._min_occupancy) | (least <= 0)] = -math.inf
+        frames = moments[..., 0].sum(axis=1)
+        if len(items) < 2 or frames.sum() < 2 * self._min_occupancy:
+            return Node(items)
+        yes = self._answers[:, items].astype(np.float64)
+        least = np.minimum(yes @ frames, (1 - yes) @ frames)
+        allowed = np.flatnonzero((least >= self._min_occupancy) & (least > 0))
+        if not len(allowed):
+            return Node(items)
+        sides = np.concatenate([np.ones((1, len(items))), yes[allowed], 1 - yes[allowed]])
+        pooled = sides @ moments.reshape(len(items), -1)
+        scores = log_likelihood(pooled.reshape(-1, *moments.shape[1:]))
+        gains = scores[1:].reshape(2, -1).sum(axis=0) - scores[0]
         best = int(np.argmax(gains >= gains.max() - SAME_GAIN * abs(gains.max())))
-        return Node(items, int(useful[best]), float(gains[best]))
+        return Node(items, int(allowed[best]), float(gains[best]))
 
     def split(self, node: Node) -> None:
         yes = self._answers[node.question, node.items]

@@ -6,13 +6,16 @@ sum of its frames and the sum of their squares. Pooling items is adding their mo
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.model_set import ABSENT, ModelSet
 
-LEAST_VARIANCE = 1e-30  # keeps the logarithm finite
+LEAST_VARIANCE = LEAST_FRAMES = 1e-30  # keep logarithms and quotients finite
+LOG_2_PI_E = math.log(2 * math.pi * math.e)
 
 
 def single_gaussians(models: ModelSet, states: Indices) -> Indices:
@@ -49,15 +52,17 @@ def moments_of(means: Doubles, variances: Doubles, occupancy: Doubles) -> Double
 
 def pooled_gaussian(moments: Doubles) -> tuple[Doubles, Doubles]:
     """The mean, about the items' average, and the variance."""
-    frames = moments[..., :1]
-    means, squares = np.split(moments[..., 1:] / np.where(frames > 0, frames, 1), 2, axis=-1)
-    return means, np.maximum(squares - means**2, LEAST_VARIANCE)
+    frames, size = moments[..., :1], moments.shape[-1] // 2
+    scale = 1 / np.maximum(frames, LEAST_FRAMES)
+    means, variances = moments[..., 1 : 1 + size] * scale, moments[..., 1 + size :] * scale
+    variances -= means * means
+    return means, np.maximum(variances, LEAST_VARIANCE, out=variances)
 
 
 def log_likelihood(moments: Doubles) -> Doubles:
     """Of the frames under their own Gaussian: -n/2 times the sum of 1 + log(2 pi variance)."""
     variances = pooled_gaussian(moments)[1]
-    per_frame = np.log(variances).sum(axis=-1) + variances.shape[-1] * (1 + np.log(2 * np.pi))
+    per_frame = np.log(variances).sum(axis=-1) + variances.shape[-1] * LOG_2_PI_E
     return np.asarray(-0.5 * (moments[..., 0] * per_frame).sum(axis=-1))
 
 
