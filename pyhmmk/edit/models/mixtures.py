@@ -1,0 +1,215 @@
+"""Splitting and merging the components of mixtures."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyhmmk.edit.models.pools import (
+    appended,
+    components_of,
+    copied,
+    indices,
+    log_determinants,
+    mixtures_of,
+    pointers,
+    spans,
+    starts_of,
+)
+from pyhmmk.errors import InputError
+from pyhmmk.formats.models.keywords import LARGEST_COUNT
+from pyhmmk.model.arrays import Doubles, Indices, Mask
+from pyhmmk.model.builder import MOST_POOL_VALUES
+from pyhmmk.model.model_set import ABSENT, MIN_WEIGHT, ModelSet
+from pyhmmk.model.selection import used_by
+
+SHIFT = 0.2  # of each half's mean, in standard deviations
+NARROW = 4  # a Gaussian whose gConst is so many deviations below the set's mean is split last
+LAST_RESORT = 5000  # the count of splits that puts it last
+
+
+def live_counts(models: ModelSet) -> Indices:
+    """How many components of each mixture are not defunct."""
+    is_live = models.component_weight > MIN_WEIGHT
+    return indices(np.bincount(models.component_mixture, is_live))
+
+
+def split_mixtures(
+    models: ModelSet, n_components: ArrayLike, mixtures: ArrayLike | None = None
+) -> ModelSet:
+    """MU: bring mixtures (default: all) up to a number of live components, or one number each.
+
+    Of the components split least often, the heaviest is halved and its means moved apart. The
+    second half takes a defunct component's place, or a new one. Both halves are untied; tied
+    states stay tied.
+    """
+    chosen, targets = _targets(models, n_components, mixtures)
+    n_splits = targets - live_counts(models)[chosen]
+    chosen, targets, n_splits = (values[n_splits > 0] for values in (chosen, targets, n_splits))
+    if not len(chosen):
+        return models
+    if int(targets.sum()) * max(models.stream_widths) > MOST_POOL_VALUES:
+        raise InputError(f"the models would need over {MOST_POOL_VALUES:,} values of one kind")
+    is_narrow = _is_narrow(models)
+    models = resized(models, chosen, np.maximum(np.diff(models.mixture_start)[chosen], targets))
+    weights, gaussians = models.component_weight, models.component_gaussian  # the copy's own
+    counts = np.where(is_narrow[gaussians], LAST_RESORT, 0).astype(np.float32)
+    shifts = np.zeros(len(weights))
+    is_new = np.zeros(len(weights), bool)
+    sizes = np.diff(models.mixture_start)[chosen]
+    for size in np.unique(sizes).tolist():
+        alike = sizes == size
+        places = models.mixture_start[chosen[alike], None] + np.arange(size)
+        for step in range(n_splits[alike].max()):
+            rows = places[n_splits[alike] > step]
+            is_live = (weights[rows] > MIN_WEIGHT) | is_new[rows]
+            merit = np.where(is_live, weights[rows].astype(np.float32) - counts[rows], -np.inf)
+            first, second = rows[:, 0] + merit.argmax(axis=1), rows[:, 0] + is_live.argmin(axis=1)
+            weights[first] = weights[second] = weights[first] / 2
+            counts[first] = counts[second] = counts[first] + 1
+            shifts[first], shifts[second] = shifts[first] + SHIFT, shifts[first] - SHIFT
+            gaussians[second] = gaussians[first]
+            is_new[first] = is_new[second] = True
+    models, gaussians[is_new] = shifted_copies(models, gaussians[is_new], shifts[is_new])
+    return models
+
+
+def shifted_copies(models: ModelSet, gaussians: Indices, by: Doubles) -> tuple[ModelSet, Indices]:
+    """Add wholly untied copies of Gaussians, with means moved by so many standard deviations."""
+    macros = models.macros
+    models, made = copied(replace(models, macros=()), "m", gaussians)
+    is_full = models.gaussian_variance[made] == ABSENT
+    variances = np.empty((len(made), models.means.shape[1]), np.float32)
+    variances[~is_full] = models.variances[models.gaussian_variance[made[~is_full]]]
+    precisions = models.precisions[models.gaussian_precision[made[is_full]]].astype(np.float64)
+    variances[is_full] = np.linalg.inv(precisions).diagonal(axis1=1, axis2=2)
+    means = models.gaussian_mean[made]
+    is_inside = np.arange(variances.shape[1]) < models.mean_widths[means, None]
+    models.means[means] += by[:, None] * np.sqrt(variances) * is_inside
+    return replace(models, macros=macros), made
+
+
+def resized(models: ModelSet, mixtures: Indices, new_sizes: Indices) -> ModelSet:
+    """Cut mixtures short, or pad them with components of weight 0 that are yet to be filled."""
+    old = np.diff(models.mixture_start)
+    sizes = old.copy()
+    sizes[mixtures] = new_sizes
+    starts, n_kept = starts_of(sizes), np.minimum(old, sizes)
+    before, after = spans(models.mixture_start[:-1], n_kept), spans(starts[:-1], n_kept)
+    weights, gaussians = np.zeros(starts[-1]), np.full(starts[-1], ABSENT, np.int32)
+    weights[after], gaussians[after] = (
+        models.component_weight[before],
+        pointers(models, "m")[before],
+    )
+    return replace(
+        models, mixture_start=starts, component_weight=weights, component_gaussian=gaussians
+    )
+
+
+def merge_mixtures(
+    models: ModelSet, n_components: ArrayLike, mixtures: ArrayLike | None = None
+) -> ModelSet:
+    """MD: drop defunct components, then merge the cheapest pair until so many are left."""
+    chosen, targets = _targets(models, n_components, mixtures)
+    is_large = np.diff(models.mixture_start)[chosen] > targets
+    chosen, targets = chosen[is_large], targets[is_large]
+    components = components_of(models, chosen)
+    if (models.gaussian_variance[models.component_gaussian[components]] == ABSENT).any():
+        raise InputError("only components with diagonal covariances can be merged")
+    if not len(chosen):
+        return models
+    merged = [_merged(models, m, n) for m, n in zip(chosen.tolist(), targets.tolist(), strict=True)]
+    weights, gaussians, means, variances = map(np.concatenate, zip(*merged, strict=True))
+    sizes = indices([len(mixture[0]) for mixture in merged])
+    is_new = gaussians == ABSENT
+    widths = np.repeat(np.take(models.stream_widths, chosen % models.n_streams), sizes)[is_new]
+    numbers = np.arange(len(widths))
+    gaussians[is_new] = models.n_gaussians + numbers
+    models = appended(
+        resized(models, chosen, sizes),
+        means=means[is_new],
+        mean_widths=widths,
+        variances=variances[is_new],
+        variance_widths=widths,
+        gaussian_mean=len(models.means) + numbers,
+        gaussian_variance=len(models.variances) + numbers,
+        gaussian_precision=np.full(len(numbers), ABSENT),
+    )
+    components = components_of(models, chosen)
+    models.component_weight[components], models.component_gaussian[components] = weights, gaussians
+    return models
+
+
+def _merged(
+    models: ModelSet, mixture: int, target: int
+) -> tuple[Doubles, Indices, Doubles, Doubles]:
+    """Weights, Gaussians (ABSENT for a merged one), means and variances."""
+    components = np.arange(*models.mixture_start[mixture : mixture + 2])
+    components = components[models.component_weight[components] > MIN_WEIGHT]
+    weights, gaussians = models.component_weight[components], models.component_gaussian[components]
+    means = models.means[models.gaussian_mean[gaussians]].astype(np.float64)
+    variances = models.variances[models.gaussian_variance[gaussians]].astype(np.float64)
+
+    def pooled(a: int, others: slice) -> tuple[Doubles, Doubles]:
+        share = (weights[others] / (weights[a] + weights[others]))[:, None]
+        gap = means[others] - means[a]
+        spread = variances[a] + share * (variances[others] - variances[a] + (1 - share) * gap**2)
+        return means[a] + share * gap, spread
+
+    def costs_with(a: int) -> Doubles:
+        """The log likelihood lost by merging `a` with each component."""
+        own = weights * np.log(variances).sum(axis=1)
+        joint = (weights[a] + weights) * np.log(pooled(a, slice(None))[1]).sum(axis=1)
+        return np.where(np.arange(len(weights)) == a, np.inf, joint - own - own[a])
+
+    n = len(weights)
+    costs = np.array([costs_with(a) for a in range(n)])
+    while n > target:
+        a, b = sorted(divmod(int(costs[:n, :n].argmin()), n))
+        (means[a],), (variances[a],) = pooled(a, slice(b, b + 1))
+        weights[a], gaussians[a] = weights[a] + weights[b], ABSENT
+        n -= 1
+        for values in (weights, gaussians, means, variances, costs, costs.T):
+            values[b] = values[n]
+        costs[a] = costs[:, a] = costs_with(a)
+    return weights[:n], gaussians[:n], means[:n], variances[:n]
+
+
+def resize_by_occupancy(
+    models: ModelSet, occupancy: Doubles, average: float, power: float, n_steps: int = 1
+) -> ModelSet:
+    """PS: make each state's components proportional to a power of its occupancy.
+
+    Mixtures that grow go one of `n_steps` steps towards their size.
+    """
+    states = indices(np.flatnonzero(used_by(models, models.logical.values())["s"]))
+    if not occupancy[states].any():
+        raise InputError("no state has any occupancy")
+    shares = (occupancy[states] / occupancy[states].max()) ** power
+    wanted = np.maximum(np.floor(average * shares / shares.mean() + 0.5), 1)
+    mixtures = mixtures_of(models, states)
+    wanted, now = wanted.repeat(models.n_streams), live_counts(models)[mixtures]
+    targets = np.where(wanted > now, now + (wanted - now + n_steps - 1) // n_steps, wanted)
+    return split_mixtures(merge_mixtures(models, targets, mixtures), targets, mixtures)
+
+
+def _targets(
+    models: ModelSet, n_components: ArrayLike, mixtures: ArrayLike | None
+) -> tuple[Indices, Indices]:
+    if models.is_discrete:
+        raise InputError("discrete models have no Gaussians to split or merge")
+    chosen = indices(np.arange(len(models.mixture_start) - 1) if mixtures is None else mixtures)
+    targets = np.broadcast_to(n_components, chosen.shape)
+    if ((targets < 1) | (targets > LARGEST_COUNT)).any():
+        raise InputError(f"a mixture has from 1 to {LARGEST_COUNT} components")
+    chosen, firsts = np.unique(chosen, return_index=True)
+    return chosen, indices(targets[firsts])
+
+
+def _is_narrow(models: ModelSet) -> Mask:
+    widths = models.mean_widths[models.gaussian_mean]
+    constants = log_determinants(models) + widths * np.log(2 * np.pi)
+    used = constants[used_by(models, range(len(models.hmms)))["m"]]
+    return np.asarray(constants < used.mean() - NARROW * used.std() - 1e-6)

@@ -1,0 +1,66 @@
+"""HHEd: edit a model set with a script."""
+
+from __future__ import annotations
+
+import os
+
+from pyhmmk.edit.models.cloning import without_aliases
+from pyhmmk.edit.models.editor import Editor
+from pyhmmk.edit.models.script import read_script
+from pyhmmk.errors import InputError
+from pyhmmk.formats.models.files import write_models
+
+from .cli.model_options import LOADING, SAVING, load_listed_models, save, saves_binary
+from .cli.options import Option, UsageError
+from .cli.outputs import check_output_file
+from .cli.standard import STANDARD, start
+from .cli.tool import Call, Tool
+
+OPTIONS = (
+    Option("-o ext", "output_extension", "extension of the edited models' own files", (str,)),
+    Option("-w file", "output_file", "save everything in this one file", (str,)),
+    Option("-z", "drops_aliases", "use only the physical models' names"),
+    *LOADING,
+    *SAVING,
+    *STANDARD,
+)
+WRITE_THEIR_LAST_ARGUMENT = ("CO", "MT", "ST")
+
+
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
+    given = call.options
+    if len(call.arguments) != 2:
+        raise UsageError("name the edit script, then the model list")
+    script_path, list_path = call.arguments
+    commands = read_script(script_path)
+    output = given.output_file and os.path.join(given.output_folder or "", given.output_file)
+    if output and os.path.isdir(output):
+        raise InputError(f"{output} is a folder; name a file")
+    if output and os.path.realpath(output) in map(os.path.realpath, call.arguments):
+        raise InputError(f"{output} is the script or the model list; name another file to write")
+    for command in commands:
+        if command.name in WRITE_THEIR_LAST_ARGUMENT:
+            check_output_file(command.arguments[-1], [script_path, *given.model_files])
+    models = load_listed_models(call, list_path)
+    if given.drops_aliases:
+        models = without_aliases(models)
+    call.report(f"HHEd\n {len(models.logical)}/{len(set(models.logical.values()))} Models Loaded")
+    models = Editor(models, call.config, print, call.trace).run(commands)
+    call.report("\nSaving new HMM files ...")
+    if output:
+        write_models(output, models, binary=saves_binary(call))
+    else:
+        save(call, models, given.output_extension or given.model_extension)
+    call.report("Edit Complete")
+
+
+main = Tool(
+    "HHEd",
+    "script hmmlist",
+    "Edit models: split mixtures, clone, tie, cluster. An empty script converts text and binary.",
+    "HHEd -H hmm4/macros -H hmm4/hmmdefs -M hmm5 sil.hed monophones",
+    OPTIONS,
+    run,
+    {"-Q": "a summary of the commands; see docs/hhed.md"},
+)
