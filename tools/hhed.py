@@ -24,7 +24,7 @@ OPTIONS = (
     *SAVING,
     *STANDARD,
 )
-WRITE_THEIR_LAST_ARGUMENT = ("CO", "MT", "ST")
+OUTPUT_ARGUMENTS = {"CO": slice(1), "MT": slice(1, 2), "ST": slice(1)}
 
 
 def run(raw_call: Call) -> None:
@@ -40,8 +40,8 @@ def run(raw_call: Call) -> None:
     if output and os.path.realpath(output) in map(os.path.realpath, call.arguments):
         raise InputError(f"{output} is the script or the model list; name another file to write")
     for command in commands:
-        if command.name in WRITE_THEIR_LAST_ARGUMENT:
-            check_output_file(command.arguments[-1], [script_path, *given.model_files])
+        for path in command.arguments[OUTPUT_ARGUMENTS.get(command.name, slice(0))]:
+            check_output_file(path, [script_path, *given.model_files])
     models = load_listed_models(call, list_path)
     if given.drops_aliases:
         models = without_aliases(models)
@@ -55,7 +55,7 @@ def run(raw_call: Call) -> None:
     call.report("Edit Complete")
 
 
-main = Tool(
+TOOL = Tool(
     "HHEd",
     "script hmmlist",
     "Edit models: split mixtures, clone, tie, cluster. An empty script converts text and binary.",

@@ -184,7 +184,7 @@ class Editor:
         return items and grouping.cluster_states(
             self.models,
             stem,
-            self._finder.slot_state[items.owners],
+            items,
             n_clusters=count,
             threshold=threshold,
             occupancy=self._loaded_occupancy() if self._min_occupancy else None,
@@ -201,8 +201,10 @@ class Editor:
         write_model_list(path, models := cloning.compact_models(self.models))
         return models
 
-    def _mt(self, path: str, new_path: str) -> ModelSet:
-        write_model_list(new_path, models := cloning.make_triphones(self.models, [*_listed(path)]))
+    def _mt(self, path: str, new_path: str | None = None) -> ModelSet:
+        models = cloning.make_triphones(self.models, [*_listed(path)])
+        if new_path:
+            write_model_list(new_path, models)
         return models
 
     def _dp(self, types: str, suffixes: Sequence[str]) -> ModelSet:
@@ -254,12 +256,11 @@ class Editor:
         return replace(self.models, file_options=self.models.file_options | {SET_ID: name})
 
     def _hk(self, kind: str) -> ModelSet:
-        options = {k: v for k, v in self.models.file_options.items() if k != TIED_MIXTURES}
         if kind == "TIEDHS":
-            grouping.check_fully_tied(self.models)
-            options[TIED_MIXTURES] = "T"
-        elif self.models.is_discrete != (kind == "DISCRETEHS"):
+            return grouping.as_tied_mixtures(self.models)
+        if self.models.is_discrete != (kind == "DISCRETEHS"):
             raise InputError("conversion to or from discrete models is not supported")
+        options = {k: v for k, v in self.models.file_options.items() if k != TIED_MIXTURES}
         return replace(self.models, file_options=options)
 
     def _ls(self, path: str) -> None:

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyhmmk.edit.models.items import Items
 from pyhmmk.edit.models.mixtures import SHIFT, resized, shifted_copies
-from pyhmmk.edit.models.pools import components_of, distinct, indices, mixtures_of, starts_of
-from pyhmmk.edit.models.tying import tie_states, with_macros
+from pyhmmk.edit.models.pools import components_of, distinct, indices, mixtures_of, pointers, starts_of
+from pyhmmk.edit.models.tying import tie, with_macros
 from pyhmmk.errors import InputError
 from pyhmmk.formats.models.keywords import TIED_MIXTURES
 from pyhmmk.graph.scorer import make_scorer
@@ -24,7 +25,7 @@ MOST_CLUSTERED = 20_000  # the table of distances is square
 def cluster_states(
     models: ModelSet,
     stem: str,
-    states: Indices,
+    items: Items,
     *,
     n_clusters: int = 1,
     threshold: float = math.inf,
@@ -36,7 +37,8 @@ def cluster_states(
     Merging stops at `n_clusters`, or at a distance of `threshold`. Then each cluster with less
     than `min_occupancy` joins its nearest.
     """
-    states = distinct(states)[::-1]
+    listed = pointers(models, "s")[items.owners]
+    states = distinct(listed)
     if len(states) > MOST_CLUSTERED:
         raise InputError(f"at most {MOST_CLUSTERED:,} states can be clustered at once")
     distances = state_distances(models, states)
@@ -62,8 +64,8 @@ def cluster_states(
         if frames >= min_occupancy:
             break
         merge(a, int(nearest[a]))
-    groups = [members[::-1] for members in clusters.values()]
-    return tie_states(models, groups, [f"{stem}{n + 1}" for n in range(len(groups))])
+    groups = (items.owners[np.isin(listed, members)][::-1] for members in clusters.values())
+    return tie(models, [(f"{stem}{n}", Items("s", slots)) for n, slots in enumerate(groups, 1)])
 
 
 def state_distances(models: ModelSet, states: Indices) -> Doubles:
@@ -124,18 +126,18 @@ def tie_mixtures(
     return with_macros(models, macros)
 
 
-def check_fully_tied(models: ModelSet) -> None:
-    """Refuse a set unless, in each stream, all states share the same Gaussians."""
+def as_tied_mixtures(models: ModelSet) -> ModelSet:
+    """HK TIEDHS: name each stream's one pool as HTK does, and save the set with <TMIX>."""
     states = indices(np.flatnonzero(used_by(models, range(len(models.hmms)))["s"]))
+    macros = [macro for macro in models.macros if macro.type != "m"]
     for stream, mixtures in enumerate(mixtures_of(models, states).reshape(len(states), -1).T, 1):
-        pools = {
-            models.component_gaussian[slice(*models.mixture_start[m : m + 2])].tobytes()
-            for m in mixtures.tolist()
-        }
-        if models.is_discrete or len(pools) > 1:
-            raise InputError(
-                f"stream {stream} has no single pool of Gaussians; use JO and TI first"
-            )
+        pool = models.component_gaussian[components_of(models, mixtures[:1])]
+        every = models.component_gaussian[components_of(models, mixtures)]
+        if models.is_discrete or not np.array_equal(every, np.tile(pool, len(states))):
+            raise InputError(f"stream {stream} has no one pool of Gaussians; use JO and TI first")
+        macros += (Macro("m", f"TM_{stream}_{n}", g, "") for n, g in enumerate(pool.tolist(), 1))
+    options = models.file_options | {TIED_MIXTURES: "T"}
+    return replace(models, macros=tuple(macros), file_options=options)
 
 
 def _floored(weights: Doubles, least: float) -> Doubles:

@@ -136,6 +136,14 @@ def _within(numbers: Indices, ranges: Ranges) -> Mask:
     return inside
 
 
+def _backwards(starts: Indices, parents: Indices, ranges: Ranges, first_number: int) -> Indices:
+    """Each parent's children with these numbers, from the last to the first as in HTK."""
+    sizes = starts[parents + 1] - starts[parents]
+    positions = np.repeat(sizes - 1, sizes) - spans(np.zeros_like(sizes), sizes)
+    children = indices(np.repeat(starts[parents], sizes) + positions)
+    return children[_within(positions + first_number, ranges)]
+
+
 class ItemFinder:
     """Answers many item lists on one set. `following` keeps what an edit left valid."""
 
@@ -174,11 +182,7 @@ class ItemFinder:
         hmms = indices([models.logical[name] for name in self.logical_names(item_set)])
         if type in "ht":
             return hmms
-        firsts = self.slot_starts[hmms]
-        sizes = self.slot_starts[hmms + 1] - firsts
-        # HTK goes through each model's states from the last to the first.
-        positions = np.repeat(sizes - 1, sizes) - spans(np.zeros_like(sizes), sizes)
-        slots = (np.repeat(firsts, sizes) + positions)[_within(positions + 2, item_set.states)]
+        slots = _backwards(self.slot_starts, hmms, item_set.states, first_number=2)
         if type == "s":
             return slots
         states = distinct(self.slot_state[slots])
@@ -190,7 +194,5 @@ class ItemFinder:
             return mixtures
         if models.is_discrete:
             raise InputError(f"discrete models have no {ITEM_NAMES[type]}")
-        sizes = models.mixture_start[mixtures + 1] - models.mixture_start[mixtures]
-        numbers = spans(np.ones_like(sizes), sizes)
-        components = components_of(models, mixtures)[_within(numbers, item_set.components)]
+        components = _backwards(models.mixture_start, mixtures, item_set.components, first_number=1)
         return components if type == "m" else models.component_gaussian[components]

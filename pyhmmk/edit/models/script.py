@@ -31,7 +31,7 @@ SIGNATURES = {
     "LT": "w",
     "MD": "n {p}",
     "MM": "w {tswmuv}",
-    "MT": "w w",
+    "MT": "w w?",
     "MU": "+ {p}",
     "NC": "n w {s}",
     "PS": "f f n?",

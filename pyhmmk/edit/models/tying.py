@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyhmmk.edit.models.items import ITEM_NAMES, Items
+from pyhmmk.edit.models.names import htk_order
 from pyhmmk.edit.models.pools import (
     appended,
     copied,
@@ -75,22 +76,36 @@ def tie(models: ModelSet, ties: Sequence[tuple[str, Items]]) -> ModelSet:
         models = _with_stream_weights(models, np.concatenate([items.owners for _, items in ties]))
     entries, sizes = pointers(models, type), _entry_sizes(models, type)
     scores = typicality(models) if type == "s" else np.zeros(len(sizes))
-    # Tie number k makes entry `len(sizes) + k`, which a later tie may take up again.
-    originals = indices(np.arange(len(sizes) + len(ties)))
-    values = getattr(models, VALUES[type][0]) if type in "uv" else np.empty((len(sizes), 0))
-    values = np.concatenate([values, np.zeros((len(ties), values.shape[1]), values.dtype)])
-    for new, (name, items) in enumerate(ties, len(sizes)):
+    if type in "uv":  # each tie makes a new vector
+        models, made = copied(models, type, indices([entries[i.owners[0]] for _, i in ties]))
+        values, sizes = getattr(models, VALUES[type][0]), _entry_sizes(models, type)
+    macros = []
+    for number, (name, items) in enumerate(ties):
         tied = entries[items.owners]
-        if len(set(sizes[originals[tied]].tolist())) > 1:
+        if (sizes[tied] != sizes[tied[0]]).any():
             raise UnequalSizesError(type, name)
-        originals[new] = originals[tied[scores[originals[tied]].argmax()]]
-        values[new] = values[tied].mean(0, np.float64) if type == "u" else values[tied].max(0)
-        entries[items.owners] = new
-    models, made = copied(models, type, originals[len(sizes) :])
-    if type in "uv":
-        getattr(models, VALUES[type][0])[made] = values[made]  # the array is the copy's own
-    macros = [Macro(type, name, int(new), "") for (name, _), new in zip(ties, made, strict=True)]
-    return with_macros(with_pointers(models, type, entries), macros)
+        if type in "uv":
+            shared, rows = made[number], values[tied]
+            values[shared] = rows.mean(0, np.float64) if type == "u" else rows.max(0)
+        else:
+            shared = tied[scores[tied].argmax()]
+        entries[items.owners] = shared
+        macros.append(Macro(type, name, int(shared), ""))
+    return _preferred_names_first(with_macros(with_pointers(models, type, entries), macros), type)
+
+
+def _preferred_names_first(models: ModelSet, type: str) -> ModelSet:
+    """An entry with several names is referred to by the first; make that the one HTK uses."""
+    places: dict[int, list[int]] = {}
+    macros = list(models.macros)
+    for at, macro in enumerate(macros):
+        if macro.type == type:
+            places.setdefault(macro.entry, []).append(at)
+    for first, *others in places.values():
+        if others:
+            best = max([first, *others], key=lambda at: htk_order(macros[at].name))
+            macros[first], macros[best] = macros[best], macros[first]
+    return replace(models, macros=tuple(macros))
 
 
 def untie(models: ModelSet, items: Items) -> ModelSet:
