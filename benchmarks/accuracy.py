@@ -1,7 +1,7 @@
 """The default classifier's cross-validated accuracy. This is not part of `make bench`.
 
-    python benchmarks/accuracy.py folds character_trajectories.mat     # five folds
-    python benchmarks/accuracy.py speakers fsdd/recordings             # each speaker left out
+python benchmarks/accuracy.py folds character_trajectories.mat     # five folds
+python benchmarks/accuracy.py speakers fsdd/recordings             # each speaker left out
 """
 
 import sys
@@ -33,7 +33,9 @@ def main(protocol: str, path: str) -> None:
         trained, _ = train_classifier([sequences[row] for row in rows], labels, Request(), groups)
         test = [sequences[row] for row in np.flatnonzero(is_test).tolist()]
         ml = trained._replace(classifier=trained.ml_classifier or trained.classifier)
-        own = [int((m.scores(test).argmax(axis=1) != targets[is_test]).sum()) for m in (ml, trained)]
+        own = [
+            int((m.scores(test).argmax(axis=1) != targets[is_test]).sum()) for m in (ml, trained)
+        ]
         errors += own
         print(f"{trained.sizes}, {trained.n_iterations} iterations: errors {own[0]} (ML), {own[1]}")
     print("accuracy: {:.2%} (ML), {:.2%} (default)".format(*(1 - errors / len(targets))))

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 # Each is a module here with `run(session) -> Table`.
-BENCHMARKS = ("scoring", "training")
+BENCHMARKS = ("scoring", "training", "speech")
 PEERS = ("hmmlearn", "htk")
 THREAD_LIMITS = (
     "PYHMMK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",

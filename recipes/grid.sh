@@ -49,37 +49,6 @@ The results are WORK/results.tsv and WORK/convergence.png. A second run trains o
     fi
 }
 
-# require_choice NAME VALUE...: the variable must hold one of these.
-require_choice() {
-    local value
-    for value in "${@:2}"; do [[ ${!1} != "$value" ]] || return 0; done
-    misused "$1 must be one of ${*:2}; not '${!1}'"
-}
-
-# corpus_files PATTERN: the corpus's files with such a name, in any case; not a Mac's ._ files.
-corpus_files() { find -L "$CORPUS" -type f -iname "$1" ! -name '._*' | sort; }
-
-# open_corpus PATTERN: link the corpus as `corpus`. If it has no such files, unpack its archive.
-open_corpus() {
-    local archive
-    if [[ -z $(corpus_files "$1") ]]; then
-        archive=$(corpus_files '*.tar*' | sed -n 1p)
-        [[ -n $archive ]] || die "$CORPUS has no files like $1, and no tar archive"
-        ARCHIVE=$archive
-        stage unpack "$(cksum <"$archive")"
-        CORPUS=$PWD/unpacked
-        [[ -n $(corpus_files "$1") ]] || die "$archive has no files like $1"
-    fi
-    link_corpus "$CORPUS" corpus
-}
-
-unpack() {
-    [[ ! -d unpacked ]] || chmod -R u+w unpacked
-    rm -rf unpacked
-    mkdir unpacked
-    logged tar -xf "$ARCHIVE" -C unpacked
-}
-
 # write_fold FOLD: from lines `train|test<TAB>file`.
 write_fold() {
     mkdir -p "$1"

@@ -22,6 +22,14 @@ CHAIN = [
     f"HDisc -i 2 {DATA} -H ml/hmmdefs -M mm init/hmmlist",
     "HClassify -H mm/hmmdefs -S train.scp -i rec.mlf init/hmmlist",
     "HResults -I words.mlf init/hmmlist rec.mlf",
+    f"HERest {DATA} -H ml/hmmdefs -M embedded init/hmmlist",
+    "HHEd -H ml/hmmdefs -M copy empty init/hmmlist",
+    "HLEd -i copy.mlf empty words.mlf",
+    "HDMan sorted dict",
+    "HParse grammar grammar.slf",
+    "HLStats -b bigram -o init/hmmlist words.mlf",
+    "HBuild init/hmmlist loop.slf",
+    "HVite -w grammar.slf -H ml/hmmdefs -S train.scp -i rec.mlf dict init/hmmlist",
 ]
 
 
@@ -34,6 +42,9 @@ def recordings(tmp_path, rng):
             audio.setparams((1, 2, 8000, 0, "NONE", ""))
             audio.writeframes((3000 * tone + rng.normal(0, 500, 4000)).astype("<i2").tobytes())
     texts = {
+        "empty": "",
+        "dict": "low low\nhigh high\n",
+        "grammar": "( low | high )",
         "code.cfg": "SOURCEFORMAT=WAV\nTARGETKIND=MFCC_D\nTARGETRATE=100000\n",
         "code.scp": "".join(f"{name}.wav {name}.mfc\n" for name in names),
         "train.scp": "".join(f"{name}.mfc\n" for name in names),

@@ -62,7 +62,8 @@ def run(raw_call: Call) -> int:
     models = load_listed_models(call, list_path)
     n_physical = len(set(models.logical.values()))
     call.report(
-        f"{len(models.logical)} Logical/{n_physical} Physical Models Loaded, VecSize={models.vector_size}"
+        f"{len(models.logical)} Logical/{n_physical} Physical Models Loaded, "
+        f"VecSize={models.vector_size}"
     )
     status = 0
     if given.part == 0:

@@ -22,7 +22,8 @@ from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.word_graph import Weights, check_words
-from pyhmmk.model.words import Dictionary, WordNetwork
+from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.model.words import WordNetwork
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.model_options import BINARY, LOADING, load_listed_models

@@ -12,7 +12,8 @@ from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.model.arrays import Floats
-from pyhmmk.model.words import Dictionary, WordNetwork
+from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.model.words import WordNetwork
 
 
 class Pruning(NamedTuple):

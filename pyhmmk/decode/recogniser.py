@@ -27,8 +27,9 @@ from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine, check_fit
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.arrays import Floats
+from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.model.words import Dictionary, WordNetwork
+from pyhmmk.model.words import WordNetwork
 
 # A search that fails is tried again with a wider beam, and in the end with one that prunes nothing.
 WIDENING = Beams(300, 0, 1e9, factor=8)

@@ -16,25 +16,17 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import PassTotals, Statistics
 
 MAGIC, VERSION = b"pyhmmk-accumulators ", 1
+PARAMETERS = (
+    "means", "variances", "precisions", "gaussian_mean", "gaussian_variance", "gaussian_precision",
+    "component_gaussian", "component_weight", "mixture_start", "stream_weights",
+    "state_stream_weights", "flat_transitions",
+)  # fmt: skip
 
 
 def fingerprint(models: ModelSet) -> str:
     """Differs if any parameter, tie or model does."""
     digest = hashlib.sha256(repr((str(models.kind), models.stream_widths, models.hmms)).encode())
-    for name in [
-        "means",
-        "variances",
-        "precisions",
-        "gaussian_mean",
-        "gaussian_variance",
-        "gaussian_precision",
-        "component_gaussian",
-        "component_weight",
-        "mixture_start",
-        "stream_weights",
-        "state_stream_weights",
-        "flat_transitions",
-    ]:
+    for name in PARAMETERS:
         array = getattr(models, name)
         digest.update(array.astype(array.dtype.newbyteorder("<")).tobytes())
     return digest.hexdigest()
@@ -73,7 +65,7 @@ def read_accumulators(path: PathLike, models: ModelSet, models_fingerprint: str)
     if not math.isfinite(values.sum()):
         raise InputError(f"{path} holds numbers that are not finite; make it again")
     for array in arrays:
-        array.flat, values = values[: array.size], values[array.size :]
+        array.reshape(-1)[:], values = values[: array.size], values[array.size :]
     totals.log_likelihood, totals.n_frames = float(arrays[0][0]), int(arrays[0][1])
     totals.n_examples[:] = arrays[0][2:]
     return totals

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pyhmmk.formats.config import Config
-from pyhmmk.model.words import Dictionary
+from pyhmmk.model.dictionary import Dictionary
 
 Context = str | None  # None at a boundary
 

@@ -32,7 +32,8 @@ def make_scorer(models: ModelSet, stored_constants: bool = False) -> MixtureScor
         is_stale = abs(constants + 0.5 * models.stored_gconsts) > 1e-3  # not for NaN
         if is_stale.any():
             warn(
-                f"{is_stale.sum()} Gaussians have a <GCONST> that disagrees with their variances, and is used as in HTK; HHEd recomputes them"
+                f"{is_stale.sum()} Gaussians have a <GCONST> that disagrees with their "
+                "variances, and is used as in HTK; saving the set with HHEd recomputes them"
             )
         constants = np.where(is_stale, -0.5 * models.stored_gconsts, constants)
     return GaussianScorer(

@@ -15,10 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError, listing, suggestion
+from pyhmmk.formats.labels import LOG_ZERO
 from pyhmmk.graph.contexts import Context, Contexts
 from pyhmmk.kernels.graph import Graph, SilentCycleError, Topologies
 from pyhmmk.model.arrays import Indices
-from pyhmmk.model.words import Dictionary, Pronunciation, WordNetwork
+from pyhmmk.model.dictionary import Dictionary, Pronunciation
+from pyhmmk.model.words import WordNetwork
 
 Pair = tuple[Context, Context]
 NO_HMM = -1
@@ -93,7 +95,7 @@ def expand_words(
     for (left, _), junction in ports[network.start][0].items():
         if left is None:
             builder.link(0, junction)
-    scaled = (weights.language_scale * network.log_probabilities).tolist()
+    scaled = (weights.language_scale * np.maximum(network.log_probabilities, LOG_ZERO)).tolist()
     for (source, target), log_weight in zip(arcs, scaled, strict=True):
         exits, entries = ports[source][1], ports[target][0]
         fewer, more = (exits, entries) if len(exits) < len(entries) else (entries, exits)

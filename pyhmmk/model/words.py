@@ -1,4 +1,4 @@
-"""Dictionaries and networks of words, as plain data."""
+"""A network of words, as plain data."""
 
 from __future__ import annotations
 
@@ -8,15 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.model.arrays import Doubles, Indices
-
-
-class Pronunciation(NamedTuple):
-    phones: tuple[str, ...]
-    output: str | None = None  # what recognition writes: None for the word itself, "" for nothing
-    probability: float = 1.0
-
-
-Dictionary = dict[str, list[Pronunciation]]
 
 
 class WordNetwork(NamedTuple):
