@@ -10,7 +10,6 @@ import numpy as np
 
 from pyhmmk.edit.models.names import NameIndex
 from pyhmmk.edit.models.pools import (
-    components_of,
     distinct,
     indices,
     mixtures_of,

@@ -182,7 +182,7 @@ def resize_by_occupancy(
 ) -> ModelSet:
     """PS: make each state's components proportional to a power of its occupancy.
 
-    Mixtures that grow go one of `n_steps` steps towards their size.
+    Mixtures that grow go one of `n_steps` geometric steps towards their size.
     """
     states = indices(np.flatnonzero(used_by(models, models.logical.values())["s"]))
     if not occupancy[states].any():
@@ -191,7 +191,8 @@ def resize_by_occupancy(
     wanted = np.maximum(np.floor(average * shares / shares.mean() + 0.5), 1)
     mixtures = mixtures_of(models, states)
     wanted, now = wanted.repeat(models.n_streams), live_counts(models)[mixtures]
-    targets = np.where(wanted > now, now + (wanted - now + n_steps - 1) // n_steps, wanted)
+    step = np.maximum(np.floor(now * (wanted / now) ** (1 / n_steps) + 0.5), now + 1)
+    targets = np.where(wanted > now, step, wanted)
     return split_mixtures(merge_mixtures(models, targets, mixtures), targets, mixtures)
 
 
