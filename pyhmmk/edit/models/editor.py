@@ -90,8 +90,8 @@ class Editor:
                     tying.claim(taken, items.type, name)
                     ties.append((name, items))
         try:
-            for _, alike in groupby(ties, lambda tie: tie[1].type):
-                self._take(tying.tie(self.models, list(alike)), "TI")
+            for type in dict.fromkeys(items.type for _, items in ties):
+                self._take(tying.tie(self.models, [t for t in ties if t[1].type == type]), "TI")
         except tying.UnequalSizesError as error:
             place = next(c.place for c in commands if c.arguments[0] == error.name)
             raise InputError(f"{place}: {error}") from None
@@ -315,7 +315,7 @@ class Editor:
 
 def _tied_type(command: Command) -> str:
     type: str = command.arguments[1][0].type if command.name == "TI" else ""
-    return "" if type in "hp" else type
+    return "" if type in "hp" else type.replace("t", "s")  # these two cannot affect each other
 
 
 def _listed(path: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -117,10 +118,11 @@ def tie_mixtures(
         models.component_weight[components], models.component_gaussian[components], strict=True
     )
     pool = sorted((-weight, at, g, 0.0) for at, (weight, g) in enumerate(parts))[:size]
+    ranks = count(-1, -1)
     while len(pool) < size:
         weight, _, gaussian, shift = heapq.heappop(pool)
-        for step in (-SHIFT, SHIFT):
-            heapq.heappush(pool, (weight / 2, 2 * len(pool) + (step > 0), gaussian, shift + step))
+        for step in (SHIFT, -SHIFT):  # as in HTK, a half goes before others of its weight
+            heapq.heappush(pool, (weight / 2, next(ranks), gaussian, shift + step))
     _, _, originals, shifts = zip(*sorted(pool), strict=True)
     models, shared = shifted_copies(models, indices(originals), np.array(shifts))
     scores = _scores_at_means(models, mixtures, shared).T

@@ -14,6 +14,7 @@ from pyhmmk.model.arrays import Indices
 
 HTK_TABLE_SIZE = 250007
 SCANS_BEFORE_INDEXING = 8
+TRIGRAMS_TRIED = 4
 
 
 def htk_order(name: str) -> int:
@@ -30,7 +31,7 @@ def _trigrams(text: bytes) -> Indices:
 
 
 class NameIndex:
-    """A pattern is tried only on the names that hold its rarest run of three bytes."""
+    """A pattern is tried only on the names that hold its rarest runs of three bytes."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = list(names)
@@ -52,9 +53,12 @@ class NameIndex:
             return self._names
         trigrams, holders = self._index
         firsts, ends = trigrams.searchsorted(wanted), trigrams.searchsorted(wanted, "right")
-        rarest = (ends - firsts).argmin()
-        found = dict.fromkeys(holders[firsts[rarest] : ends[rarest]].tolist())
-        return [self._names[number] for number in found]
+        is_candidate = np.ones(len(self._names), bool)
+        for rare in (ends - firsts).argsort()[:TRIGRAMS_TRIED].tolist():
+            has_it = np.zeros_like(is_candidate)
+            has_it[holders[firsts[rare] : ends[rare]]] = True
+            is_candidate &= has_it
+        return [self._names[number] for number in np.flatnonzero(is_candidate).tolist()]
 
     @cached_property
     def _index(self) -> tuple[Indices, Indices]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def split_streams(models: ModelSet, widths: Sequence[int]) -> ModelSet:
     components = spans(models.mixture_start[:-1].repeat(n_streams), sizes)
     streams = np.repeat(np.arange(len(sizes)) % n_streams, sizes)
     gaussians = models.component_gaussian[components]
-    arrays, pointers = {}, {}
+    arrays: dict[str, Any] = {}
     for type, field in zip("uvi", ("mean", "variance", "precision"), strict=True):
         entries = getattr(models, f"gaussian_{field}")[gaussians]
         is_present = entries != ABSENT
@@ -46,11 +47,10 @@ def split_streams(models: ModelSet, widths: Sequence[int]) -> ModelSet:
             else:
                 pool[rows, inside] = values
         arrays |= dict(zip(VALUES[type], (pool, indices(widths)[own_streams]), strict=True))
-        pointers[f"gaussian_{field}"] = indices(np.where(is_present, is_present.cumsum() - 1, -1))
+        arrays[f"gaussian_{field}"] = indices(np.where(is_present, is_present.cumsum() - 1, -1))
     split = replace(
         models,
-        **arrays,  # type: ignore[arg-type]
-        **pointers,
+        **arrays,
         stream_widths=tuple(widths),
         component_gaussian=indices(np.arange(len(components))),
         component_weight=models.component_weight[components],
@@ -83,7 +83,7 @@ def set_stream_width(models: ModelSet, stream: int, width: int) -> ModelSet:
         models.component_gaussian[m] for m in (streams == stream, streams != stream)
     )
     floor = models.macro("v", f"{FLOOR}{stream + 1}")
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for type, field in zip("uvi", ("mean", "variance", "precision"), strict=True):
         entries = getattr(models, f"gaussian_{field}")
         changed = np.setdiff1d(entries[gaussians], [ABSENT])
