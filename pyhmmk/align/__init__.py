@@ -1,0 +1,1 @@
+"""Forced alignment, from a folder of recordings and transcripts to TextGrids."""
