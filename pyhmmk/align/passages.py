@@ -1,0 +1,77 @@
+"""Reading one transcript: plain text, timed labels or a TextGrid."""
+
+from __future__ import annotations
+
+import re
+
+from pyhmmk.align.lexicon import PAUSE_PHONES, Lexicon
+from pyhmmk.align.records import Passage, Token
+from pyhmmk.align.transcripts import tokens
+from pyhmmk.errors import InputError
+from pyhmmk.formats.labels import at_level, parse_labels
+from pyhmmk.formats.text import plain_suffix, read_text
+from pyhmmk.formats.textgrid import Tier, read_textgrid
+
+TIMED_LINE = re.compile(r"(\d+(?:\.\d+)?)\s+(\d+(?:\.\d+)?)(?:\s+(.*))?")
+ALIGNED_TIER = re.compile(r"(?:(.*) - )?(word|phone)s?", re.IGNORECASE)
+PAUSE_LABELS = PAUSE_PHONES | {"pau", "<eps>", "<sil>", "SENT-START", "SENT-END"}
+
+
+def read_passages(path: str, lexicon: Lexicon) -> list[Passage]:
+    if plain_suffix(path) == ".textgrid":
+        passages = _from_tiers(read_textgrid(path), lexicon)
+    else:
+        text = read_text(path)
+        labels = _timed_labels(text, path)
+        passages = [Passage(tokens(text, lexicon) if labels is None else _spoken(labels, lexicon))]
+    if not (passages := [passage for passage in passages if passage.tokens]):
+        raise InputError(f"{path}: the transcript is empty: it has no words")
+    if len({passage.tier for passage in passages}) == 1:
+        return [passage._replace(tier="") for passage in passages]
+    return passages
+
+
+def _spoken(labels: list[str], lexicon: Lexicon) -> list[Token]:
+    spoken = (label for label in labels if label not in PAUSE_LABELS or label in lexicon.dictionary)
+    return [token for label in spoken for token in tokens(label, lexicon)]
+
+
+def _timed_labels(text: str, path: str) -> list[str] | None:
+    """What follows the two times on each line, or None if this is plain text."""
+    lines = [line for raw in text.split("\n") if (line := raw.strip())]
+    rows = [row for line in lines if (row := TIMED_LINE.fullmatch(line))]
+    if not rows or len(rows) < len(lines) or any(float(row[1]) > float(row[2]) for row in rows):
+        return None
+    start, end = float(rows[0][1]), float(rows[-1][2])
+    in_seconds = "." in rows[-1][2]
+    if not in_seconds and end < (1000 if start == 0 else 100_000):  # spoken digits, or years
+        return None
+    if in_seconds or plain_suffix(path) != ".lab":
+        return [row[3] or "" for row in rows]
+    labels = parse_labels(text.split("\n"), path)[0]
+    depths = {len(label.higher) for label in labels}
+    if min(depths) > 0 and all(label.score is None for label in labels):  # phrases, not levels
+        return [" ".join([label.name, *(word.name for word in label.higher)]) for label in labels]
+    return [label.name for label in at_level(labels, max(depths) + 1)]
+
+
+def _from_tiers(tiers: list[Tier], lexicon: Lexicon) -> list[Passage]:
+    """The words of an earlier alignment, if there are any; else each interval of each tier."""
+    named = [(ALIGNED_TIER.fullmatch(tier.name.strip()), tier) for tier in tiers if tier.spans]
+    aligned = [(kind[1] or "", tier) for kind, tier in named if kind and kind[2].lower() == "word"]
+    passages = []
+    taken: set[str] = set()
+    for name, tier in aligned or [(tier.name, tier) for kind, tier in named if not kind]:
+        speaker, number = name, 1
+        while speaker in taken:  # Praat lets tiers share a name
+            speaker = f"{name} {(number := number + 1)}"
+        taken.add(speaker)
+        if aligned:
+            words = _spoken([span.text for span in tier.spans], lexicon)
+            passages.append(Passage(words, tier=speaker))
+        else:
+            passages += [
+                Passage(_spoken([text], lexicon), max(start, 0.0), end, speaker)
+                for start, end, text in tier.spans
+            ]
+    return passages
