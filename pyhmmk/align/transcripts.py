@@ -152,5 +152,6 @@ def _longest_matches(text: str, lexicon: Lexicon) -> list[Token]:
         start = end
     found: list[Token] = []
     for is_unknown, run in groupby(matches, lambda token: token.key is None):
-        found += [Token("".join(token.text for token in run), None)] if is_unknown else run
+        words = list(run)
+        found += [Token("".join(token.text for token in words), None)] if is_unknown else words
     return found

@@ -1,0 +1,87 @@
+import pytest
+
+from pyhmmk.align.corpus import describe_unknown, find_items
+from pyhmmk.align.lexicon import Lexicon
+from pyhmmk.align.passages import read_passages
+from pyhmmk.errors import InputError
+from pyhmmk.formats.textgrid import Span, Tier, write_textgrid
+from pyhmmk.model.dictionary import Pronunciation
+
+LEXICON = Lexicon({word: [Pronunciation(("a",))] for word in ["one", "two", "café"]})
+SHORT = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n2\n<exists>\n1\n' + (
+    '"IntervalTier"\n"Ann"\n0\n2\n2\n0\n0.5\n""\n0.5\n2\n"""One"", two"'
+)
+
+
+def fill(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def summary(path):
+    return [
+        (" ".join(token.text for token in words), *rest)
+        for words, *rest in read_passages(str(path), LEXICON)
+    ]
+
+
+def test_every_file_is_an_item_a_failure_or_a_stray(tmp_path):
+    empty = "a.WAV s/t/b.1.flac lone.wav blank.wav twin.wav twin.mp3 c.m4a .DS_Store ._a.wav"
+    texts = "a.TXT s/t/b.1.lab twin.txt orphan.txt c.txt README.txt out/a.TextGrid"
+    fill(tmp_path, dict.fromkeys(empty.split(), "") | dict.fromkeys(texts.split(), "one"))
+    fill(tmp_path, {"blank.txt": " ...\n"})
+    items, failures = find_items(tmp_path, LEXICON, tmp_path / "out")
+    assert [(item.name, item.speaker) for item in items] == [("a", ""), ("s/t/b.1", "s")]
+    causes = {
+        "blank": "is empty",
+        "c": "convert it",
+        "lone": "no transcript",
+        "orphan": "no recording",
+        "twin": "share one",
+    }
+    assert [failure.name for failure in failures] == list(causes)
+    assert all(causes[name] in cause for name, cause in failures)
+    with pytest.raises(InputError, match="another folder"):
+        find_items(tmp_path, LEXICON, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("a.lab", "0 100000 sil\n100000 900000 one\n900000 990000 two -3.5", "one two"),
+        ("a.lab", "0 100000 w one\n100000 200000 n\n200000 300000 t two", "one two"),
+        ("a.txt", "0 46797 One two.", "One two"),
+        ("a.txt", "0.5\t1.25\tone two\n", "one two"),
+        ("a.lab", "1914 1918 one", "1914 1918 one"),
+    ],
+)
+def test_times_are_not_words(tmp_path, name, text, words):
+    fill(tmp_path, {name: text})
+    assert summary(tmp_path / name) == [(words, 0, None, "")]
+
+
+def test_short_textgrid_in_utf16_whole_and_cut(tmp_path):
+    path = tmp_path / "a.TextGrid"
+    path.write_text(SHORT, encoding="utf-16")
+    assert summary(path) == [("One two", 0.5, 2, "")]
+    path.write_text(SHORT[:-5], encoding="utf-16")
+    with pytest.raises(InputError, match="cut short"):
+        summary(path)
+
+
+def test_tiers_are_speakers_or_an_earlier_alignment(tmp_path):
+    path, spans = tmp_path / "a.TextGrid", [Span(0, 1, "one"), Span(2, 3, "two")]
+    write_textgrid(path, [Tier("A", spans[:1]), Tier("A", spans[1:]), Tier("C", [])], 4)
+    assert summary(path) == [("one", 0, 1, "A"), ("two", 2, 3, "A 2")]
+    write_textgrid(path, [Tier("words", spans), Tier("phones", [Span(0, 1, "w")])], 4)
+    assert summary(path) == [("one two", 0, None, "")]
+
+
+def test_unknown_words_with_near_matches(tmp_path):
+    fill(tmp_path, {"a.wav": "", "a.txt": "cafe Tow", "b.wav": "", "b.txt": "tow one 42"})
+    assert describe_unknown(find_items(tmp_path, LEXICON)[0], LEXICON) == [
+        ("Tow", 2, "a", ["two"]),
+        ("42", 1, "b", []),
+        ("cafe", 1, "a", ["café"]),
+    ]

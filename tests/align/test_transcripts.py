@@ -1,0 +1,43 @@
+# ruff: noqa: RUF001
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pyhmmk.align.lexicon import Lexicon
+from pyhmmk.align.transcripts import tokens
+from pyhmmk.model.dictionary import Pronunciation
+
+WORDS = """us US 'em dog dogs 's rock'n'roll well well-known known l' homme u.s. mr. no no. café
+b. c. cause 'cause [noise] नमस्ते 北京 北 大学 我 ok สวัสดี ครับ email ılık"""
+LEXICON = Lexicon({word: [Pronunciation(("a",))] for word in WORDS.split()}, ["SENT-END"])
+
+
+@pytest.mark.parametrize(
+    ("text", "texts", "keys"),
+    [
+        ("US, Us!", "US Us", "US us"),
+        ("“’Em” dogs’ rock’n’roll", "’Em dogs’ rock’n’roll", "'em dogs rock'n'roll"),
+        ("‘cause’ 'well, dogs' 'cause", "cause well dogs 'cause", "cause well dogs 'cause"),
+        ("well-known dog-Zorg—no", "well-known dog Zorg no", "well-known dog ? no"),
+        ("L’homme dog's Zorg's", "L’ homme dog 's Zorg's", "l' homme dog 's ? "),
+        ("Mr. U.S., no. B.B.C.", "Mr. U.S. no B B C", "mr. u.s. no b. b. c."),
+        ("¿CAFE\u0301? e-mail ILIK", "CAFE\u0301 e-mail ILIK", "café email ılık"),
+        ("[Noise]no <laugh> SENT-END", "[Noise] no <laugh>", "[noise] no ?"),
+        ("$1,000.50 & 12:30 ... -", "$1,000.50 & 12:30", "? ? ?"),
+        ("नमस्ते। สวัสดีครับ", "नमस्ते สวัสดี ครับ", "नमस्ते สวัสดี ครับ"),
+        ("我喜欢北京大学，OK我。", "我 喜欢 北京 大学 OK 我", "我 ? 北京 大学 ok 我"),
+    ],
+)
+def test_text_as_people_write_it(text, texts, keys):
+    found = tokens(text, LEXICON)
+    assert [token.text for token in found] == texts.split()
+    assert [token.key or "?" for token in found] == keys.split()
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text("dogsnu北京1 '’.-_,[]\u0301\u200d", max_size=20))
+def test_no_letter_is_lost_or_invented(text):
+    found = tokens(text, LEXICON)
+    assert all(token.text and token.key in {None, *LEXICON.dictionary} for token in found)
+    kept = "".join(token.text for token in found)
+    assert list(filter(str.isalnum, kept)) == list(filter(str.isalnum, text))
