@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pyhmmk.align.lexicon import Lexicon, folded
-from pyhmmk.align.passages import read_passages
-from pyhmmk.align.records import Failure, Item
+from pyhmmk.align.passages import read_listed, read_passages
+from pyhmmk.align.records import Failure, Item, Passage
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.files import PathLike
 
@@ -21,7 +21,10 @@ AUDIO = re.compile(
 )
 UNREADABLE_AUDIO = frozenset({".m4a", ".mp4", ".aac", ".wma", ".webm", ".mov", ".amr", ".raw"})
 TRANSCRIPTS = (".txt", ".lab", ".textgrid")  # in order of preference
-STRAY = re.compile(r"(read_?me|licen[cs]e|copying|changelog|notes)\b|~\$", re.IGNORECASE)
+STRAY = re.compile(
+    r"(read_?me|licen[cs]e|copying|changelog|notes|speakers|chapters|books)\b|~\$", re.IGNORECASE
+)
+LISTING = ".trans.txt"  # as in LibriSpeech: a line of name and words for each recording
 MOST_NEAR_MATCHES = 3
 LONGEST_NEAR_MATCH = 40
 
@@ -46,7 +49,9 @@ def find_items(
             raise InputError(
                 f"{exclude}: the output would replace the corpus's TextGrids; name another folder"
             )
-        seen.add(os.path.realpath(exclude))
+        seen.add(output := os.path.realpath(exclude))
+        if output.startswith(os.path.join(os.path.realpath(root), "")) and _has_audio(output):
+            warn(f"{exclude} is the output folder, so the recordings in it are not aligned")
     dictionaries = set(map(os.path.realpath, lexicon.paths))
     items: list[Item] = []
     failures: list[Failure] = []
@@ -59,13 +64,19 @@ def find_items(
     for place, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
         folders[:] = _new_folders(place, folders, seen)
         parents = [part for part in os.path.relpath(place, root).split(os.sep) if part != "."]
-        for stem, audio, texts, others in _groups(files):
+        speaker = parents[0] if parents else ""
+        listings = {file for file in files if file.endswith(LISTING) and file[0] != "."}
+        listed = read_listed([os.path.join(place, file) for file in sorted(listings)], lexicon)
+        for stem, audio, texts, others in _groups(set(files) - listings):
             name = "/".join([*parents, stem])
+            line = listed.pop(stem, None) if audio or others else None
             paths = [os.path.join(place, text) for text in texts]
             if not audio and (
                 not texts or STRAY.match(stem) or os.path.realpath(paths[0]) in dictionaries
             ):
                 failures += [Failure(name, _unpaired([], others))] if others else []
+            elif len(audio) == 1 and line and not texts:
+                items.append(Item(name, os.path.join(place, audio[0]), speaker, [Passage(line)]))
             elif len(audio) != 1 or not texts:
                 failures.append(Failure(name, _unpaired(audio, others)))
             else:
@@ -77,11 +88,16 @@ def find_items(
                 except OSError as error:
                     failures.append(Failure(name, f"{paths[0]}: {error.strerror}"))
                 else:
-                    speaker = parents[0] if parents else ""
                     items.append(Item(name, os.path.join(place, audio[0]), speaker, passages))
+        failures += [Failure("/".join([*parents, stem]), _unpaired([], [])) for stem in listed]
     if passed_over:
         warn(f"of several transcripts, .txt is used, then .lab; not used: {listing(passed_over)}")
     return sorted(items, key=lambda item: item.name), sorted(failures)
+
+
+def _has_audio(folder: str) -> bool:
+    names = (name for _, _, files in os.walk(folder) for name in files)
+    return any(AUDIO.fullmatch(os.path.splitext(name)[1].lower()) for name in names)
 
 
 def _new_folders(place: str, folders: list[str], seen: set[str]) -> list[str]:
@@ -95,7 +111,7 @@ def _new_folders(place: str, folders: list[str], seen: set[str]) -> list[str]:
     return new
 
 
-def _groups(files: list[str]) -> Iterator[tuple[str, list[str], list[str], list[str]]]:
+def _groups(files: Iterable[str]) -> Iterator[tuple[str, list[str], list[str], list[str]]]:
     """Each name with its recordings, transcripts and sound files that we cannot read.
 
     A transcript's name may differ from its recording's in case and Unicode form.

@@ -31,6 +31,12 @@ def read_passages(path: str, lexicon: Lexicon) -> list[Passage]:
     return passages
 
 
+def read_listed(paths: list[str], lexicon: Lexicon) -> dict[str, list[Token]]:
+    """The words by name, from files in which each line is a recording's name and its words."""
+    rows = (line.split() for path in paths for line in read_text(path).split("\n"))
+    return {name: tokens(" ".join(words), lexicon) for name, *words in filter(None, rows)}
+
+
 def _spoken(labels: list[str], lexicon: Lexicon) -> list[Token]:
     spoken = (label for label in labels if label not in PAUSE_LABELS or label in lexicon.dictionary)
     return [token for label in spoken for token in tokens(label, lexicon)]

@@ -85,3 +85,16 @@ def test_unknown_words_with_near_matches(tmp_path):
         ("42", 1, "b", []),
         ("cafe", 1, "a", ["café"]),
     ]
+
+
+def test_one_listing_for_a_folder(tmp_path):
+    fill(tmp_path, {"s/a.ogg": "", "s/s.trans.txt": "a ONE TWO\n\nb ONE\n"})
+    (item,), (failure,) = find_items(tmp_path, LEXICON)
+    assert [token.key for token in item.passages[0].tokens] == ["one", "two"]
+    assert (item.name, failure.name) == ("s/a", "s/b")
+
+
+def test_recordings_in_the_output_folder_are_not_lost_silently(tmp_path):
+    fill(tmp_path, {"s/a.wav": "", "s/a.txt": "one"})
+    with pytest.warns(UserWarning, match="not aligned"):
+        assert find_items(tmp_path, LEXICON, tmp_path / "s") == ([], [])
