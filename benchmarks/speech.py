@@ -72,7 +72,8 @@ def run(session: Session) -> Table:
 def check_agreement(folder: Path) -> None:
     both = [folder / "ours", folder / "htk"]
     for name in sorted(path.name for path in both[0].glob("*.mfc")):
-        if not np.allclose(*(read_features(own / name).frames for own in both), rtol=0, atol=0.01):
+        ours, theirs = (read_features(own / name).frames for own in both)
+        if not np.allclose(ours, theirs, rtol=0, atol=0.01):
             raise FailedError(f"the features of {name} differ")
     means = [np.sort(load_models([own / "macros", own / "hmmdefs"]).means[:, 0]) for own in both]
     if means[0].shape != means[1].shape or np.abs(means[0] - means[1]).mean() > 0.01:

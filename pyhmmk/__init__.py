@@ -17,6 +17,7 @@ _HOMES = {
     "from_hmmlearn": "estimators.hmmlearn",
     "to_hmmlearn": "estimators.hmmlearn",
     "Recogniser": "decode.recogniser",
+    "align_corpus": "align.job",
     "read_ink": "formats.pen.files",
     "InputError": "errors",
     "InputWarning": "errors",

@@ -146,7 +146,7 @@ run_logged() {
         tail -n 5 "$log" >&2
         die "$1 failed; its log is $WORK/$log"
     fi
-    grep -F ': warning: ' "$log" >&2 || true
+    grep -F ': warning: ' "$log" | cut -c 1-160 | awk '!seen[$0]++ && ++n <= 3' >&2 || true
 }
 
 # logged COMMAND...: run it, after showing it in the stage's log.

@@ -39,7 +39,7 @@ quiet sil cl vcl epi"
 reestimate() {
     local pass
     for ((pass = 0; pass < $2; pass++)); do
-        logged HERest -T 1 -t 250 250 2000 -I "$MLF" -S "$SCP" -s "$1/stats" -H "$1/hmmdefs" \
+        logged HERest -T 1 -m 0 -t 250 250 2000 -I "$MLF" -S "$SCP" -s "$1/stats" -H "$1/hmmdefs" \
             "$1/hmmlist" | grep 'average log prob'
     done
 }

@@ -11,7 +11,7 @@ from pyhmmk.errors import suggestion
 from .cli.tool import MISUSED, Tool
 
 COMMANDS = (
-    "train", "evaluate", "predict",
+    "train", "evaluate", "predict", "align",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
     "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
     "convert", "features", "demo",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 
@@ -21,14 +22,14 @@ from pyhmmk.train.ml_update import MlUpdate
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.model_options import HTK_FLOOR_OPTIONS, LOADING, SAVING, load_listed_models, save
-from .cli.options import Option, UsageError, letters, real, whole
+from .cli.options import Option, UsageError, letters, positive, whole
 from .cli.progress import progress
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
 
 OPTIONS = (
-    Option("-c f", "tied_beam", "HTK's pruning of tied mixtures; all are scored here", (real,)),
+    Option("-c f", "occupancy_beam", "drop occupancies under exp(-f) (default: 10)", (positive,)),
     Option("-m n", "min_examples", "leave models with fewer examples unchanged", (whole,), 3),
     Option("-o ext", "output_extension", "extension of the new models' own files", (str,)),
     Option("-p n", "part", "write HERn.acc; with 0, update from such files", (whole,)),
@@ -97,7 +98,8 @@ def _gathered(
 ) -> tuple[PassTotals, int]:
     entries, finder = [parse_entry(word) for word in words], label_finder(call)
     transcripts = read_transcripts(entries, finder, models.logical, list_path)
-    job = EmbeddedPass(models, FeatureLoader(call.config), beams(call))
+    least = math.exp(-min(call.options.occupancy_beam or call.config.real("MINFORPROB", 10.0), 100))
+    job = EmbeddedPass(models, FeatureLoader(call.config), beams(call), least)
     tasks = file_tasks(entries, job.least_task_bytes)
     work = [
         (entries[task.start : task.stop], transcripts[task.start : task.stop]) for task in tasks

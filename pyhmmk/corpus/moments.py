@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.corpus.corpus import Batch, Corpus
-from pyhmmk.model.arrays import Doubles
+from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.model.arrays import Doubles, Floats
 
 
 class Moments(NamedTuple):
@@ -24,15 +24,15 @@ class Moments(NamedTuple):
 
 
 def moments(corpus: Corpus, full: bool = False) -> Moments:
-    def of_batch(batch: Batch) -> Moments:
-        frames = batch.used_frames().astype(np.float64)
-        mean = frames.mean(axis=0)
-        frames -= mean
-        variance = np.einsum("ti,ti->i", frames, frames) / len(frames)
-        covariance = frames.T @ frames / len(frames) if full else None
-        return Moments(len(frames), mean, variance, covariance)
+    return corpus.map_reduce(lambda batch: frame_moments(batch.used_frames(), full), pooled)
 
-    return corpus.map_reduce(of_batch, pooled)
+
+def frame_moments(frames: Floats, full: bool = False) -> Moments:
+    gaps = frames.astype(np.float64)
+    mean = gaps.mean(axis=0)
+    gaps -= mean
+    variance = np.einsum("ti,ti->i", gaps, gaps) / len(gaps)
+    return Moments(len(gaps), mean, variance, gaps.T @ gaps / len(gaps) if full else None)
 
 
 def pooled(a: Moments, b: Moments) -> Moments:

@@ -137,7 +137,6 @@ LACKING = {
     "FORCEPKIND": Lack("overriding the kind in a file's header"),
     "USESILDET": Lack("the speech detector", OFF),
     "EXTENDFILENAMES": Lack("reading name=file[s,e] as a plain file name", ON),
-    "MINFORPROB": Lack("another threshold on occupancy", ("10", "10.0"), ("HEREST",)),
     "UPDATEMODE": Lack("writing accumulators as well as models", ("UPDATE",), ("HEREST",)),
     "DISCRETELZERO": Lack("making unseen symbols impossible", OFF),
     "ORPHANMACFILE": Lack("another name for newMacros", ("NEWMACROS",)),

@@ -18,7 +18,7 @@ from pyhmmk.errors import InputError, listing, suggestion
 from pyhmmk.formats.labels import LOG_ZERO
 from pyhmmk.graph.contexts import Context, Contexts
 from pyhmmk.kernels.graph import Graph, SilentCycleError, Topologies
-from pyhmmk.model.arrays import Indices
+from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.dictionary import Dictionary, Pronunciation
 from pyhmmk.model.words import WordNetwork
 
@@ -46,6 +46,14 @@ class WordGraph(NamedTuple):
     link_hmms: Indices
     link_roles: Indices
     word_ends: list[WordEnd]
+    link_sources: Indices
+    link_targets: Indices
+    link_weights: Doubles
+
+    def regraphed(self, topologies: Topologies) -> Graph:
+        """The graph after the same HMMs are re-estimated, without expanding the words again."""
+        links = self.link_sources, self.link_targets, self.link_hmms, self.link_weights
+        return topologies.expand(int(self.link_targets.max()) + 1, *links)
 
 
 class _Spelling(NamedTuple):
@@ -107,7 +115,8 @@ def expand_words(
 
     if not builder.links:
         raise InputError("no path leads through the network")
-    sources, targets, hmms, log_weights, roles = zip(*builder.links, strict=True)
+    *numbers, log_weights, roles = zip(*builder.links, strict=True)
+    sources, targets, hmms = np.array(numbers, np.int32)
     try:
         graph = topologies.expand(final + 1, sources, targets, hmms, log_weights)
     except SilentCycleError as error:
@@ -116,7 +125,15 @@ def expand_words(
             f"the network can loop through node {node} ({network.words[node] or '!NULL'}) without "
             "consuming a frame; take null nodes and words that can be skipped out of the loop"
         ) from None
-    return WordGraph(graph, np.array(hmms, np.int32), np.array(roles, np.int32), builder.word_ends)
+    return WordGraph(
+        graph,
+        hmms,
+        np.array(roles, np.int32),
+        builder.word_ends,
+        sources,
+        targets,
+        np.array(log_weights),
+    )
 
 
 def check_words(words: Iterable[str], dictionary: Dictionary) -> None:

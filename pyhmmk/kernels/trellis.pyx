@@ -69,6 +69,7 @@ cdef struct Row:
     int64_t offset  # of node `low` in the store
     int low
     int size
+    double best
 
 
 cdef struct Mass:
@@ -133,7 +134,9 @@ cdef inline double advance(const GraphView* graph, ScoreCache cache, const doubl
 cdef class Trellis:
     """Each thread needs its own.
 
-    Nodes more than `beam` below a frame's best are dropped. Sequences shorter than `min_frames`
+    Nodes more than `beam` below a frame's best are dropped. That decides whether a sequence
+    fits at all. If its path comes near the beam's edge, a better one may have gone over, so its
+    statistics are then taken with a beam four times as wide. Sequences shorter than `min_frames`
     are stretched to that length by repeating frames.
 
     `chain_floor` is for chains of HMMs, and does to the statistics what HTK's HERest does: a path is
@@ -199,9 +202,11 @@ cdef class Trellis:
                 if job == 0 or start[job] != start[job - 1] or length[job] != length[job - 1]:
                     self.cache.start(&frames[start[job], 0], length[job],
                                      max(length[job], self.min_frames))
-                fits = self.forward(&views[number[job]], accumulates, &scores[job])
+                fits = self.forward(&views[number[job]], self.beam, accumulates, &scores[job])
                 if fits and accumulates and scores[job] > -INFINITY:
                     fits = self.backward(&views[number[job]])
+                    if fits and self.beam < INFINITY and self.strain() > self.beam / 3:
+                        fits = self.widen(&views[number[job]], &scores[job])
                     if fits and self.chain_floor > 0:
                         fits = self.trim_chain(&views[number[job]])
                     if fits:
@@ -228,7 +233,7 @@ cdef class Trellis:
         self.n_steps = 0
         with nogil:
             self.cache.start(&frames[0, 0], frames.shape[0], max(frames.shape[0], self.min_frames))
-            fits = self.forward(&graph.view, True, &score)
+            fits = self.forward(&graph.view, self.beam, True, &score)
             if fits and score > -INFINITY:
                 fits = self.backward(&graph.view)
         self.is_busy = False
@@ -262,7 +267,8 @@ cdef class Trellis:
         ):
             raise ValueError("the accumulator belongs to another model set")
 
-    cdef bint forward(self, const GraphView* graph, bint keep, double* score) noexcept nogil:
+    cdef bint forward(self, const GraphView* graph, double beam, bint keep,
+                      double* score) noexcept nogil:
         """With `keep`, each row's band goes to the store. Returns False if memory ran out."""
         cdef int n_frames = self.cache.n_frames, n_nodes = graph.n_nodes, t, node
         if not (reserve(&self.pair, 2 * <size_t>n_nodes * sizeof(double))
@@ -283,7 +289,7 @@ cdef class Trellis:
 
         cdef int next_low, next_high, spare
         cdef int64_t n_stored = 0
-        cdef double best, cutoff
+        cdef double best = 0, cutoff
         cdef double* kept
         score[0] = -INFINITY
         for t in range(n_frames + 1):
@@ -297,12 +303,12 @@ cdef class Trellis:
                 old_low, old_high, low, high = low, high, next_low, next_high
                 # Under a beam, paths that are too late still compete, so that a transcript that
                 # does not fit fails instead of being rushed through.
-                spare = n_frames - t if self.beam == INFINITY else INT_MAX
+                spare = n_frames - t if beam == INFINITY else INT_MAX
                 if self.viterbi:
                     best = advance(graph, self.cache, before, now, low, high, t, spare, True)
                 else:
                     best = advance(graph, self.cache, before, now, low, high, t, spare, False)
-                cutoff = best - self.beam if t < n_frames else -INFINITY
+                cutoff = best - beam if t < n_frames else -INFINITY
                 while low <= high and not now[low] > cutoff:
                     now[low] = -INFINITY
                     low += 1
@@ -314,7 +320,7 @@ cdef class Trellis:
             if keep:
                 if not reserve(&self.store, (n_stored + high - low + 1) * sizeof(double)):
                     return False
-                (<Row*>self.rows.data)[t] = Row(n_stored, low, high - low + 1)
+                (<Row*>self.rows.data)[t] = Row(n_stored, low, high - low + 1, best)
                 kept = <double*>self.store.data + n_stored
                 for node in range(low, high + 1):
                     kept[node - low] = now[node]
@@ -391,6 +397,28 @@ cdef class Trellis:
                 total += shares[rank]
         shares[best] = peak > -INFINITY
         return total
+
+    cdef bint widen(self, const GraphView* graph, double* score) noexcept nogil:
+        if not self.forward(graph, 4 * self.beam, True, score):
+            return False
+        # A wider beam can raise a frame's best so far that the path is lost after all.
+        if score[0] == -INFINITY and not self.forward(graph, self.beam, True, score):
+            return False
+        return self.backward(graph)
+
+    cdef double strain(self) noexcept nogil:
+        """How far below its frame's best a likely path has been."""
+        cdef double deepest = 0, score
+        cdef const Step* step
+        cdef const Row* row
+        cdef int64_t i
+        for i in range(self.n_steps):
+            step = <Step*>self.steps.data + i
+            if step.posterior > 0.1:
+                row = <Row*>self.rows.data + step.n_consumed
+                score = (<double*>self.store.data)[row.offset + step.node - row.low]
+                deepest = max(deepest, row.best - score)
+        return deepest
 
     cdef bint trim_chain(self, const GraphView* graph) noexcept nogil:
         """Scale each step by the share of its source's posterior that has not been lost."""

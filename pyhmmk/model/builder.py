@@ -142,6 +142,11 @@ class ModelSetBuilder:
         self.add_macro("h", name, len(self._hmms) - 1, source)
         return len(self._hmms) - 1
 
+    def replace_with_last_hmm(self, entry: int) -> None:
+        """The HMM just added takes an earlier one's place and macro."""
+        self._hmms[entry] = self._hmms.pop()
+        self.macros.pop()
+
     def add_macro(self, type: str, name: str, entry: int, source: str = "") -> None:
         self.macros.append(Macro(type, name, entry, source))
 

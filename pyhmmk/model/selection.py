@@ -81,6 +81,11 @@ def replicate(models: ModelSet, logical_name: str, new_names: Sequence[str]) -> 
     return merged([_subset(models, _reached(models, loose)), *map(copy, new_names)])
 
 
+def used_by(models: ModelSet, hmms: Iterable[int]) -> dict[str, Mask]:
+    """By macro type: the pool entries that these HMMs use."""
+    return _reached(models, [("h", hmm) for hmm in hmms])
+
+
 def compacted(models: ModelSet) -> ModelSet:
     """Drop the entries that have no name, and that neither an HMM nor a macro uses."""
     named = [(macro.type, macro.entry) for macro in models.macros]

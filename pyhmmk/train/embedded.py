@@ -23,7 +23,7 @@ from pyhmmk.model.statistics import PassTotals
 from pyhmmk.train.distributions import with_transitions
 from pyhmmk.train.ml_update import MlUpdate
 
-LEAST_OCCUPANCY = math.exp(-10)  # as in HTK; it decides the means of nearly idle Gaussians
+LEAST_OCCUPANCY = math.exp(-10)
 
 
 class Utterance(NamedTuple):
@@ -43,7 +43,9 @@ def accumulate(
     chain_floor: float = 0.0,
 ) -> list[Outcome]:
     """Add the utterances to `totals`. `Trellis` describes `chain_floor`."""
-    accumulator = engine.accumulator(totals.statistics, least_occupancy=LEAST_OCCUPANCY)
+    accumulator = engine.accumulator(
+        totals.statistics, least_occupancy=chain_floor or LEAST_OCCUPANCY
+    )
     trellises: dict[float, Trellis] = {}
 
     def add(frames: Floats, graph: Graph | None, hmms: Sequence[int]) -> float:
@@ -58,7 +60,7 @@ def accumulate(
             if score > -math.inf:
                 totals.log_likelihood += score
                 totals.n_frames += len(frames)
-                np.add.at(totals.n_examples, hmms, 1)
+                np.add.at(totals.n_examples, np.array(hmms, int), 1)
                 return score / len(frames)
         raise beams.failure()
 
@@ -112,12 +114,15 @@ def update_frequent(
 class EmbeddedPass:
     """The job of one task: statistics from some files and their transcripts of logical models."""
 
-    def __init__(self, models: ModelSet, loader: FeatureLoader, beams: Beams) -> None:
+    def __init__(
+        self, models: ModelSet, loader: FeatureLoader, beams: Beams, least_occupancy: float
+    ) -> None:
         # HTK's HERest gives every stream a weight of 1.
         unweighted = replace(
             models, state_stream_weights=np.full(models.n_states, ABSENT, np.int32)
         )
         self.engine, self.loader, self.beams = Engine(unweighted), loader, beams
+        self.least_occupancy = least_occupancy
 
     @property
     def least_task_bytes(self) -> int:
@@ -130,7 +135,7 @@ class EmbeddedPass:
     ) -> tuple[PassTotals, list[Outcome]]:
         totals = PassTotals.zeros(self.engine.models)
         return totals, accumulate(
-            self.engine, map(self._utterance, *task), self.beams, totals, LEAST_OCCUPANCY
+            self.engine, map(self._utterance, *task), self.beams, totals, self.least_occupancy
         )
 
     def _utterance(self, entry: ScriptEntry, labels: Sequence[str]) -> Utterance:

@@ -10,6 +10,7 @@ from engine_support import blank_models
 from numpy.testing import assert_allclose
 
 from pyhmmk.corpus import tasks
+from pyhmmk.errors import InputWarning
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.models.files import load_models, write_models
 from pyhmmk.model.kinds import ParameterKind
@@ -158,3 +159,11 @@ def test_lattices_are_rescored_to_the_same_words(run, corpus):
 
 def test_what_we_lack_is_refused_by_name(run):
     assert "-k (speaker adaptation) is not supported" in run("HVite", "-k", status=2).err
+
+
+def test_a_model_appended_to_its_file_replaces_its_namesake(run, corpus):
+    text = Path("m/hmmdefs").read_text()
+    Path("twice").write_text(text + text[text.index('~h "sp"') :].replace('"sp"', '"a"'))
+    with pytest.warns(InputWarning, match="later one counts"):
+        models = load_models(["twice"])
+    assert models.means[models.hmms[models.logical["a"]].states[0]].tolist() == [50, 50]

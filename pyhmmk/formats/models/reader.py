@@ -134,7 +134,12 @@ class ModelReader:
                 self.builder.add_hmm(name, states, transition, path)
             else:
                 self.builder.add_macro(type, name, self._bodies[type](), path)
-            if earlier := self.defined.get((type, name)):
+            earlier = self.defined.get((type, name))
+            if earlier and type == "h" and earlier.source == path:  # recipes append a new sp
+                warn(f'{path} defines ~h "{name}" twice; as in HTK, the later one counts')
+                self.builder.replace_with_last_hmm(earlier.entry)
+                continue
+            if earlier:
                 tokens.mark = mark
                 raise InputError(
                     f'~{type} "{name}" is already defined in {earlier.source}; remove one of them'

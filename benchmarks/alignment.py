@@ -1,0 +1,98 @@
+"""`pyhmmk align` against the machine-made word times of librispeech-phones. Not in `make bench`.
+
+    python benchmarks/alignment.py CORPUS WORK [whole|swapped|unknown|speakers|joined]...
+
+whole      every utterance, from a flat start
+swapped    with 20 transcripts swapped at random: how many are among the 25 ranked worst
+unknown    with 5% of the dictionary removed
+speakers   trained on one long recording for each speaker
+joined     everything as one recording, with the model of `whole`, and compared with its times
+"""
+
+import csv
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+Starts = dict[str, list[float]]
+
+
+def word_times(audio: Path) -> list[tuple[float, str]]:
+    rows = map(str.split, audio.with_suffix(".wrd").read_text().splitlines())
+    return [(int(start) / 16000, word) for start, _, word in rows]
+
+
+def lay_out(folder: Path, recordings: dict[str, list[Path]], texts: dict[Path, Path]) -> None:
+    for name, parts in recordings.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        words = (word for part in parts for _, word in word_times(texts.get(part, part)))
+        (folder / f"{name}.txt").write_text(" ".join(words))
+        target = folder / (name + (".ogg" if len(parts) == 1 else ".wav"))
+        if len(parts) == 1 and not target.exists():
+            target.symlink_to(parts[0])
+        elif not target.exists():
+            with soundfile.SoundFile(target, "w", 16000, 1) as joined:
+                for part in parts:
+                    joined.write(soundfile.read(part)[0])
+
+
+def read_starts(ctm: Path) -> Starts:
+    starts: Starts = {}
+    for name, _, start, *_ in map(str.split, ctm.read_text().splitlines()):
+        starts.setdefault(name, []).append(float(start))
+    return starts
+
+
+def main(corpus: Path, work: Path, tests: list[str]) -> None:
+    files = sorted(corpus.glob("test-clean/*/*/*.ogg"))
+    names = {path: f"{path.parts[-3]}/{path.stem}" for path in files}
+    for test in tests or ["whole", "swapped", "unknown", "speakers", "joined"]:
+        rng, lexicon = random.Random(0), (corpus / "lexicon.txt").read_text().splitlines()
+        recordings: dict[str, list[Path]] = {}
+        for path, name in names.items():
+            merged = {"speakers": f"{path.parts[-3]}/all", "joined": "all"}.get(test, name)
+            recordings.setdefault(merged, []).append(path)
+        swapped = rng.sample(files, 20) if test == "swapped" else []
+        lay_out(work / test, recordings, dict(zip(swapped, swapped[::-1], strict=True)))
+        words = sorted({line.split()[0] for line in lexicon})
+        removed = set(rng.sample(words, len(words) // 20) if test == "unknown" else [])
+        dictionary, out = work / f"{test}.dict", work / f"{test}-out"
+        dictionary.write_text("\n".join(x for x in lexicon if x.split()[0] not in removed))
+
+        command = ["pyhmmk", "align", work / test, dictionary, "-o", out, "--ctm", out / "ctm"]
+        command += ["--model", work / "whole-out"] if test == "joined" else []
+        began = time.perf_counter()
+        with (work / f"{test}.log").open("w") as log:
+            _, _, usage = os.wait4(subprocess.Popen(list(map(str, command)), stdout=log).pid, 0)
+        print(
+            f"{test}: {(work / f'{test}.log').read_text().splitlines()[-1]} in "
+            f"{time.perf_counter() - began:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} CPU s, "
+            f"{usage.ru_maxrss / 1024:.0f} MB)"
+        )
+        if swapped:
+            _, *rows = csv.reader((out / "utterances.tsv").read_text().splitlines(), delimiter="\t")
+            caught = {row[0] for row in rows[:25]} & {names[path] for path in swapped}
+            print(f"  {len(caught)} of the 20 are among the worst 25")
+            continue
+        reference = {names[path]: [start for start, _ in word_times(path)] for path in files}
+        reference = read_starts(work / "whole-out/ctm") if test == "joined" else reference
+        gaps = []
+        for name, starts in read_starts(out / "ctm").items():
+            offsets = np.cumsum([0, *(soundfile.info(part).duration for part in recordings[name])])
+            parts = zip(recordings[name], offsets, strict=False)
+            gaps += list(
+                np.array(starts) - [at + t for part, at in parts for t in reference[names[part]]]
+            )
+        shift = np.median(gaps)  # the corpus's times have no half-window offset
+        shares = [np.mean(abs(np.array(gaps) - shift) <= limit + 1e-4) for limit in (0.02, 0.05)]
+        print(f"  shift {1000 * shift:.1f} ms; within 20 ms {shares[0]:.1%}, 50 ms {shares[1]:.1%}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), sys.argv[3:])

@@ -1,0 +1,107 @@
+"""From recordings to frames whose times are known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.errors import InputError
+from pyhmmk.features.front_end import compute_features
+from pyhmmk.features.loader import WAVEFORM, FeatureLoader, Source
+from pyhmmk.features.resampling import resampled
+from pyhmmk.features.settings import FrontEnd
+from pyhmmk.formats.audio import read_audio
+from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.model.arrays import Floats
+from pyhmmk.model.kinds import ParameterKind
+
+KIND = ParameterKind.parse("MFCC_0_D_A")
+RATE_HZ, SHIFT, WINDOW = 16_000, 160, 400  # samples
+HIGHEST_HZ = 7600.0
+PIECE_SECONDS = 120  # a longer recording is read in pieces
+
+
+class Clip(NamedTuple):
+    frames: Floats
+    duration: float
+    shift: float  # seconds from one frame to the next
+    window: float
+
+    def time_of(self, frame: int) -> float:
+        """The boundary before a frame lies midway between its centre and the last one's."""
+        return frame * self.shift + (self.window - self.shift) / 2
+
+    def frame_at(self, time: float) -> int:
+        frame = round((time - self.time_of(0)) / self.shift)
+        return min(max(frame, 0), len(self.frames))
+
+
+class OwnFrontEnd(NamedTuple):
+    """MFCCs of audio brought to 16 kHz, so that the shift is exactly 10 ms at any rate."""
+
+    high_hz: float
+
+    @classmethod
+    def suiting(cls, paths: Iterable[str]) -> OwnFrontEnd:
+        """Uses only the band that every recording has."""
+        rates = [rate for path in paths if (rate := _size(path)[1])]
+        return cls(min(HIGHEST_HZ, 0.475 * min(rates, default=RATE_HZ)))
+
+    def read(self, path: str) -> Clip:
+        """The static cepstra, not yet normalised."""
+        n_samples, rate = _size(path)
+        if n_samples <= 2 * PIECE_SECONDS * rate:
+            samples, period_100ns, _ = read_audio(path)
+            rate = round(1e7 / period_100ns)
+            return Clip(self._cepstra(samples, rate), len(samples) / rate, 0.01, WINDOW / RATE_HZ)
+        pieces, per_second = [], RATE_HZ // SHIFT
+        for second in range(0, -(-n_samples // rate), PIECE_SECONDS):
+            # A second's margin on each side keeps the resampler's edges out.
+            first, end = max(second - 1, 0), second + PIECE_SECONDS + 1
+            samples = read_audio(path, first * rate, min(end * rate, n_samples) - 1).samples
+            own = self._cepstra(samples, rate)[(second - first) * per_second :]
+            pieces.append(own[: PIECE_SECONDS * per_second])
+        return Clip(np.concatenate(pieces), n_samples / rate, 0.01, WINDOW / RATE_HZ)
+
+    def _cepstra(self, samples: Floats, rate: int) -> Floats:
+        samples = resampled(samples, rate, RATE_HZ)
+        if len(samples) < WINDOW:
+            raise InputError(f"the recording lasts only {len(samples) / RATE_HZ:.3f} s")
+        # The dither gives digital silence a spectrum.
+        settings = FrontEnd(
+            window_100ns=250_000, dither=1, n_channels=24, low_hz=60, high_hz=self.high_hz
+        )
+        return compute_features(samples, RATE_HZ, KIND.without("DA"), settings)
+
+
+class HtkFrontEnd(NamedTuple):
+    """Someone else's config. Without a rate, each recording is used at its own."""
+
+    loader: FeatureLoader
+    rate_hz: float | None
+
+    def read(self, path: str) -> Clip:
+        samples, period_100ns, format = read_audio(path)
+        own_rate = round(1e7 / period_100ns)
+        rate, settings = self.rate_hz or own_rate, self.loader.settings
+        source = Source(resampled(samples, own_rate, rate)[:, None], 1e7 / rate, WAVEFORM, format)
+        frames = self.loader.converted(source, ScriptEntry(path, path)).frames
+        # HTK rounds both down to whole samples: at 11,025 Hz a frame is 9.977 ms, not 10.
+        shift, window = (int(t / source.period_100ns) / rate for t in settings[:2])
+        return Clip(frames, len(samples) / own_rate, shift, window)
+
+
+def _size(path: str) -> tuple[int, int]:
+    """The number of samples and the rate; zeros for a file whose fault `read_audio` will name."""
+    import soundfile
+
+    with (
+        suppress(soundfile.LibsndfileError, OSError, TypeError),
+        open(path, "rb") as stream,
+        soundfile.SoundFile(stream.fileno(), closefd=False) as sound,
+    ):
+        return sound.frames, sound.samplerate
+    return 0, 0

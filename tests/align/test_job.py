@@ -1,0 +1,118 @@
+"""Alignment of made-up speech, whose phones are bands of noise with known boundaries."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from scipy.signal import butter, sosfilt
+
+from pyhmmk import align_corpus
+from pyhmmk.align import front_ends, training
+
+BANDS = {"a": 400, "ʃ": 3600, "i-": 2300, "u": 900, "k": 1500}
+WORDS = {"ash": "a ʃ", "she's": "ʃ i- k", "cue": "k u", "ouija": "u i- a", "ika": "i- k a"}
+pytestmark = pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")
+
+
+def record(rng, path, rate, n_words=6):
+    """Returns the true start of every phone."""
+    words, pieces, starts = [], [np.zeros(int(0.3 * rate))], []
+    while len(words) < n_words:
+        word = rng.choice(list(WORDS))
+        if words and WORDS[word].split()[0] == WORDS[words[-1]].split()[-1]:
+            continue  # nothing would mark the boundary
+        words.append(word)
+        for phone in WORDS[word].split():
+            starts.append(sum(map(len, pieces)) / rate)
+            band = butter(
+                2, [0.85 * BANDS[phone], 1.15 * BANDS[phone]], "band", fs=rate, output="sos"
+            )
+            sound = sosfilt(band, rng.normal(size=int(rate * rng.uniform(0.06, 0.14))))
+            pieces.append(0.1 * sound / sound.std())
+        pieces.append(np.zeros(int(0.3 * rate) * (rng.random() < 0.3 or len(words) == n_words)))
+    samples = np.concatenate(pieces)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples + 0.01 * rng.normal(size=len(samples)), rate)
+    path.with_suffix(".txt").write_text(", ".join(words).capitalize().replace("'", "\u2019") + "!")
+    return starts
+
+
+def errors(result, truth):
+    found = {a.name: [p.start for w in a.tiers[""] for p in w.phones] for a in result.alignments}
+    return np.concatenate([np.subtract(found[name], truth[name]) for name in truth])
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("align"), np.random.default_rng(0)
+    (root / "dict").write_text("".join(f"{word} {phones}\n" for word, phones in WORDS.items()))
+    rates = {f"s{number % 2}/{number}": (11025, 44100)[number % 2] for number in range(30)}
+    truth = {name: record(rng, root / f"corpus/{name}.wav", rate) for name, rate in rates.items()}
+    return root, truth, align_corpus(root / "corpus", root / "dict", root / "out")
+
+
+def test_boundaries_are_right_against_the_audio(trained):
+    _, truth, result = trained
+    gaps = errors(result, truth)
+    assert abs(np.median(gaps)) < 0.003  # without the half-window offset it would be -0.0075
+    assert np.mean(abs(gaps) < 0.02) > 0.95
+
+
+def test_a_long_recording_read_in_pieces_does_not_drift(trained, rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(front_ends, "PIECE_SECONDS", 10)
+    truth = {"long": record(rng, tmp_path / "long.flac", 11025, n_words=250)}
+    gaps = errors(align_corpus(tmp_path, trained[0] / "dict", model=trained[0] / "out"), truth)
+    assert abs(np.median(gaps[-100:])) < 0.004
+    assert np.mean(abs(gaps) < 0.02) > 0.95
+
+
+def test_long_recordings_train_triphones_that_serve_new_words(trained, rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "TRIPHONE_FRAMES", 1000)
+    truth = {name: record(rng, tmp_path / f"in/{name}.wav", 16000, n_words=130) for name in "xyz"}
+    result = align_corpus(tmp_path / "in", trained[0] / "dict", tmp_path / "out")
+    assert np.mean(abs(errors(result, truth)) < 0.03) > 0.9
+    monkeypatch.setitem(WORDS, "new", "k a u ʃ")
+    (tmp_path / "more").write_text("new k a u ʃ")
+    truth = {"x": record(rng, tmp_path / "new/x.wav", 16000, n_words=20)}
+    result = align_corpus(
+        tmp_path / "new", [trained[0] / "dict", tmp_path / "more"], model=tmp_path / "out"
+    )
+    assert "new" in [word.interval.label.lower() for word in result.alignments[0].tiers[""]]
+    assert np.mean(abs(errors(result, truth)) < 0.03) > 0.9
+
+
+def test_htk_models_at_11025_hz_keep_time(trained, run, rng):
+    """Their frames are 110 samples, 0.23% short of 10 ms: 0.16 s by the end of this recording."""
+    Path("m").mkdir()
+    Path("m/config").write_text("TARGETKIND=MFCC_0\nTARGETRATE=100000\nSOURCERATE=907.02947845805")
+    starts = record(rng, Path("in/x.wav"), 11025, n_words=200)
+    result = align_corpus("in", trained[0] / "dict", model=trained[0] / "out")
+    phones = [phone for word in result.alignments[0].tiers[""] for phone in word.phones]
+    shrink = 1e7 * 100000 / (110e7 / 11025)
+    lines = [f"{int(p.start * shrink)} {int((p.end - 0.03) * shrink)} {p.label[0]}" for p in phones]
+    Path("x.lab").write_text("\n".join(["0 2500000 sil", *lines]))
+    run("HCopy", "-C", "m/config", "-F", "WAV", "in/x.wav", "x.mfc")
+    run("proto", "--states", 1, "x.mfc")
+    run("HInit", "--all", "-M", "m", "proto", "x.mfc")
+    Path("dict").write_text((trained[0] / "dict").read_text().replace("-", ""))
+    gaps = errors(align_corpus("in", "dict", model="m"), {"x": starts})
+    assert abs(np.median(gaps[-100:])) < 0.01
+
+
+def test_the_command_names_unknown_words_failures_and_wrong_transcripts(trained, run):
+    shutil.copytree(trained[0] / "corpus", "in")
+    Path("in/s0/0.wav").write_bytes(Path("in/s0/0.wav").read_bytes()[:999])
+    Path("in/s0/2.txt").write_text("cue " * 100)
+    Path("in/s0/4.txt").write_text("ash ash ash ash ash ash")
+    text = Path("in/s0/6.txt").read_text().split()
+    Path("in/s0/6.txt").write_text(" ".join([*text[:2], "zzzz", *text[3:]]))
+    words = [trained[0] / "dict", "--model", trained[0] / "out/model", "-o", "out"]
+    lines = run("align", "in", *words, "--report", "r.html", status=3).out.splitlines()
+    assert "zzzz" in lines[1]
+    assert lines[3].endswith("s0/4")
+    assert "truncated" in lines[-3]
+    assert "too few frames" in lines[-2]
+    assert lines[-1] == "28 of 30 aligned"
+    assert '"spn"' in Path("out/s0/6.TextGrid").read_text()
