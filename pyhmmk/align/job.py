@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyhmmk.align import networks
 from pyhmmk.align.clips import Clips, Progress
-from pyhmmk.align.corpus import describe_unknown, find_items
+from pyhmmk.align.corpus import UnknownWord, describe_unknown, find_items
 from pyhmmk.align.front_ends import OwnFrontEnd
 from pyhmmk.align.lexicon import read_lexicon
 from pyhmmk.align.model import DOCUMENT, AlignmentModel
@@ -57,7 +57,7 @@ class AlignmentJob:
                 "no word of the transcripts is in the dictionary; is it the right one?"
             )
 
-    def unknown_words(self) -> list[tuple[str, int, str, list[str]]]:
+    def unknown_words(self) -> list[UnknownWord]:
         return describe_unknown(self.items, self.lexicon)
 
     def run(

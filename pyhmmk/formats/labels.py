@@ -22,6 +22,7 @@ NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 NEEDS_QUOTES = re.compile(rf"(?=.*\d)[-+.\d][-+.\deE]*|\.|///|{MLF_HEADER}", re.ASCII)
 # A line that is taken for the start of an MLF entry, wherever it stands.
 PATTERN_LINE = re.compile(r'"(?:\*/[^"\n]+|[^"\n]+\.(?:lab|rec))"')
+PLAIN_NAME = re.compile(r"[A-Za-z][-+\w]*", re.ASCII)
 
 
 class HigherLabel(NamedTuple):
@@ -60,6 +61,9 @@ def parse_labels(
     alternatives: Transcription = [[]]
     in_header = format == "ESPS"
     for number, line in enumerate(lines, first_line):
+        if format == "HTK" and (plain := _plain_label(line)):
+            alternatives[-1].append(plain)
+            continue
         if not (tokens := split_tokens(line)):
             continue
         labels = alternatives[-1]
@@ -79,6 +83,12 @@ def parse_labels(
     if in_header:
         raise InputError(f"{source}: no line holding only # ends the header of these ESPS labels")
     return alternatives
+
+
+@lru_cache(maxsize=1 << 16)
+def _plain_label(line: str) -> Label | None:
+    """Transcripts repeat a few lines that hold only a name; this spares parsing them again."""
+    return Label(line) if PLAIN_NAME.fullmatch(line) else None
 
 
 def _htk_label(tokens: list[str], source: str) -> Label:

@@ -49,8 +49,19 @@ cdef struct Place:
 
 cdef struct Token:
     double score
-    int record
-    int arc
+    uint64_t trail  # its latest record, and the arc that it came by; one word, so one store
+
+
+cdef inline uint64_t trail(int record, int arc) noexcept nogil:
+    return <uint64_t><unsigned int>arc << 32 | <unsigned int>record
+
+
+cdef inline int record_of(Token token) noexcept nogil:
+    return <int>token.trail
+
+
+cdef inline int arc_of(Token token) noexcept nogil:
+    return <int>(token.trail >> 32)
 
 
 cdef struct Record:
@@ -110,9 +121,9 @@ cdef class SearchGraph:
         self.places[graph.view.end].marks |= IS_RECORDED
 
 
-PLACE = np.dtype([(name, "i4") for name in ("state", "first_exit", "first_silent_exit", "marks")])
+PLACE = np.dtype("i4, i4, i4, i4")
 EXIT = np.dtype([("log_weight", "f8"), ("target", "i4"), ("arc", "i4")])
-TOKEN = np.dtype([("score", "f8"), ("record", "i4"), ("arc", "i4")])
+TOKEN = np.dtype([("score", "f8"), ("trail", "u8")])
 RECORD = np.dtype([("score", "f8"), ("previous", "i4"), ("arc", "i4"), ("frame", "i4")], align=True)
 BRANCH = np.dtype([("score", "f8"), ("source", "i4"), ("target", "i4")])
 
@@ -138,6 +149,7 @@ cdef class BeamSearch:
     cdef Token* next
     cdef uint64_t* now_bits
     cdef uint64_t* next_bits
+    cdef uint64_t* silent_bits
     cdef Buffer record_buffer, branch_buffer, number_buffer
     cdef int n_records, n_branches, end_record
 
@@ -155,9 +167,9 @@ cdef class BeamSearch:
         blank = np.zeros((2, n_nodes), TOKEN)
         blank["score"] = -np.inf
         cdef Token[:, ::1] tokens = blank
-        cdef uint64_t[:, ::1] bits = np.zeros((2, self.n_words), np.uint64)
+        cdef uint64_t[:, ::1] bits = np.zeros((3, self.n_words), np.uint64)
         self.now, self.next = &tokens[0, 0], &tokens[1, 0]
-        self.now_bits, self.next_bits = &bits[0, 0], &bits[1, 0]
+        self.now_bits, self.next_bits, self.silent_bits = &bits[0, 0], &bits[1, 0], &bits[2, 0]
         cdef bint fits
         with nogil:
             self.cache.start(&frames[0, 0], frames.shape[0], frames.shape[0])
@@ -188,8 +200,8 @@ cdef class BeamSearch:
             return False
         (<Record*>self.record_buffer.data)[0] = Record(0, -1, -1, 0)
         self.n_records = 1
-        self.now[start] = Token(0, 0, -1)
-        self.now_bits[start >> 6] = <uint64_t>1 << (start & 63)
+        self.now[start] = Token(0, trail(0, -1))
+        self.silent_bits[start >> 6] = <uint64_t>1 << (start & 63)
         for t in range(n_frames + 1):
             if t > 0:
                 self.now, self.next = self.next, self.now
@@ -200,7 +212,8 @@ cdef class BeamSearch:
                     collect_at = max(collect_at, 2 * <int64_t>self.n_records)
                 if not self.emit(t - 1, &cutoff):
                     return False
-            if not self.propagate(t, cutoff):
+                self.leave_states(cutoff)
+            if not self.leave_junctions(t, cutoff):
                 return False
         self.mean_active /= n_frames
         if self.end_record < 0:
@@ -208,17 +221,20 @@ cdef class BeamSearch:
             return True
         return self.collect(self.end_record)
 
-    cdef inline int record(self, const Token* token, int frame) noexcept nogil:
-        """Returns the new record, or -1 if memory ran out."""
+    cdef inline bint record(self, Token* token, int frame) noexcept nogil:
+        """Record a token that has just come in by an arc. Returns False if memory ran out."""
+        if arc_of(token[0]) < 0:
+            return True
         if self.n_records == MOST_RECORDS or not reserve(
             &self.record_buffer, (<size_t>self.n_records + 1) * sizeof(Record)
         ):
-            return -1
+            return False
         (<Record*>self.record_buffer.data)[self.n_records] = Record(
-            token.score, token.record, token.arc, frame
+            token.score, record_of(token[0]), arc_of(token[0]), frame
         )
+        token.trail = trail(self.n_records, -1)
         self.n_records += 1
-        return self.n_records - 1
+        return True
 
     cdef bint emit(self, int frame, double* cutoff) noexcept nogil:
         """Add this frame's scores to the tokens that have arrived, and set the frame's cutoff."""
@@ -236,10 +252,8 @@ cdef class BeamSearch:
                 node = 64 * word + lowest_bit(bits)
                 bits &= bits - 1
                 state = places[node].state
-                if places[node].marks and now[node].arc >= 0:
-                    now[node].record = self.record(now + node, frame)
-                    if now[node].record < 0:
-                        return False
+                if places[node].marks and not self.record(now + node, frame):
+                    return False
                 if tags[state] != tag:
                     self.cache.fill(state, frame)
                 score = now[node].score + scores[<Py_ssize_t>state * BLOCK]
@@ -272,14 +286,32 @@ cdef class BeamSearch:
                 return best - span * (bin + 1) / <int>N_BINS
         return -INFINITY
 
-    cdef bint propagate(self, int t, double cutoff) noexcept nogil:
-        """Pass every token on, in node order: to non-emitting nodes now, to others next frame."""
+    cdef void leave_states(self, double cutoff) noexcept nogil:
+        """Pass on the tokens of emitting nodes. They do not depend on one another."""
+        cdef const Place* place
+        cdef const Exit* exits = &self.graph.exits[0]
+        cdef (Token*)[2] rows = [self.next, self.now]
+        cdef (uint64_t*)[2] bit_rows = [self.next_bits, self.silent_bits]
+        cdef int word, node, i, is_silent
+        cdef uint64_t bits
+        cdef Token token
+        for word in range(self.n_words):
+            bits, self.now_bits[word] = self.now_bits[word], 0
+            while bits:
+                node = 64 * word + lowest_bit(bits)
+                bits &= bits - 1
+                place, token = &self.graph.places[node], self.now[node]
+                self.now[node].score = -INFINITY
+                for i in range(place.first_exit, place[1].first_exit):
+                    is_silent = i >= place.first_silent_exit
+                    arrive(rows[is_silent], bit_rows[is_silent], exits + i, token, cutoff)
+
+    cdef bint leave_junctions(self, int t, double cutoff) noexcept nogil:
+        """Pass on the tokens of non-emitting nodes in order, since they may reach later ones."""
         cdef const Place* places = &self.graph.places[0]
         cdef const Exit* exits = &self.graph.exits[0]
         cdef Token* now = self.now
-        cdef Token* next = self.next
-        cdef uint64_t* now_bits = self.now_bits
-        cdef uint64_t* next_bits = self.next_bits
+        cdef uint64_t* silent_bits = self.silent_bits
         cdef int word, node, i, end = self.graph.graph.view.end, first_branch = self.n_branches
         cdef bint has_branches = self.graph.has_branches
         cdef double score, best_word_end = -INFINITY
@@ -288,43 +320,41 @@ cdef class BeamSearch:
         cdef Branch* branches
         self.end_record = -1
         for word in range(self.n_words):
-            while now_bits[word]:
-                node = 64 * word + lowest_bit(now_bits[word])
-                now_bits[word] &= now_bits[word] - 1
+            while silent_bits[word]:
+                node = 64 * word + lowest_bit(silent_bits[word])
+                silent_bits[word] &= silent_bits[word] - 1
                 place, token = places + node, now[node]
                 now[node].score = -INFINITY
-                if place.marks and place.state < 0:
+                if place.marks:
                     if place.marks & IS_WORD_END:
                         best_word_end = max(best_word_end, token.score)
                         if token.score < best_word_end - self.word_beam:
                             continue
-                    if token.arc >= 0:
-                        token.record = now[node].record = self.record(&token, t)
-                        if token.record < 0:
-                            return False
+                    if not self.record(&token, t):
+                        return False
+                    now[node].trail = token.trail
                     if node == end:
-                        self.end_record = token.record
+                        self.end_record = record_of(token)
                 for i in range(place.first_exit, place.first_silent_exit):
-                    score = token.score + exits[i].log_weight
-                    if not score > cutoff:
-                        break
-                    arrive(next, next_bits, exits + i, score, token.record)
+                    arrive(self.next, self.next_bits, exits + i, token, cutoff)
                 for i in range(place.first_silent_exit, place[1].first_exit):
                     score = token.score + exits[i].log_weight
                     if not score > cutoff:
                         break
-                    arrive(now, now_bits, exits + i, score, token.record)
+                    if score > now[exits[i].target].score:
+                        now[exits[i].target] = Token(score, trail(record_of(token), exits[i].arc))
+                        silent_bits[exits[i].target >> 6] |= <uint64_t>1 << (exits[i].target & 63)
                     if has_branches and places[exits[i].target].marks & IS_BRANCHING:
                         if self.n_branches == MOST_RECORDS or not reserve(
                             &self.branch_buffer, (<size_t>self.n_branches + 1) * sizeof(Branch)
                         ):
                             return False
                         branches = <Branch*>self.branch_buffer.data
-                        branches[self.n_branches] = Branch(score, token.record, exits[i].target)
+                        branches[self.n_branches] = Branch(score, record_of(token), exits[i].target)
                         self.n_branches += 1
         branches = <Branch*>self.branch_buffer.data
         for i in range(first_branch, self.n_branches):  # only now do their nodes have records
-            branches[i].target = now[branches[i].target].record
+            branches[i].target = record_of(now[branches[i].target])
         return True
 
     cdef bint collect(self, int root) noexcept nogil:
@@ -340,7 +370,7 @@ cdef class BeamSearch:
             numbers[root] = True
         for i in range(n_nodes if root < 0 else 0):
             if self.now[i].score > -INFINITY:
-                numbers[self.now[i].record] = True
+                numbers[record_of(self.now[i])] = True
         for i in range(self.n_records - 1, -1, -1):
             while branch >= 0 and branches[branch].source >= i:  # they are in order of source
                 numbers[branches[branch].source] |= numbers[branches[branch].target]
@@ -366,12 +396,17 @@ cdef class BeamSearch:
         self.n_branches = n_kept
         for i in range(n_nodes if root < 0 else 0):
             if self.now[i].score > -INFINITY:
-                self.now[i].record = numbers[self.now[i].record]
+                self.now[i].trail = trail(numbers[record_of(self.now[i])], arc_of(self.now[i]))
         return True
 
 
-cdef inline void arrive(Token* tokens, uint64_t* bits, const Exit* exit, double score,
-                        int record) noexcept nogil:
-    if score > tokens[exit.target].score:
-        tokens[exit.target] = Token(score, record, exit.arc)
-        bits[exit.target >> 6] |= <uint64_t>1 << (exit.target & 63)
+cdef inline void arrive(Token* tokens, uint64_t* bits, const Exit* exit, Token token,
+                        double cutoff) noexcept nogil:
+    """Whether the token wins is too irregular to predict, so it is a mask and not a branch."""
+    cdef Token* held = tokens + exit.target
+    cdef double score = token.score + exit.log_weight
+    cdef int wins = (score > cutoff) & (score > held.score)
+    cdef double[2] scores = [-INFINITY, score]
+    held.score = max(held.score, scores[score > cutoff])
+    held.trail ^= (held.trail ^ trail(record_of(token), exit.arc)) & -<uint64_t>wins
+    bits[exit.target >> 6] |= <uint64_t>wins << (exit.target & 63)
