@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import statistics
 
 from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.model import AlignmentModel
+from pyhmmk.align.output_folder import MARKER
 from pyhmmk.align.outputs import write_ctm, write_mlf, write_scores
 from pyhmmk.errors import MOST_LISTED, listing
 from pyhmmk.formats.tables import write_table
@@ -17,6 +17,7 @@ from .cli.progress import stage_bar
 from .cli.standard import THREADS
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
+UNKNOWN_WORDS, UTTERANCES = "unknown-words.tsv", "utterances.tsv"
 OPTIONS = (
     Option("-o folder", "output", "where the TextGrids and tables go", (str,)),
     Option("--model folder", "model", "use a saved model, or HTK models, and train none", (str,)),
@@ -41,6 +42,9 @@ OPTIONS = (
     ),
     Option("--report file", "report", "write an HTML page of the worst fits", (str,)),
     Option("--worst n", "n_worst", "how many of those to show", (count,), 25),
+    Option(
+        "--overwrite", "overwrite", "replace TextGrids in OUT that were edited or made elsewhere"
+    ),
     THREADS,
 )
 
@@ -52,11 +56,16 @@ def run(call: Call) -> int:
     if (given.configs or given.rate_hz) and not given.model:
         raise UsageError("--config and --rate describe the models of --model")
     check_output_folder(given.output)
-    for path in (given.mlf, given.ctm, given.phone_ctm, given.scores, given.report):
+    further = [given.mlf, given.ctm, given.phone_ctm, given.scores, given.report]
+    own = [
+        os.path.join(given.output, name) for name in (UNKNOWN_WORDS, UTTERANCES, MARKER, "model")
+    ]
+    _check_distinct([given.output, *own, *filter(None, further)])
+    for path in further:
         check_output_file(path, [*call.arguments, *given.configs])
     model = AlignmentModel.load(given.model, given.configs, given.rate_hz) if given.model else None
-    job = AlignmentJob(call.arguments[0], call.arguments[1:], given.output)
-    _list_unknown(job, os.path.join(given.output, "unknown-words.tsv"))
+    job = AlignmentJob(call.arguments[0], call.arguments[1:], given.output, bool(given.overwrite))
+    _list_unknown(job, os.path.join(given.output, UNKNOWN_WORDS))
     with stage_bar() as progress:
         result = job.run(model, given.n_threads, progress)
 
@@ -74,9 +83,19 @@ def run(call: Call) -> int:
         write_alignment_report(
             given.report, result.doubtful[: given.n_worst], result.failures, n_total
         )
-    _sum_up(result, given.n_worst, os.path.join(given.output, "utterances.tsv"))
+    _sum_up(result, given.n_worst, os.path.join(given.output, UTTERANCES))
     print(f"{len(result.alignments)} of {n_total} aligned")
-    return FAILED if not result.alignments else INCOMPLETE if result.failures else 0
+    if not result.alignments and not result.partial:
+        return FAILED
+    return INCOMPLETE if result.failures else 0
+
+
+def _check_distinct(paths: list[str]) -> None:
+    seen = set()
+    for path in paths:
+        if (real := os.path.normcase(os.path.realpath(path))) in seen:
+            raise UsageError(f"{path} is named for two outputs; give each its own file")
+        seen.add(real)
 
 
 def _list_unknown(job: AlignmentJob, path: str) -> None:
@@ -94,11 +113,13 @@ def _list_unknown(job: AlignmentJob, path: str) -> None:
 
 def _sum_up(result: CorpusAlignment, n_worst: int, path: str) -> None:
     rows: list[list[str | float]] = [[name, "", cause] for name, cause in result.failures]
-    rows += [[alignment.name, alignment.fit, ""] for alignment in result.doubtful]
+    rows += [[alignment.name, alignment.fit, ""] for alignment in result.ranked]
     write_table(path, [["utterance", "fit", "failure"], *rows])
-    if len(result.alignments) > 1:
-        usual = statistics.median(alignment.fit for alignment in result.alignments)
-        print(f"worst fits, whose transcripts to check first (the median is {usual:.2f}; {path}):")
+    if result.alignments:
+        kind = "median fit" if len(result.alignments) > 1 else "fit"
+        print(f"the {kind} is {result.median_fit:.2f}, where 0 is best ({path})")
+    if result.doubtful[:n_worst]:
+        print("worst fits, whose transcripts to check first:")
         for alignment in result.doubtful[:n_worst]:
             print(f"{alignment.fit:8.2f}  {alignment.name}")
     for name, cause in result.failures:

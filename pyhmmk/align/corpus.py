@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pyhmmk.align.lexicon import Lexicon, folded
+from pyhmmk.align.output_folder import MARKER
 from pyhmmk.align.passages import read_listed, read_passages
 from pyhmmk.align.records import Failure, Item, Passage
 from pyhmmk.errors import InputError, listing, warn
@@ -101,13 +102,19 @@ def _has_audio(folder: str) -> bool:
 
 
 def _new_folders(place: str, folders: list[str], seen: set[str]) -> list[str]:
-    """Those not hidden, nor reached before through a link."""
+    """Those not hidden, nor an earlier output, nor reached before through a link."""
     new = []
     for name in sorted(folders, key=lambda name: (os.path.islink(os.path.join(place, name)), name)):
         real = os.path.realpath(os.path.join(place, name))
         if not name.startswith((".", "__MACOSX")) and real not in seen:
             seen.add(real)
-            new.append(name)
+            if not os.path.isfile(os.path.join(real, MARKER)):
+                new.append(name)
+            elif _has_audio(real):
+                warn(
+                    f"{os.path.join(place, name)} is an earlier output, so the recordings in it "
+                    f"are not aligned; to include them, remove its {MARKER}"
+                )
     return new
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import statistics
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.loader import WAVEFORM, FeatureLoader, Source
 from pyhmmk.features.resampling import resampled
@@ -47,23 +49,35 @@ class OwnFrontEnd(NamedTuple):
     @classmethod
     def suiting(cls, paths: Iterable[str]) -> OwnFrontEnd:
         """Uses only the band that every recording has."""
-        rates = [rate for path in paths if (rate := _size(path)[1])]
-        return cls(min(HIGHEST_HZ, 0.475 * min(rates, default=RATE_HZ)))
+        rates = {path: rate for path in paths if (rate := _size(path)[1])}
+        bands = {path: min(HIGHEST_HZ, 0.475 * rate) for path, rate in rates.items()}
+        high_hz = min(bands.values(), default=HIGHEST_HZ)
+        usual_hz = statistics.median_high(bands.values() or [high_hz])
+        if narrow := [f"{path} ({rates[path]} Hz)" for path in bands if bands[path] < usual_hz]:
+            warn(
+                f"low sample rates narrow the band of all recordings from {usual_hz:.0f} to "
+                f"{high_hz:.0f} Hz; consider aligning these apart: {listing(narrow)}"
+            )
+        return cls(high_hz)
 
     def read(self, path: str) -> Clip:
         """The static cepstra, not yet normalised."""
+        _check_not_empty(path)
         n_samples, rate = _size(path)
         if n_samples <= 2 * PIECE_SECONDS * rate:
             samples, period_100ns, _ = read_audio(path)
+            _check_not_silent(path, _is_flat(samples))
             rate = round(1e7 / period_100ns)
             return Clip(self._cepstra(samples, rate), len(samples) / rate, 0.01, WINDOW / RATE_HZ)
-        pieces, per_second = [], RATE_HZ // SHIFT
+        pieces, per_second, is_flat = [], RATE_HZ // SHIFT, True
         for second in range(0, -(-n_samples // rate), PIECE_SECONDS):
             # A second's margin on each side keeps the resampler's edges out.
             first, end = max(second - 1, 0), second + PIECE_SECONDS + 1
             samples = read_audio(path, first * rate, min(end * rate, n_samples) - 1).samples
+            is_flat = is_flat and _is_flat(samples)
             own = self._cepstra(samples, rate)[(second - first) * per_second :]
             pieces.append(own[: PIECE_SECONDS * per_second])
+        _check_not_silent(path, is_flat)
         return Clip(np.concatenate(pieces), n_samples / rate, 0.01, WINDOW / RATE_HZ)
 
     def _cepstra(self, samples: Floats, rate: int) -> Floats:
@@ -84,7 +98,9 @@ class HtkFrontEnd(NamedTuple):
     rate_hz: float | None
 
     def read(self, path: str) -> Clip:
+        _check_not_empty(path)
         samples, period_100ns, format = read_audio(path)
+        _check_not_silent(path, _is_flat(samples))
         own_rate = round(1e7 / period_100ns)
         rate, settings = self.rate_hz or own_rate, self.loader.settings
         source = Source(resampled(samples, own_rate, rate)[:, None], 1e7 / rate, WAVEFORM, format)
@@ -92,6 +108,20 @@ class HtkFrontEnd(NamedTuple):
         # HTK rounds both down to whole samples: at 11,025 Hz a frame is 9.977 ms, not 10.
         shift, window = (int(t / source.period_100ns) / rate for t in settings[:2])
         return Clip(frames, len(samples) / own_rate, shift, window)
+
+
+def _check_not_empty(path: str) -> None:
+    if os.path.getsize(path) == 0:
+        raise InputError(f"{path}: the file is empty (0 bytes); copy or export it again")
+
+
+def _is_flat(samples: Floats) -> bool:
+    return len(samples) > 1 and bool(samples.min() == samples.max())
+
+
+def _check_not_silent(path: str, is_flat: bool) -> None:
+    if is_flat:
+        raise InputError(f"{path}: the recording is silent: all its samples are the same")
 
 
 def _size(path: str) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from pyhmmk.align.clips import Clips, Progress
 from pyhmmk.align.corpus import UnknownWord, describe_unknown, find_items
 from pyhmmk.align.front_ends import OwnFrontEnd
 from pyhmmk.align.lexicon import read_lexicon
-from pyhmmk.align.model import DOCUMENT, AlignmentModel
-from pyhmmk.align.outputs import write_textgrid
+from pyhmmk.align.model import AlignmentModel
+from pyhmmk.align.output_folder import OutputFolder
 from pyhmmk.align.records import Alignment, Failure, Item
 from pyhmmk.align.search import Aligner, with_general_model
 from pyhmmk.align.training import Speech, train_models
@@ -23,24 +24,47 @@ from pyhmmk.formats.files import PathLike
 from pyhmmk.graph.contexts import split_name
 
 MOST_TRAINING_FRAMES = 1_500_000  # four hours; a larger corpus is sampled
+FEWEST_TRAINING_FRAMES = 18_000  # three minutes
+# Right transcripts lie up to about 1.7 below a median of -2.7, and swapped ones below -5.
+DOUBTFUL_DROP, POOR_MEDIAN = 2.0, -5.0
 
 
 class CorpusAlignment(NamedTuple):
     alignments: list[Alignment]
     failures: list[Failure]
+    partial: list[Alignment]  # of those failures in which only some intervals failed
+
+    @property
+    def ranked(self) -> list[Alignment]:
+        """All of them, the worst fit first."""
+        return sorted(self.alignments, key=lambda alignment: alignment.fit)
+
+    @property
+    def median_fit(self) -> float:
+        """The better of two in the middle, so that one bad file of two stands out."""
+        return statistics.median_high([own.fit for own in self.alignments] or [float("nan")])
 
     @property
     def doubtful(self) -> list[Alignment]:
-        """All of them, the worst fit first."""
-        return sorted(self.alignments, key=lambda alignment: alignment.fit)
+        """Those clearly below the median, the worst first."""
+        limit = self.median_fit - DOUBTFUL_DROP
+        return [alignment for alignment in self.ranked if alignment.fit < limit]
 
 
 class AlignmentJob:
     """Reads the transcripts at once, so that their faults can be shown before the long work."""
 
     def __init__(
-        self, corpus: PathLike, dictionaries: Sequence[PathLike], output: PathLike | None
+        self,
+        corpus: PathLike,
+        dictionaries: Sequence[PathLike],
+        output: PathLike | None,
+        overwrite: bool = False,
     ) -> None:
+        if os.path.isfile(corpus) and any(map(os.path.isdir, dictionaries)):
+            raise InputError(
+                f"the arguments seem swapped: name the corpus's folder first, and then {corpus}"
+            )
         self.output = None if output is None else os.fspath(output)
         if self.output and os.path.realpath(self.output) == os.path.realpath(corpus):
             raise InputError("the output must not be the corpus, whose TextGrids it would replace")
@@ -56,6 +80,9 @@ class AlignmentJob:
             raise InputError(
                 "no word of the transcripts is in the dictionary; is it the right one?"
             )
+        self.folder = OutputFolder(self.output, overwrite) if self.output else None
+        if self.folder:
+            self.folder.check_textgrids(item.name for item in self.items)
 
     def unknown_words(self) -> list[UnknownWord]:
         return describe_unknown(self.items, self.lexicon)
@@ -67,28 +94,47 @@ class AlignmentJob:
         progress: Progress = lambda *_: None,
     ) -> CorpusAlignment:
         """With no model, one is trained, and saved in the output's folder `model`."""
-        folder = os.path.join(self.output, "model") if self.output and not model else None
-        if (
-            folder
-            and os.path.exists(f"{folder}/hmmdefs")
-            and not os.path.exists(f"{folder}/{DOCUMENT}")
-        ):
-            raise InputError(
-                f"{folder} holds other models, which would be lost; name another output"
+        if self.folder:
+            if not model:
+                self.folder.check_model()
+            self.folder.save_marker()
+        try:
+            result = self._align(model, n_threads, progress)
+        finally:  # what an interrupted run wrote is ours too
+            if self.folder:
+                self.folder.save_marker()
+        if self.folder:
+            written = {alignment.name for alignment in result.alignments + result.partial}
+            for name in {failure.name for failure in result.failures} - written:
+                self.folder.remove_stale(name)
+            self.folder.save_marker()
+        if result.median_fit < POOR_MEDIAN:
+            warn(
+                f"even the median fit, {result.median_fit:.2f}, is that of a wrong transcript; "
+                "check that the transcripts, dictionary and model suit the recordings"
             )
+        return result
+
+    def _align(
+        self, model: AlignmentModel | None, n_threads: int | None, progress: Progress
+    ) -> CorpusAlignment:
         aligner = self._aligner(model) if model else None
         front_end = model.front_end if model else OwnFrontEnd.suiting(i.audio for i in self.items)
         clips = Clips(self.items, front_end, n_threads, progress)
-        result = CorpusAlignment([], self.failures + clips.failures)
+        result = CorpusAlignment([], self.failures + clips.failures, [])
         if not clips.items:
             return result
         if aligner is None:
-            models, trees = train_models(
-                list(_speech(clips)), self.lexicon.dictionary, n_threads, progress
-            )
+            speech = list(_speech(clips))
+            if (n_frames := sum(len(own.frames) for own in speech)) < FEWEST_TRAINING_FRAMES:
+                warn(
+                    f"training on only {n_frames / 100:.0f} s of speech, so results may be poor; "
+                    "give at least three minutes, or a model trained on more"
+                )
+            models, trees = train_models(speech, self.lexicon.dictionary, n_threads, progress)
             model = AlignmentModel(models, front_end, trees=trees)
-            if folder:
-                model.save(folder)
+            if self.folder:
+                self.folder.save_model(model)
             aligner = self._aligner(model)
 
         def attempt(item: Item) -> Alignment | Failure:
@@ -101,12 +147,23 @@ class AlignmentJob:
             progress("aligning", number, len(clips.items))
             if isinstance(outcome, Failure):
                 result.failures.append(outcome)
-                continue
-            result.alignments.append(outcome)
-            if self.output:
-                write_textgrid(self.output, outcome)
+            else:
+                self._keep(outcome, result)
         result.failures.sort()
         return result
+
+    def _keep(self, alignment: Alignment, result: CorpusAlignment) -> None:
+        try:
+            if self.folder:
+                self.folder.write(alignment)
+        except InputError as error:
+            result.failures.append(Failure(alignment.name, str(error)))
+            return
+        if alignment.left_out:
+            state = "its TextGrid is partial, with these intervals left empty"
+            cause = f"{state}: {listing(alignment.left_out, '; ')}"
+            result.failures.append(Failure(alignment.name, cause))
+        (result.partial if alignment.left_out else result.alignments).append(alignment)
 
     def _aligner(self, model: AlignmentModel) -> Aligner:
         lexicon, models = self.lexicon.dictionary, with_general_model(model.models)
@@ -145,10 +202,14 @@ def align_corpus(
     config: PathLike | None = None,
     rate_hz: float | None = None,
     n_threads: int | None = None,
+    overwrite: bool = False,
 ) -> CorpusAlignment:
     """What `pyhmmk align` does. With no `output`, nothing is written."""
     job = AlignmentJob(
-        corpus, [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary, output
+        corpus,
+        [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary,
+        output,
+        overwrite,
     )
     if unknown := job.unknown_words():
         warn(f"words not in the dictionary: {listing(f'{word} ({n})' for word, n, *_ in unknown)}")

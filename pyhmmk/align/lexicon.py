@@ -33,6 +33,15 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 DECIMAL_COMMA = re.compile(r"\d+,\d+")
 # In X-SAMPA, and among tones, 1 is a phone. It then also follows other phones.
 ONE_AS_PHONE = re.compile(r"\S[ \t]+[^\s\d\[]\S* 1(?!\S)")
+IPA_LETTER = re.compile("[\xe6\xf0\u014b\u0250-\u02ff\u03b8]")
+SLASHED = re.compile(r"/[^/\s]{2,}/,?")
+FEWEST_TO_JUDGE, MOST_WHOLE_WORD_MODELS = 3, 200
+UNSEPARATED = "the phones are not separated; put a blank between them, as in: cat k a t"
+
+
+def check_not_rtf(text: str, path: str) -> None:
+    if text.lstrip().startswith("{\\rtf"):
+        raise InputError(f"{path}: this is rich text (RTF); save it as plain text")
 
 
 def folded(word: str) -> str:
@@ -82,7 +91,10 @@ def read_lexicon(paths: Iterable[PathLike]) -> Lexicon:
     pauses = []
     for name in names:
         n_entries = 0
-        for word, pronunciation in _entries(name):
+        entries = list(_entries(name))
+        if _is_unseparated(entries):
+            raise InputError(f"{name}: {UNSEPARATED}")
+        for word, pronunciation in entries:
             if not pronunciation.phones:
                 pauses.append(word)
                 continue
@@ -99,8 +111,23 @@ def read_lexicon(paths: Iterable[PathLike]) -> Lexicon:
     return Lexicon(dictionary, pauses, names)
 
 
+def _is_unseparated(entries: list[tuple[str, Pronunciation]]) -> bool:
+    """Whether most words have one long phone of their own, and not as whole-word models do."""
+    # Phonetic brackets read as HTK's output symbol, with no phones after it.
+    spellings = [(word, own.phones or (own.output or "",)) for word, own in entries]
+    lone = [(word, phones[0]) for word, phones in spellings if len(phones) == 1]
+    if len(lone) <= 0.9 * len(entries):
+        return False
+    long = {phone for word, phone in lone if len(phone) > 2 and folded(word) not in folded(phone)}
+    if len(long) < max(len(entries) / 2, FEWEST_TO_JUDGE):
+        return False
+    n_phonetic = sum(bool(IPA_LETTER.search(phone)) for phone in long)
+    return len(long) > MOST_WHOLE_WORD_MODELS or n_phonetic > len(long) / 2
+
+
 def _entries(path: str) -> Iterator[tuple[str, Pronunciation]]:
     text = read_text(path)
+    check_not_rtf(text, path)
     if text.lstrip().startswith((MLF_HEADER, "File type =")):
         raise InputError(f"{path}: this is a file of labels, not a dictionary")
     one_is_phone = " 1" in text and bool(ONE_AS_PHONE.search(text))
@@ -144,6 +171,8 @@ def _unescaped(token: str) -> str:
 def _pronunciation(fields: list[str], one_is_phone: bool) -> Pronunciation:
     if not fields:
         raise ValueError("a word with no phones; write them after it, parted by blanks")
+    if SLASHED.fullmatch(fields[0]) and (len(fields) == 1 or fields[0].endswith(",")):
+        raise ValueError(UNSEPARATED)
     output = None
     numbers: list[float] = []
     while fields and not (field := fields[0])[0].isalpha():

@@ -22,9 +22,13 @@ def intervals(words: list[AlignedWord], phones: bool) -> list[Interval]:
     return [part for word in words for part in (word.phones if phones else [word.interval])]
 
 
+def textgrid_path(folder: PathLike, name: str) -> str:
+    return reduce(file_named, f"{name}.TextGrid".split("/"), os.fspath(folder))
+
+
 def write_textgrid(folder: PathLike, alignment: Alignment) -> str:
     """Write FOLDER/<name>.TextGrid, and return its path."""
-    path = reduce(file_named, f"{alignment.name}.TextGrid".split("/"), os.fspath(folder))
+    path = textgrid_path(folder, alignment.name)
     tiers = [
         textgrid.Tier(
             f"{tier} - {level}" if tier else level,

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 
-from pyhmmk.align.lexicon import PAUSE_PHONES, Lexicon
+from pyhmmk.align.lexicon import PAUSE_PHONES, Lexicon, check_not_rtf
 from pyhmmk.align.records import Passage, Token
 from pyhmmk.align.transcripts import tokens
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import at_level, parse_labels
 from pyhmmk.formats.text import plain_suffix, read_text
-from pyhmmk.formats.textgrid import Tier, read_textgrid
+from pyhmmk.formats.textgrid import Span, Tier, read_textgrid
 
 TIMED_LINE = re.compile(r"(\d+(?:\.\d+)?)\s+(\d+(?:\.\d+)?)(?:\s+(.*))?")
 ALIGNED_TIER = re.compile(r"(?:(.*) - )?(word|phone)s?", re.IGNORECASE)
 PAUSE_LABELS = PAUSE_PHONES | {"pau", "<eps>", "<sil>", "SENT-START", "SENT-END"}
+LONG_GAP = 1.0  # seconds without words that end a speaker's stretch
+MARGIN = 0.2  # seconds around a stretch, into which its words may move
 
 
 def read_passages(path: str, lexicon: Lexicon) -> list[Passage]:
@@ -22,6 +27,7 @@ def read_passages(path: str, lexicon: Lexicon) -> list[Passage]:
         passages = _from_tiers(read_textgrid(path), lexicon)
     else:
         text = read_text(path)
+        check_not_rtf(text, path)
         labels = _timed_labels(text, path)
         passages = [Passage(tokens(text, lexicon) if labels is None else _spoken(labels, lexicon))]
     if not (passages := [passage for passage in passages if passage.tokens]):
@@ -61,18 +67,49 @@ def _timed_labels(text: str, path: str) -> list[str] | None:
     return [label.name for label in at_level(labels, max(depths) + 1)]
 
 
+def _stretches(
+    speaker: str, spans: list[Span], others: list[Span], lexicon: Lexicon
+) -> Iterator[Passage]:
+    """A speaker's runs of words, parted at long gaps and where others speak between them."""
+    own = [span for span in spans if _spoken([span.text], lexicon)]
+    others = [span for span in others if _spoken([span.text], lexicon)]
+    starts = [*sorted(span.start for span in others), math.inf]
+    ends = [0.0, *sorted(span.end for span in others)]
+    middles = sorted((span.start + span.end) / 2 for span in others)
+    runs: list[list[Span]] = []
+    for span in own:
+        reached = runs[-1][-1].end if runs else -math.inf
+        is_new_turn = bisect_left(middles, span.start) > bisect_right(middles, reached)
+        if is_new_turn or span.start - reached > LONG_GAP:
+            runs.append([])
+        runs[-1].append(span)
+    for index, run in enumerate(runs):
+        first, last = max(run[0].start, 0.0), max(run[-1].end, 0.0)
+        # A margin stops at others' words, and halfway to the speaker's next stretch.
+        start = max(first - MARGIN, ends[bisect_right(ends, first, 1) - 1])
+        end = min(last + MARGIN, starts[bisect_left(starts, last)])
+        if index:
+            start = max(start, (runs[index - 1][-1].end + first) / 2)
+        if index + 1 < len(runs):
+            end = min(end, (last + runs[index + 1][0].start) / 2)
+        yield Passage(_spoken([span.text for span in run], lexicon), start, end, speaker)
+
+
 def _from_tiers(tiers: list[Tier], lexicon: Lexicon) -> list[Passage]:
     """The words of an earlier alignment, if there are any; else each interval of each tier."""
     named = [(ALIGNED_TIER.fullmatch(tier.name.strip()), tier) for tier in tiers if tier.spans]
     aligned = [(kind[1] or "", tier) for kind, tier in named if kind and kind[2].lower() == "word"]
-    passages = []
+    passages: list[Passage] = []
     taken: set[str] = set()
     for name, tier in aligned or [(tier.name, tier) for kind, tier in named if not kind]:
         speaker, number = name, 1
         while speaker in taken:  # Praat lets tiers share a name
             speaker = f"{name} {(number := number + 1)}"
         taken.add(speaker)
-        if aligned:
+        if aligned and (name or len(aligned) > 1):
+            others = [span for _, other in aligned if other is not tier for span in other.spans]
+            passages += _stretches(speaker, tier.spans, others, lexicon)
+        elif aligned:
             words = _spoken([span.text for span in tier.spans], lexicon)
             passages.append(Passage(words, tier=speaker))
         else:

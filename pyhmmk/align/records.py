@@ -51,3 +51,4 @@ class Alignment(NamedTuple):
     duration: float
     tiers: dict[str, list[AlignedWord]]  # by `Passage.tier`, in time order; gaps are pauses
     fit: float  # over all frames, pauses included
+    left_out: tuple[str, ...] = ()  # the place and cause of each passage that failed

@@ -12,7 +12,7 @@ from pyhmmk.align.networks import GENERAL, PAUSE, PAUSE_MODELS, transcript_netwo
 from pyhmmk.align.records import AlignedWord, Alignment, Interval, Item, Passage
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.hypothesis import Phone, Word
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing
 from pyhmmk.graph.beams import Beams
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine, check_fit
@@ -26,6 +26,7 @@ RULES = ContextRules(force=True)  # word-internal triphones, where the set has a
 MOST_SEARCH_STEPS = 1_000_000_000  # frames x active states: it bounds a hopeless search
 GENERAL_COMPONENTS = 256
 SCORE_ROWS = 1024
+MOST_OVERHANG = 0.25  # seconds by which an interval may outlast the recording
 
 
 def pruning_for(n_frames: int) -> Pruning:
@@ -70,28 +71,45 @@ class Aligner:
         self.decoder, self.lexicon = Decoder(Engine(models), dictionary, rules), lexicon
 
     def align(self, item: Item, clip: Clip) -> Alignment:
+        """Passages that fail are left out, unless all do."""
         models = self.decoder.engine.models
         check_fit(models, models.kind, clip.frames.shape[1], "the config's output")
-        tiers: dict[str, list[AlignedWord]] = {}
-        shortfall, n_frames = 0.0, 0
+        tiers: dict[str, list[AlignedWord]] = {passage.tier: [] for passage in item.passages}
+        shortfall, n_frames, left_out = 0.0, 0, []
         for passage in item.passages:
-            end_time = clip.duration if passage.end is None else min(passage.end, clip.duration)
-            first, end = clip.frame_at(passage.start), clip.frame_at(end_time)
-            frames = clip.frames[first:end]
-            network = self.decoder.compile(transcript_network(passage.tokens), Weights(), "phones")
             try:
-                found = self.decoder.search(frames, network, pruning_for(len(frames) + 1)).best()
+                words, own_shortfall, own_frames = self._passage(passage, clip)
             except InputError as error:
-                place = f"from {passage.start:.2f} to {end_time:.2f} s: " * (len(item.passages) > 1)
-                raise InputError(f"{place}{error}") from None
-            times = clip.time_of(first) + clip.shift * np.arange(len(frames) + 1)
-            times[[0, -1]] = passage.start, end_time
-            ceilings = self._ceilings(frames)
-            words = [word for word in found.words if word.name != PAUSE]
-            tiers.setdefault(passage.tier, []).extend(self._words(passage, words, times, ceilings))
-            shortfall += found.acoustic_score - ceilings[-1]
-            n_frames += len(frames)
-        return Alignment(item.name, item.audio, clip.duration, tiers, float(shortfall / n_frames))
+                tier = f"tier {passage.tier} " if passage.tier else ""
+                times = f"from {passage.start:.2f} to {passage.end:.2f} s: " if passage.end else ""
+                left_out.append(f"{tier}{times}{error}")
+                continue
+            tiers[passage.tier] += words
+            shortfall += own_shortfall
+            n_frames += own_frames
+        if not n_frames:
+            raise InputError(listing(left_out, "; "))
+        fit = shortfall / n_frames
+        return Alignment(item.name, item.audio, clip.duration, tiers, fit, tuple(left_out))
+
+    def _passage(self, passage: Passage, clip: Clip) -> tuple[list[AlignedWord], float, int]:
+        """Its words, their fit summed over its frames, and the number of those."""
+        end_time = clip.duration if passage.end is None else passage.end
+        if passage.start >= clip.duration or end_time > clip.duration + MOST_OVERHANG:
+            raise InputError(
+                f"the TextGrid is longer than the recording, which ends at {clip.duration:.2f} s"
+            )
+        end_time = min(end_time, clip.duration)
+        first, end = clip.frame_at(passage.start), clip.frame_at(end_time)
+        frames = clip.frames[first:end]
+        network = self.decoder.compile(transcript_network(passage.tokens), Weights(), "phones")
+        found = self.decoder.search(frames, network, pruning_for(len(frames) + 1)).best()
+        times = clip.time_of(first) + clip.shift * np.arange(len(frames) + 1)
+        times[[0, -1]] = passage.start, end_time
+        ceilings = self._ceilings(frames)
+        words = [word for word in found.words if word.name != PAUSE]
+        shortfall = float(found.acoustic_score - ceilings[-1])
+        return list(self._words(passage, words, times, ceilings)), shortfall, len(frames)
 
     def _ceilings(self, frames: Floats) -> Doubles:
         """The running sum of each frame's best state score, from 0."""

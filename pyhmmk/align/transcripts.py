@@ -24,6 +24,8 @@ APOSTROPHE = re.compile(f"[{APOSTROPHES}]")
 HYPHEN = re.compile(f"[{HYPHENS}_]")
 INNER_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 JOINERS = APOSTROPHES + HYPHENS + "._\xb7\u05f3\u05f4"
+LENGTH_MARK = re.compile(r"(?<!\d)[:\u02d0]+")
+INNER_COLON = re.compile(r"(?<![\d:]):+|:+(?![\d:])")
 MOST_CLITICS = 4
 
 
@@ -75,7 +77,8 @@ def _words(chunk: str) -> Iterator[tuple[str, str, str]]:
         letters, marks, following = (*runs[index : index + 3], "", "")[:3]
         visible = marks.strip(INVISIBLE)
         in_number = letters[-1].isdigit() and following[:1].isdigit() and visible in ",:/"
-        if following and len(visible) <= 1 and (visible in JOINERS or in_number):
+        is_length = set(marks) == {":"} and not letters[-1].isdigit() and following[:1].isalpha()
+        if is_length or (following and len(visible) <= 1 and (visible in JOINERS or in_number)):
             word += [letters, marks]
         else:
             yield before, "".join([*word, letters]), marks
@@ -106,6 +109,8 @@ def _parts(word: str, lexicon: Lexicon) -> list[Token]:
     """The word whole if it is known, or if none of its parts is."""
     if (key := lexicon.find(word)) or folded(word) in lexicon.pauses:
         return [Token(word, key)]
+    if key := lexicon.find(LENGTH_MARK.sub("", word)):
+        return [Token(word, key)]
     if HYPHEN.search(word):
         if key := lexicon.find(HYPHEN.sub("", word)):
             return [Token(word, key)]
@@ -115,6 +120,8 @@ def _parts(word: str, lexicon: Lexicon) -> list[Token]:
         for part in INNER_DOT.split(word):
             key = lexicon.find(part + ".") if len(part) == 1 else None  # the letter's name
             parts += [Token(part, key)] if key else _parts(part, lexicon)
+    elif INNER_COLON.search(word):
+        parts = [token for part in INNER_COLON.split(word) for token in _parts(part, lexicon)]
     elif HAS_UNSPACED.search(word):
         parts = _longest_matches(word, lexicon)
     else:

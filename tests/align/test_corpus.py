@@ -98,3 +98,21 @@ def test_recordings_in_the_output_folder_are_not_lost_silently(tmp_path):
     fill(tmp_path, {"s/a.wav": "", "s/a.txt": "one"})
     with pytest.warns(UserWarning, match="not aligned"):
         assert find_items(tmp_path, LEXICON, tmp_path / "s") == ([], [])
+
+
+def test_speakers_of_an_earlier_alignment_keep_their_stretches(tmp_path):
+    ann = [Span(1, 1.5, "one"), Span(1.6, 2, "two"), Span(2.6, 3, "one"), Span(6, 7, "two")]
+    tiers = [Tier("A - words", ann), Tier("B - words", [Span(2.1, 2.5, "two")])]
+    write_textgrid(tmp_path / "a.TextGrid", tiers, 9)
+    assert summary(tmp_path / "a.TextGrid") == [
+        ("one two", 0.8, 2.1, "A"),
+        ("one", 2.5, 3.2, "A"),
+        ("two", 5.8, 7.2, "A"),
+        ("two", 2, 2.6, "B"),
+    ]
+
+
+def test_rich_text_is_refused(tmp_path):
+    fill(tmp_path, {"a.txt": r"{\rtf1\ansi one two}"})
+    with pytest.raises(InputError, match="RTF"):
+        summary(tmp_path / "a.txt")

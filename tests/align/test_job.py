@@ -10,6 +10,8 @@ from scipy.signal import butter, sosfilt
 
 from pyhmmk import align_corpus
 from pyhmmk.align import front_ends, training
+from pyhmmk.errors import InputError
+from pyhmmk.formats.textgrid import Span, Tier, read_textgrid, write_textgrid
 
 BANDS = {"a": 400, "ʃ": 3600, "i-": 2300, "u": 900, "k": 1500}
 WORDS = {"ash": "a ʃ", "she's": "ʃ i- k", "cue": "k u", "ouija": "u i- a", "ika": "i- k a"}
@@ -111,8 +113,91 @@ def test_the_command_names_unknown_words_failures_and_wrong_transcripts(trained,
     words = [trained[0] / "dict", "--model", trained[0] / "out/model", "-o", "out"]
     lines = run("align", "in", *words, "--report", "r.html", status=3).out.splitlines()
     assert "zzzz" in lines[1]
-    assert lines[3].endswith("s0/4")
+    assert lines[4].endswith("s0/4")
     assert "truncated" in lines[-3]
     assert "too few frames" in lines[-2]
     assert lines[-1] == "28 of 30 aligned"
     assert '"spn"' in Path("out/s0/6.TextGrid").read_text()
+
+
+@pytest.fixture
+def align(trained, run, rng):
+    """The command, on a corpus `in` of one recording."""
+    record(rng, Path("in/a.wav"), 16000)
+    words = ["in", trained[0] / "dict", "--model", trained[0] / "out", "-o"]
+    return lambda *more, **options: run("align", *words, *more, **options)
+
+
+def test_only_our_unedited_textgrids_are_replaced_or_removed(align):
+    align("out")
+    align("out")
+    grid = Path("out/a.TextGrid")
+    grid.write_bytes(edited := grid.read_bytes() + b"\n")
+    assert "a.TextGrid" in align("out", status=1).err
+    Path("in/a.txt").rename("words")
+    shutil.copy("in/a.wav", "in/b.wav")
+    shutil.copy("words", "in/b.txt")
+    align("out", "--overwrite", status=3)
+    assert grid.read_bytes() == edited
+    shutil.copy("words", "in/a.txt")
+    align("out", "--overwrite")
+    assert grid.read_bytes() != edited
+    Path("in/a.wav").write_bytes(b"")
+    assert "is empty" in align("out", status=3).out
+    assert not grid.exists()
+    Path("out/pyhmmk-align.json").unlink()
+    assert "b.TextGrid" in align("out", status=1).err
+
+
+def test_little_speech_is_warned_of_and_replaced_models_are_kept(trained, rng, tmp_path):
+    shutil.copytree(trained[0] / "out/model", tmp_path / "out/model")
+    record(rng, tmp_path / "in/a.wav", 16000)
+    for kept in ("model.previous", "model.previous.1"):
+        with pytest.warns(UserWarning, match="three minutes"):
+            align_corpus(tmp_path / "in", trained[0] / "dict", tmp_path / "out")
+        first = (trained[0] / "out/model/hmmdefs").read_bytes()
+        assert (tmp_path / "out" / kept / "hmmdefs").read_bytes() == first
+
+
+def test_files_that_narrow_the_band_are_named(rng, tmp_path):
+    for name, rate in zip("abc", (16000, 11025, 44100), strict=True):
+        record(rng, tmp_path / f"{name}.wav", rate)
+    with pytest.warns(UserWarning, match=r"apart: [^,]*b\.wav \(11025 Hz\)$"):
+        front_ends.OwnFrontEnd.suiting(map(str, tmp_path.glob("*.wav")))
+
+
+def test_silence_fails_and_a_good_fit_is_not_doubted(align):
+    soundfile.write("in/z.wav", np.zeros(16000), 16000)
+    Path("in/z.txt").write_text("cue")
+    out = align("out", "--report", "r.html", status=3).out
+    assert "is silent" in out
+    assert "the fit is -" in out
+    assert "worst fits" not in out
+    assert "Transcripts to check" not in Path("r.html").read_text()
+
+
+def test_a_poor_median_is_warned_of(align, trained):
+    Path("in/a.txt").write_text("ash " * 12)
+    with pytest.warns(UserWarning, match="even the median"):
+        align_corpus("in", trained[0] / "dict", model=trained[0] / "out")
+
+
+def test_bad_intervals_leave_the_others(align):
+    text, end = Path("in/a.txt").read_text(), soundfile.info("in/a.wav").duration
+    Path("in/a.txt").unlink()
+    spans = [Span(0, 0.02, "ouija"), Span(0.02, end, text), Span(50, 51, "cue")]
+    write_textgrid("in/a.TextGrid", [Tier("A", spans)], 51)
+    out = align("out", status=3).out
+    assert all(part in out for part in ("partial", "0.00 to 0.02", "longer than the rec", "0 of 1"))
+    assert len(read_textgrid("out/a.TextGrid")[0].spans) == 6
+
+
+def test_an_earlier_output_is_not_corpus(align):
+    align("in/old")
+    assert align("out").out.endswith("1 of 1 aligned\n")
+
+
+def test_mistaken_arguments(align, trained):
+    assert "two outputs" in align("out", "--mlf", "z", "--ctm", "./z", status=2).err
+    with pytest.raises(InputError, match="swapped"):
+        align_corpus(trained[0] / "dict", "in")

@@ -49,3 +49,13 @@ def test_files_merge_without_repeats_or_pauses(tmp_path):
 def test_errors_name_the_line(tmp_path, line, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         read(tmp_path, f"a a\n{line}\n")
+
+
+@pytest.mark.parametrize("text", ["the\t/ðʌ/", "a /ðʌ/, /ði/", "cat kæt\nthin θin\nshoe ʃuu"])
+def test_phones_run_together_are_refused(tmp_path, text):
+    with pytest.raises(InputError, match="not separated"):
+        read(tmp_path, text)
+
+
+def test_whole_word_models_are_not_phones_run_together(tmp_path):
+    assert len(read(tmp_path, "ONE one\nTWO w_two\n3 three\n4 four\n5 five").dictionary) == 5

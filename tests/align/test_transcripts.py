@@ -16,6 +16,7 @@ LEXICON = Lexicon({word: [Pronunciation(("a",))] for word in WORDS.split()}, ["S
     ("text", "texts", "keys"),
     [
         ("US, Us!", "US Us", "US us"),
+        ("we:ll, do::g no:dog Zo:rg", "we:ll do::g no dog Zo:rg", "well dog no dog ?"),
         ("“’Em” dogs’ rock’n’roll", "’Em dogs’ rock’n’roll", "'em dogs rock'n'roll"),
         ("‘cause’ 'well, dogs' 'cause", "cause well dogs 'cause", "cause well dogs 'cause"),
         ("well-known dog-Zorg—no", "well-known dog Zorg no", "well-known dog ? no"),
