@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "HMM": "estimators.hmm",
     "HMMClassifier": "estimators.classifier",
+    "SequenceTagger": "estimators.tagger",
+    "LargeMarginGMM": "estimators.large_margin",
     "MFCC": "estimators.transformers",
     "Deltas": "estimators.transformers",
     "PCAWhitening": "estimators.transformers",

@@ -104,6 +104,14 @@ grow_mixtures() {
     done
 }
 
+# sharpen FROM TO CRITERION [HDISC OPTION...]: bmmi is boosted MMI.
+sharpen() {
+    local criterion=(--criterion "$3")
+    [[ $3 != bmmi ]] || criterion=(--criterion mmi --boost 0.1)
+    logged HDisc -B "${criterion[@]}" "${@:4}" -I "$MLF" -S "$SCP" -H "$1/hmmdefs" -M "$2" "$1/hmmlist"
+    cp "$1/hmmlist" "$2"
+}
+
 # recognise SYSTEM NETWORK SCRIPT RESULT SCALE PENALTY [HVITE OPTION...]
 recognise() {
     logged HVite -C decode.cfg -t "$BEAM" -s "$5" -p "$6" -w "$2" -H "$1/hmmdefs" -S "$3" \
@@ -124,7 +132,7 @@ tune() {
     : >"$1/trials"
     trial() {
         recognise "$1" "$2" "$3" "$1/dev.mlf" "$scale" "$penalty" "${@:6}"
-        echo "$(error_rate "$1/dev.mlf") $scale $penalty" >>"$1/trials"
+        echo "$("${MEASURE:-error_rate}" "$1/dev.mlf") $scale $penalty" >>"$1/trials"
     }
     penalty=${5%% *}
     for scale in $4; do trial "$@"; done

@@ -26,10 +26,12 @@ CHAIN = [
     "HHEd -H ml/hmmdefs -M copy empty init/hmmlist",
     "HLEd -i copy.mlf empty words.mlf",
     "HDMan sorted dict",
+    f"HLargeMargin -i 1 {DATA} -H ml/hmmdefs -o margin.safetensors init/hmmlist",
     "HParse grammar grammar.slf",
     "HLStats -b bigram -o init/hmmlist words.mlf",
     "HBuild init/hmmlist loop.slf",
     "HVite -w grammar.slf -H ml/hmmdefs -S train.scp -i rec.mlf dict init/hmmlist",
+    "HTag train dict -o words.tagger",
 ]
 
 

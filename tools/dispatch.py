@@ -14,7 +14,7 @@ COMMANDS = (
     "train", "evaluate", "predict", "align",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
     "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
-    "convert", "features", "demo",
+    "HLargeMargin", "HTag", "convert", "features", "demo",
 )  # fmt: skip
 
 

@@ -1,9 +1,13 @@
-"""HDisc: conditional-likelihood and maximum-margin training of a classifier."""
+"""HDisc: conditional-likelihood and maximum-margin training, of classes or of utterances."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.errors import warn
 from pyhmmk.formats.script import read_script
+from pyhmmk.model.model_set import ModelSet
 from pyhmmk.train.contrast import Performance
 from pyhmmk.train.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative import Iteration, Settings, train_discriminatively
@@ -11,7 +15,7 @@ from pyhmmk.train.ebw import ALL_PARAMETERS
 
 from .cli.isolated import as_classifier
 from .cli.label_options import LABEL_OPTIONS
-from .cli.model_options import LOADING, SAVING, load_listed_models
+from .cli.model_options import LOADING, SAVING, load_listed_models, save
 from .cli.options import (
     Option,
     UsageError,
@@ -33,6 +37,7 @@ from .cli.sample_options import (
     load_corpus,
     save_classifier,
 )
+from .cli.sequence_training import SEQUENCE_CRITERIA, SEQUENCE_OPTIONS, start_sequence_training
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
 
@@ -46,10 +51,10 @@ def lambdas(text: str) -> list[float]:
 
 OPTIONS = (
     Option(
-        "--criterion cll|margin",
+        "--criterion name",
         "criterion",
-        "what to maximise",
-        (one_of("cll", "margin"),),
+        "cll or margin for classes; mmi, mpe or mpfe for transcribed utterances",
+        (one_of("cll", "margin", *SEQUENCE_CRITERIA),),
         "margin",
     ),
     Option(
@@ -71,7 +76,7 @@ OPTIONS = (
         "--scale k",
         "scale",
         "factor on the scores in CLL and in posteriors (default: 1.5 / mean frames; in CLL under "
-        "the thesis's rule, 1)",
+        "the thesis's rule, 1); for utterances, on the acoustic scores (default: 0.1)",
         (positive,),
     ),
     Option(
@@ -95,7 +100,7 @@ OPTIONS = (
         "thesis's rule: factor on D (default: the first of 4, 8, 16... that raises the objective)",
         (lambda text: real(text, 1),),
     ),
-    Option("-i n", "max_iterations", "most iterations", (whole,), DEFAULTS.max_iterations),
+    Option("-i n", "max_iterations", "most iterations (default: 20; 6 for utterances)", (whole,)),
     Option(
         "-e f",
         "tolerance",
@@ -107,6 +112,7 @@ OPTIONS = (
     Option(
         "--patience n", "patience", "stop after n steps with no gain there (default: 5)", (count,)
     ),
+    *SEQUENCE_OPTIONS,
     *FLOOR_OPTIONS,
     PRIORS,
     IGNORE,
@@ -126,6 +132,22 @@ def run(raw_call: Call) -> int:
         raise UsageError("name the model list, then the training files or -S")
     settings = _settings(call)
     models = load_listed_models(call, call.arguments[0])
+    if given.criterion in SEQUENCE_CRITERIA:
+        steps, corpora = start_sequence_training(call, models, settings)
+        last = _logged(steps)
+        save(call, last.best.models)
+    else:
+        steps, corpora = _start_classifier_training(call, models, settings)
+        last = _logged(steps)
+        save_classifier(call, last.best)
+    print(f"{_why_stopped(last, settings)}; saved the models of iteration {last.best_number}")
+    return INCOMPLETE if any(corpus.n_skipped for corpus in corpora) else 0
+
+
+def _start_classifier_training(
+    call: HtkCall, models: ModelSet, settings: Settings
+) -> tuple[Iterator[Iteration], list[Corpus]]:
+    given = call.options
     corpus = load_corpus(call, call.arguments[1:], models, labelled=True)
     held_out = None
     if given.held_out:
@@ -147,12 +169,15 @@ def run(raw_call: Call) -> int:
         f"{len(corpus)} sequences, {len(models.logical)} classes; {settings.criterion} criterion, "
         f"{constant} {settings.make_criterion(corpus).slope:.6g}, {settings.update} update"
     )
-    for step in train_discriminatively(classifier, corpus, limits, settings, held_out):
+    steps = train_discriminatively(classifier, corpus, limits, settings, held_out)
+    return steps, [corpus, held_out] if held_out else [corpus]
+
+
+def _logged(steps: Iterator[Iteration]) -> Iteration:
+    for step in steps:
         checked = f"; held-out {_described(step.held_out)}" if step.held_out else ""
         print(f"iteration {step.number}: {_described(step.training)}{checked}", flush=True)
-    save_classifier(call, step.best)
-    print(f"{_why_stopped(step, settings)}; saved the models of iteration {step.best_number}")
-    return INCOMPLETE if corpus.n_skipped or (held_out and held_out.n_skipped) else 0
+    return step
 
 
 def _settings(call: HtkCall) -> Settings:
@@ -160,12 +185,18 @@ def _settings(call: HtkCall) -> Settings:
     is_margin, is_thesis = given.criterion == "margin", given.update == "thesis"
     applies = {"lambdas": is_margin, "eta": is_margin, "f": is_thesis}
     applies |= {"e": not is_thesis, "tau": not is_thesis, "patience": bool(given.held_out)}
+    is_sequence = given.criterion in SEQUENCE_CRITERIA
+    if is_sequence and (is_thesis or given.ignored):
+        raise UsageError("--update thesis and --ignore are for cll and margin")
+    applies |= {option.name: is_sequence for option in SEQUENCE_OPTIONS}
+    applies["priors"] = not is_sequence
     for option in OPTIONS:
         if not applies.get(option.name, True) and getattr(given, option.name) is not None:
             warn(f"{option.flag} has no effect with these options")
             setattr(given, option.name, None)
     chosen = {name: getattr(given, name, None) for name in Settings._fields}
-    settings = DEFAULTS._replace(**{name: v for name, v in chosen.items() if v is not None})
+    defaults = DEFAULTS._replace(max_iterations=6, patience=2) if is_sequence else DEFAULTS
+    settings = defaults._replace(**{name: v for name, v in chosen.items() if v is not None})
     return settings._replace(viterbi=given.scores == "viterbi")
 
 
@@ -184,8 +215,10 @@ def _described(performance: Performance) -> str:
 TOOL = Tool(
     "HDisc",
     "hmmList trainFiles...",
-    "Sharpen one model per class by conditional-likelihood or maximum-margin training.",
-    "HDisc --criterion margin -I train.mlf -S train.scp -H ml/hmmdefs -M mm init/hmmlist",
+    "Sharpen one model per class by conditional-likelihood or maximum-margin training,\n"
+    "or a recogniser's models by MMI or MPE.",
+    "HDisc --criterion margin -I train.mlf -S train.scp -H ml/hmmdefs -M mm init/hmmlist\n"
+    "HDisc --criterion mmi --boost 0.1 -I phones.mlf -S train.scp -H ml/hmmdefs -M mmi tiedlist",
     OPTIONS,
     run,
 )

@@ -73,6 +73,7 @@ OPTIONS = (
     Option(
         "-q Atvaldmn", "lattice_fields", "the lattices' fields", (letters("Atvaldmnr"),), "tvaldmn"
     ),
+    Option("--scorer file", "scorer", "score the states with HLargeMargin's output", (str,)),
     *RESULT_OPTIONS,
     *LOADING,
     BINARY._replace(help="accepted as in HTK, where it concerns only adapted models"),
@@ -99,7 +100,9 @@ def run(raw_call: Call) -> int:
     given.aligns = given.network is None  # as in HTK, -w wins
     if given.lattice_extension and not given.n_best:
         raise UsageError("lattices need -n, such as -n 4")
-    call.check_output(given.result_mlf, given.network if given.network is not True else None)
+    call.check_output(
+        given.result_mlf, given.scorer, given.network if given.network is not True else None
+    )
     dictionary_path, list_path, *words = call.arguments
     entries = [parse_entry(word) for word in words]
     tasks = file_tasks(entries)
@@ -107,8 +110,16 @@ def run(raw_call: Call) -> int:
     call.report(
         f"Read {len(set(models.logical.values()))} physical / {len(models.logical)} logical HMMs"
     )
+    acoustics = None
+    if given.scorer:
+        from pyhmmk.graph.stand_ins import load_scorer
+
+        acoustics = load_scorer(given.scorer, models)
     decoder = Decoder(
-        Engine(models, stored_constants=True), dictionary, ContextRules.from_config(call.config)
+        Engine(models, stored_constants=True),
+        dictionary,
+        ContextRules.from_config(call.config),
+        acoustics,
     )
     network, sources = _networks(call, entries, dictionary)
     n_predecessors, n_best = given.n_best or (1, 1)

@@ -26,8 +26,8 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.trees import Forest
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import Contexts
-from pyhmmk.graph.engine import Engine, make_topologies
-from pyhmmk.graph.word_graph import Weights, WordGraph, expand_words
+from pyhmmk.graph.engine import Engine, HmmNetwork, make_topologies
+from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import Macro, ModelSet
@@ -137,7 +137,7 @@ class _Trainer:
         """Baum-Welch passes. Returns each state's occupancy."""
         contexts = Contexts(self.models.logical, self.dictionary, RULES)
         topologies = make_topologies(self.models)
-        tasks: list[list[tuple[Floats, WordGraph]]] = [[]]
+        tasks: list[list[tuple[Floats, HmmNetwork]]] = [[]]
         n_frames = 0
         for frames, tokens, is_opening in speech:
             if n_frames >= BATCH_FRAMES // 2:
@@ -145,7 +145,7 @@ class _Trainer:
                 n_frames = 0
             network = transcript_network(tokens, is_opening)
             words = expand_words(network, self.dictionary, contexts, topologies, Weights())
-            tasks[-1].append((frames, words))
+            tasks[-1].append((frames, words.network))
             n_frames += len(frames)
         for number in range(n_passes):
             self.progress(stage, number, n_passes)
@@ -156,12 +156,12 @@ class _Trainer:
             self.models = MlUpdate(self.floors, flags, False)(self.models, totals.statistics)
         return occupancy
 
-    def _gather(self, tasks: list[list[tuple[Floats, WordGraph]]]) -> PassTotals:
+    def _gather(self, tasks: list[list[tuple[Floats, HmmNetwork]]]) -> PassTotals:
         engine = Engine(self.models)
 
-        def of_task(task: list[tuple[Floats, WordGraph]]) -> PassTotals:
+        def of_task(task: list[tuple[Floats, HmmNetwork]]) -> PassTotals:
             totals = PassTotals.zeros(self.models)
-            utterances = (Utterance(x, words.regraphed(engine.topologies), []) for x, words in task)
+            utterances = (Utterance(x, own.graph(engine.topologies), []) for x, own in task)
             accumulate(engine, utterances, BEAMS, totals)
             return totals
 

@@ -22,6 +22,12 @@ class Moments(NamedTuple):
         is_constant = self.variance <= np.maximum(1e-15 * self.mean**2, 1e-28)
         return np.where(is_constant, np.maximum(1.0, self.mean**2), self.variance)
 
+    @property
+    def safe_covariance(self) -> Doubles:
+        """Positive definite, even where features are constant or dependent."""
+        covariance = np.diag(self.variance) if self.covariance is None else self.covariance
+        return covariance + np.diag(self.safe_variance * (1 + 1e-4) - self.variance)
+
 
 def moments(corpus: Corpus, full: bool = False) -> Moments:
     return corpus.map_reduce(lambda batch: frame_moments(batch.used_frames(), full), pooled)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyhmmk.decode.traceback import Level, SearchNetwork, Traceback
 from pyhmmk.graph.beams import Beams, check_length
 from pyhmmk.graph.contexts import ContextRules, Contexts
-from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.engine import Acoustics, Engine
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.model.arrays import Floats
@@ -23,10 +23,17 @@ class Pruning(NamedTuple):
 
 
 class Decoder:
-    """Threads may share one."""
+    """Threads may share one. `acoustics` replaces the models' own output distributions."""
 
-    def __init__(self, engine: Engine, dictionary: Dictionary, rules: ContextRules) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        dictionary: Dictionary,
+        rules: ContextRules,
+        acoustics: Acoustics | None = None,
+    ) -> None:
         self.engine, self.dictionary = engine, dictionary
+        self.acoustics = acoustics or engine
         self.contexts = Contexts(engine.models.logical, dictionary, rules)
 
     def compile(
@@ -41,10 +48,10 @@ class Decoder:
     def search(self, frames: Floats, network: SearchNetwork, pruning: Pruning) -> Traceback:
         """Raises NoPathError, with the reason, if no path reaches the end."""
         check_length(network.words.graph, len(frames))
-        frames = self.engine.arranged(frames)
+        frames = self.acoustics.arranged(frames)
         for beam in pruning.beams.widths():
             limits = beam, pruning.word_beam, pruning.max_active
-            search = BeamSearch(self.engine.scorer, network.marked, frames, *limits)
+            search = BeamSearch(self.acoustics.scorer, network.marked, frames, *limits)
             if search.score > -math.inf:
                 return Traceback(search, network, self.engine.models.hmms)
         raise pruning.beams.failure()

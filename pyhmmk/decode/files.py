@@ -15,7 +15,6 @@ from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import NoPathError
-from pyhmmk.graph.engine import check_fit
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.words import WordNetwork
 
@@ -79,7 +78,7 @@ class DecodingJob:
 
     def _decode(self, entry: ScriptEntry, source: Source) -> Result:
         frames, period_100ns, kind = self.loader.load(entry)
-        check_fit(self.decoder.engine.models, kind, frames.shape[1], entry.path)
+        self.decoder.acoustics.check(kind, frames.shape[1], entry.path)
         if self.shared:
             network = self.shared
         elif isinstance(source, str):

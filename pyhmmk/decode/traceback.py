@@ -51,7 +51,7 @@ class Traceback:
         records = search.records
         _, _, _, positions, links, _ = network.arcs[records["arc"]].T
         columns = [records[name] for name in ("score", "previous", "frame")]
-        columns += [network.words.link_roles[links], network.words.link_hmms[links], positions]
+        columns += [network.words.link_roles[links], network.words.network.hmms[links], positions]
         self.steps = list(map(Step._make, zip(*(c.tolist() for c in columns), strict=True)))
         self.steps[0] = self.steps[0]._replace(role=BETWEEN_WORDS)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,10 +12,36 @@ from pyhmmk.features.streams import stream_columns
 from pyhmmk.graph.scorer import log, make_scorer
 from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.graph import Graph, Topologies
-from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.kernels.scoring import Scorer
+from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
+
+
+class HmmNetwork(NamedTuple):
+    """Links that each hold an HMM or -1, from junction 0 to the last."""
+
+    sources: Indices
+    targets: Indices
+    hmms: Indices
+    log_weights: Doubles
+
+    def graph(self, topologies: Topologies) -> Graph:
+        return topologies.expand(int(self.targets.max()) + 1, *self)
+
+
+class Acoustics(Protocol):
+    """What a search needs to score a model set's states: the set's own Gaussians, or a stand-in."""
+
+    @property
+    def scorer(self) -> Scorer: ...
+
+    def arranged(self, frames: Floats) -> Floats:
+        """What the scorer takes for these frames."""
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        """Refuse data that it cannot score."""
 
 
 class Engine:
@@ -30,6 +57,9 @@ class Engine:
     def arranged(self, frames: Floats) -> Floats:
         """Frames as the scorer takes them: one stream after another."""
         return np.ascontiguousarray(frames if self._columns is None else frames[:, self._columns])
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        check_fit(self.models, kind, width, name)
 
     def chain(self, hmms: Sequence[int]) -> Graph:
         return chain_graph(self.topologies, hmms)
@@ -48,12 +78,12 @@ class Engine:
         )
 
 
-def make_topologies(models: ModelSet) -> Topologies:
+def make_topologies(models: ModelSet, scale: float = 1.0) -> Topologies:
     return Topologies(
         np.cumsum([0, *(len(hmm.states) for hmm in models.hmms)]),
         [state for hmm in models.hmms for state in hmm.states],
         models.transition_start[[hmm.transition for hmm in models.hmms]],
-        log(models.flat_transitions),
+        scale * log(models.flat_transitions),
     )
 
 

@@ -17,8 +17,9 @@ import numpy as np
 from pyhmmk.errors import InputError, listing, suggestion
 from pyhmmk.formats.labels import LOG_ZERO
 from pyhmmk.graph.contexts import Context, Contexts
+from pyhmmk.graph.engine import HmmNetwork
 from pyhmmk.kernels.graph import Graph, SilentCycleError, Topologies
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.model.arrays import Indices
 from pyhmmk.model.dictionary import Dictionary, Pronunciation
 from pyhmmk.model.words import WordNetwork
 
@@ -43,17 +44,9 @@ class WordEnd(NamedTuple):
 
 class WordGraph(NamedTuple):
     graph: Graph
-    link_hmms: Indices
+    network: HmmNetwork
     link_roles: Indices
     word_ends: list[WordEnd]
-    link_sources: Indices
-    link_targets: Indices
-    link_weights: Doubles
-
-    def regraphed(self, topologies: Topologies) -> Graph:
-        """The graph after the same HMMs are re-estimated, without expanding the words again."""
-        links = self.link_sources, self.link_targets, self.link_hmms, self.link_weights
-        return topologies.expand(int(self.link_targets.max()) + 1, *links)
 
 
 class _Spelling(NamedTuple):
@@ -117,23 +110,16 @@ def expand_words(
         raise InputError("no path leads through the network")
     *numbers, log_weights, roles = zip(*builder.links, strict=True)
     sources, targets, hmms = np.array(numbers, np.int32)
+    links = HmmNetwork(sources, targets, hmms, np.array(log_weights))
     try:
-        graph = topologies.expand(final + 1, sources, targets, hmms, log_weights)
+        graph = topologies.expand(final + 1, *links)
     except SilentCycleError as error:
         node = builder.owners[error.junction]
         raise InputError(
             f"the network can loop through node {node} ({network.words[node] or '!NULL'}) without "
             "consuming a frame; take null nodes and words that can be skipped out of the loop"
         ) from None
-    return WordGraph(
-        graph,
-        hmms,
-        np.array(roles, np.int32),
-        builder.word_ends,
-        sources,
-        targets,
-        np.array(log_weights),
-    )
+    return WordGraph(graph, links, np.array(roles, np.int32), builder.word_ends)
 
 
 def check_words(words: Iterable[str], dictionary: Dictionary) -> None:

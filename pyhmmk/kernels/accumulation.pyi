@@ -15,3 +15,6 @@ class Accumulator:
         best_component: bool = False,
         least_occupancy: float = 0,
     ) -> None: ...
+    def add_table(
+        self, frames: NDArray[np.float32], table: NDArray[np.float32], sign: float = 1
+    ) -> None: ...

@@ -16,6 +16,7 @@ class Trellis:
         beam: float = ...,
         min_frames: int = 0,
         chain_floor: float = 0,
+        least_posterior: float = 0,
     ) -> None: ...
     def run(
         self,
@@ -27,6 +28,12 @@ class Trellis:
         accumulator: Accumulator | None = None,
         weights: ArrayLike | None = None,
     ) -> NDArray[np.float64]: ...
+    def occupy(
+        self, graph: Graph, frames: NDArray[np.float32]
+    ) -> tuple[float, NDArray[np.float32], NDArray[np.float64]]: ...
+    def expect(
+        self, rewards: NDArray[np.float32], entry_reward: float
+    ) -> tuple[float, NDArray[np.float32], NDArray[np.float64]]: ...
     def trace(
         self, graph: Graph, frames: NDArray[np.float32]
     ) -> tuple[

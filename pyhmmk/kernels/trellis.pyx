@@ -20,7 +20,7 @@ from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, exp, expf, fabs, log1p
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from pyhmmk.kernels.accumulation cimport Accumulator
 from pyhmmk.kernels.buffer cimport Buffer, reserve
@@ -89,17 +89,22 @@ cdef inline double arriving(const Arc* arc, const double* store, Row row) noexce
     return store[row.offset + place] + arc.log_weight if place < <unsigned int>row.size else -INFINITY
 
 
+cdef inline double combine(double total, double other, const bint viterbi) noexcept nogil:
+    if viterbi:
+        return other if other > total else total
+    return log_add(total, other) if other > -INFINITY else total
+
+
 cdef inline double gather(const GraphView* graph, const Node* node, const double* row,
                           const bint viterbi) noexcept nogil:
     """Combine the arcs into a node."""
     cdef double total = row[node.source_0] + node.weight_0, other
     cdef int arc
     if node.n_arcs > 1:
-        other = row[node.source_1] + node.weight_1
-        total = (other if other > total else total) if viterbi else log_add(total, other)
+        total = combine(total, row[node.source_1] + node.weight_1, viterbi)
         for arc in range(node.first_arc + 2, node.first_arc + node.n_arcs):
             other = row[graph.arcs[arc].source] + graph.arcs[arc].log_weight
-            total = (other if other > total else total) if viterbi else log_add(total, other)
+            total = combine(total, other, viterbi)
     return total
 
 
@@ -141,22 +146,25 @@ cdef class Trellis:
 
     `chain_floor` is for chains of HMMs, and does to the statistics what HTK's HERest does: a path is
     lost from the moment it is in an HMM before the first, or after the last, with so much posterior.
+    `least_posterior` replaces the usual limit under which an arc leaves its posterior to others.
     """
 
     cdef ScoreCache cache
     cdef bint viterbi, is_busy
-    cdef double beam, chain_floor
+    cdef double beam, chain_floor, least_posterior
+    cdef Graph occupied
     cdef int min_frames
     cdef Buffer store, rows, pair, shares, steps
     cdef int64_t n_steps
 
     def __cinit__(self, Scorer scorer not None, *, bint viterbi=False, double beam=INFINITY,
-                  int min_frames=0, double chain_floor=0):
+                  int min_frames=0, double chain_floor=0, double least_posterior=0):
         require(beam > 0, "the beam must be positive")
         self.cache = ScoreCache(scorer)
         self.viterbi = viterbi
         self.beam = beam
         self.chain_floor = chain_floor
+        self.least_posterior = least_posterior
         self.min_frames = min(min_frames, 1 << 30)
 
     def __dealloc__(self):
@@ -225,20 +233,7 @@ cdef class Trellis:
         For each: the frames consumed once it is taken, its number, its posterior, and the forward
         score of its target. For Viterbi these are the steps of the best path.
         """
-        self.check(graph, frames, None)
-        require(0 < frames.shape[0] < 1 << 30, "a sequence needs a frame")
-        cdef double score
-        cdef bint fits
-        self.is_busy = True
-        self.n_steps = 0
-        with nogil:
-            self.cache.start(&frames[0, 0], frames.shape[0], max(frames.shape[0], self.min_frames))
-            fits = self.forward(&graph.view, self.beam, True, &score)
-            if fits and score > -INFINITY:
-                fits = self.backward(&graph.view)
-        self.is_busy = False
-        if not fits:
-            raise MemoryError
+        cdef double score = self.list_steps(graph, frames)
         counts, arcs = np.empty((2, self.n_steps), np.int32)
         posteriors, scores = np.empty((2, self.n_steps))
         cdef int[::1] count_view = counts, arc_view = arcs
@@ -253,10 +248,124 @@ cdef class Trellis:
             score_view[i] = (<double*>self.store.data)[row.offset + step.node - row.low]
         return score, counts, arcs, posteriors, scores
 
+    def occupy(self, Graph graph not None, const float[:, ::1] frames not None):
+        """One sequence's log likelihood, its (frames, states) posteriors and its transition counts."""
+        score = self.list_steps(graph, frames)
+        return score, *self.tabulate(graph)
+
+    def expect(self, const float[:, ::1] rewards not None, double entry_reward):
+        """After `occupy`: the expected reward of a path, and its gradient in the same two tables.
+
+        A path earns rewards[t, state] at each frame, and `entry_reward` for each HMM that it enters.
+        The gradient, with respect to a score or a log transition, is the posterior times how much
+        more than the average the paths through it earn.
+        """
+        cdef Graph graph = self.occupied
+        require(graph is not None and not self.is_busy, "occupy must have found a path just before")
+        require(rewards.shape[0] == self.cache.n_frames
+                and rewards.shape[1] == self.cache.scorer.n_states, "a reward per frame and state")
+        if not (reserve(&self.pair, 4 * <size_t>graph.view.n_nodes * sizeof(double))
+                and reserve(&self.shares, 2 * self.n_steps * sizeof(double))):
+            raise MemoryError
+        cdef double expected
+        self.occupied, self.is_busy = None, True
+        with nogil:
+            expected = self.differentiate(&graph.view, &rewards[0, 0], entry_reward)
+        self.is_busy = False
+        return expected, *self.tabulate(graph)
+
+    cdef double list_steps(self, Graph graph, const float[:, ::1] frames) except? -1:
+        self.check(graph, frames, None)
+        require(0 < frames.shape[0] < 1 << 30, "a sequence needs a frame")
+        cdef double score
+        cdef bint fits
+        self.is_busy = True
+        self.n_steps = 0
+        with nogil:
+            self.cache.start(&frames[0, 0], frames.shape[0], max(frames.shape[0], self.min_frames))
+            fits = self.forward(&graph.view, self.beam, True, &score)
+            if fits and score > -INFINITY:
+                fits = self.backward(&graph.view)
+        self.is_busy = False
+        if not fits:
+            raise MemoryError
+        self.occupied = graph if self.n_steps else None
+        return score
+
+    cdef tuple tabulate(self, Graph graph):
+        occupancy = np.zeros((self.cache.n_frames, self.cache.scorer.n_states), np.float32)
+        transition_counts = np.zeros(graph.n_parameters)
+        cdef float[:, ::1] table = occupancy
+        cdef double[::1] counts = transition_counts
+        cdef const Step* step
+        cdef int64_t i
+        self.is_busy = True
+        with nogil:
+            for i in range(self.n_steps):
+                step = <Step*>self.steps.data + i
+                if graph.arcs[step.arc].parameter >= 0:
+                    counts[graph.arcs[step.arc].parameter] += step.posterior
+                if graph.nodes[step.node].state >= 0:
+                    table[step.n_consumed - 1, graph.nodes[step.node].state] += step.posterior
+        self.is_busy = False
+        return occupancy, transition_counts
+
+    cdef double differentiate(self, const GraphView* graph, const float* rewards,
+                              double entry_reward) noexcept nogil:
+        """Multiply each step's posterior by its paths' mean reward less the overall mean.
+
+        Two sweeps carry, for each node, its posterior and the reward so far or still to come.
+        """
+        cdef Py_ssize_t n_nodes = graph.n_nodes, n_states = self.cache.scorer.n_states
+        cdef Mass* rows = <Mass*>self.pair.data  # even frames, then odd ones
+        cdef double* earned = <double*>self.shares.data
+        cdef double* so_far = earned + self.n_steps
+        cdef Step* step
+        cdef Mass* own = NULL
+        cdef Mass* target
+        cdef Mass* source
+        cdef int64_t i
+        cdef int t, state, origin
+        cdef double to_come = 0
+        rows[graph.start] = Mass(1, 0)
+        for i in range(self.n_steps - 1, -1, -1):
+            step = <Step*>self.steps.data + i
+            t, state, origin = step.n_consumed, graph.nodes[step.node].state, graph.arcs[step.arc].source
+            target = rows + (t & 1) * n_nodes + step.node
+            source = rows + ((t - (state >= 0)) & 1) * n_nodes + origin
+            if target != own:
+                own = target
+                own[0] = Mass(0, 0)
+            earned[i] = 0
+            if state >= 0:
+                earned[i] = rewards[(t - 1) * n_states + state]
+                earned[i] += entry_reward * (graph.nodes[origin].state < 0)
+            so_far[i] = source.kept / source.whole + earned[i]
+            own.whole += step.posterior
+            own.kept += step.posterior * so_far[i]
+        cdef double expected = own.kept / own.whole
+
+        memset(rows, 0, 2 * n_nodes * sizeof(Mass))
+        own = NULL
+        for i in range(self.n_steps):
+            step = <Step*>self.steps.data + i
+            t, state, origin = step.n_consumed, graph.nodes[step.node].state, graph.arcs[step.arc].source
+            target = rows + (t & 1) * n_nodes + step.node
+            source = rows + ((t - (state >= 0)) & 1) * n_nodes + origin
+            if target != own:
+                own = target
+                to_come = own.kept / own.whole if own.whole > 0 else 0
+                own[0] = Mass(0, 0)
+            source.whole += step.posterior
+            source.kept += step.posterior * (earned[i] + to_come)
+            step.posterior *= so_far[i] + to_come - expected
+        return expected
+
     cdef check(self, Graph graph, const float[:, ::1] frames, Accumulator accumulator):
         cdef Scorer scorer = self.cache.scorer
         if self.is_busy:
             raise RuntimeError("a trellis cannot be shared between threads")
+        self.occupied = None
         if graph is None or graph.view.n_nodes == 0 or graph.n_states > scorer.n_states:
             raise ValueError("the graph is not one of this scorer's states")
         if frames.shape[1] != scorer.width:
@@ -288,9 +397,7 @@ cdef class Trellis:
                 high = node if now[node] > -INFINITY else high
 
         cdef int next_low, next_high, spare
-        cdef int64_t n_stored = 0
         cdef double best = 0, cutoff
-        cdef double* kept
         score[0] = -INFINITY
         for t in range(n_frames + 1):
             if t > 0:
@@ -308,24 +415,32 @@ cdef class Trellis:
                     best = advance(graph, self.cache, before, now, low, high, t, spare, True)
                 else:
                     best = advance(graph, self.cache, before, now, low, high, t, spare, False)
-                cutoff = best - beam if t < n_frames else -INFINITY
-                while low <= high and not now[low] > cutoff:
-                    now[low] = -INFINITY
-                    low += 1
-                while low <= high and not now[high] > cutoff:
-                    now[high] = -INFINITY
-                    high -= 1
-                if low > high:
-                    return True
-            if keep:
-                if not reserve(&self.store, (n_stored + high - low + 1) * sizeof(double)):
-                    return False
-                (<Row*>self.rows.data)[t] = Row(n_stored, low, high - low + 1, best)
-                kept = <double*>self.store.data + n_stored
-                for node in range(low, high + 1):
-                    kept[node - low] = now[node]
-                n_stored += high - low + 1
+            cutoff = best - beam if 0 < t < n_frames else -INFINITY
+            # A junction's sum can survive when none of its terms does, so the store has them too.
+            if keep and not self.viterbi and not self.keep_row(t, now, low, high, best):
+                return False
+            while low <= high and not now[low] > cutoff:
+                now[low] = -INFINITY
+                low += 1
+            while low <= high and not now[high] > cutoff:
+                now[high] = -INFINITY
+                high -= 1
+            if low > high:
+                return True
+            for node in range(low, high if cutoff > -INFINITY else 0):
+                now[node] = now[node] if now[node] > cutoff else -INFINITY
+            if keep and self.viterbi and not self.keep_row(t, now, low, high, best):
+                return False
         score[0] = now[graph.end]
+        return True
+
+    cdef inline bint keep_row(self, int t, const double* scores, int low, int high,
+                              double best) noexcept nogil:
+        cdef Row* rows = <Row*>self.rows.data
+        rows[t] = Row(rows[t - 1].offset + rows[t - 1].size if t else 0, low, high - low + 1, best)
+        if not reserve(&self.store, (rows[t].offset + rows[t].size) * sizeof(double)):
+            return False
+        memcpy(<double*>self.store.data + rows[t].offset, scores + low, rows[t].size * sizeof(double))
         return True
 
     cdef bint backward(self, const GraphView* graph) noexcept nogil:
@@ -341,7 +456,7 @@ cdef class Trellis:
         cdef int t, node, state, first, n_arcs, rank, source
         cdef int low = graph.end, high = graph.end, earlier_low, earlier_high
         cdef double posterior, share
-        cdef double least = (
+        cdef double least = self.least_posterior or (
             LEAST_POSTERIOR if graph.n_nodes < LONG_GRAPH_NODES else LEAST_POSTERIOR_IF_LONG
         )
         now[graph.end] = 1

@@ -59,6 +59,18 @@ class GaussianSums:
     first: Doubles  # (n_gaussians, width)
     second: Doubles  # the same shape, or (n_gaussians, width, width) if any covariance is full
 
+    def __add__(self, other: GaussianSums) -> GaussianSums:
+        return GaussianSums(
+            self.counts + other.counts, self.first + other.first, self.second + other.second
+        )
+
+    def with_count(self, count: float) -> GaussianSums:
+        """Each Gaussian's sums, scaled as if they came from so many frames."""
+        scales = count / np.maximum(self.counts, 1)
+        return GaussianSums(
+            self.counts * scales, (self.first.T * scales).T, (self.second.T * scales).T
+        )
+
     def __sub__(self, other: GaussianSums) -> GaussianSums:
         return GaussianSums(
             self.counts - other.counts, self.first - other.first, self.second - other.second

@@ -18,7 +18,7 @@ LEAST_WEIGHT = 1e-5  # a sequence and class that weigh less are not aligned a se
 class Performance(NamedTuple):
     objective_sum: float
     n_correct: int
-    n_sequences: int
+    n_sequences: int  # or frames, for whole utterances
 
     @classmethod
     def of(cls, scores: Doubles, targets: Indices, weighting: Weighting) -> Performance:
@@ -55,12 +55,14 @@ class Contrast(NamedTuple):
     performance: Performance
     numerator: Side
     denominator: Side
+    ml: Statistics | None = None  # of the transcripts alone, for smoothing
 
     def add(self, other: Contrast) -> Contrast:
         return Contrast(
             self.performance.add(other.performance),
             self.numerator.add(other.numerator),
             self.denominator.add(other.denominator),
+            self.ml and other.ml and self.ml.add(other.ml),
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -87,6 +87,27 @@ def train_discriminatively(
     if "v" in settings.flags:
         classifier = classifier._replace(models=with_floored_variances(classifier.models, floors))
     classifier = classifier._replace(scale=settings.scale or default_scale(corpus))
+
+    def check(candidate: Classifier) -> Performance | None:
+        if held_out is None or held_out_targets is None:
+            return None
+        return performance(candidate, held_out, held_out_targets, criterion, settings.viterbi)
+
+    def step(candidate: Classifier, current: Contrast, damping: float) -> Classifier:
+        return update(candidate, current.numerator, current.denominator, damping)
+
+    yield from climb(classifier, evaluate, step, check, settings)
+
+
+def climb(
+    classifier: Classifier,
+    evaluate: Callable[[Classifier], Contrast],
+    step: Callable[[Classifier, Contrast, float], Classifier],
+    check: Callable[[Classifier], Performance | None],
+    settings: Settings,
+) -> Iterator[Iteration]:
+    """Take steps that raise the objective, and keep the one that `check` finds best."""
+    is_thesis = settings.update == "thesis"
     current = evaluate(classifier)
     damping = (settings.f or FIRST_F) if is_thesis else 1.0
     best, best_number, best_rank, rise = classifier, 0, (-1, 0.0), np.inf
@@ -95,7 +116,7 @@ def train_discriminatively(
             # The thesis stops at the first fall; only an F that we choose is tried again.
             n_tries = 1 if is_thesis and (settings.f or number > 1) else N_TRIES
             for _ in range(n_tries):
-                candidate = update(classifier, current.numerator, current.denominator, damping)
+                candidate = step(classifier, current, damping)
                 result = evaluate(candidate)
                 if (rise := result.performance.objective - current.performance.objective) > 0:
                     break
@@ -103,16 +124,14 @@ def train_discriminatively(
             else:
                 return
             classifier, current = candidate, result
-        checked = None
-        if held_out is None or held_out_targets is None:
+        if (checked := check(classifier)) is None:
             best, best_number = classifier, number
-        else:
-            checked = performance(
-                classifier, held_out, held_out_targets, criterion, settings.viterbi
+        elif (checked.n_correct, checked.objective) > best_rank:
+            best, best_number, best_rank = (
+                classifier,
+                number,
+                (checked.n_correct, checked.objective),
             )
-            if (checked.n_correct, checked.objective) > best_rank:
-                best, best_number = classifier, number
-                best_rank = checked.n_correct, checked.objective
         yield Iteration(number, current.performance, checked, damping, best, best_number)
         if rise < settings.tolerance or number - best_number >= settings.patience:
             return

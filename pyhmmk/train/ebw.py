@@ -56,8 +56,15 @@ class DefaultUpdate(NamedTuple):
     tau: float = 20.0
 
     def __call__(
-        self, classifier: Classifier, numerator: Side, denominator: Side, damping: float
+        self,
+        classifier: Classifier,
+        numerator: Side,
+        denominator: Side,
+        damping: float,
+        prior: GaussianSums | None = None,
     ) -> Classifier:
+        """`prior` joins each Gaussian's numerator, to smooth it towards another estimate."""
+
         def move(counted: Counted) -> Doubles:
             """Woodland and Povey's iteration, with D counts of the old row on both sides."""
             rows, old = counted.rows, counted.rows.probabilities
@@ -76,6 +83,7 @@ class DefaultUpdate(NamedTuple):
         if not models.is_discrete:
             against = denominator.statistics.gaussian_sums(models)
             sums = numerator.statistics.gaussian_sums(models) - against
+            sums = sums if prior is None else sums + prior
             spreads = models.gaussian_spreads()
             smoothing = np.maximum(2 * least_smoothing(sums, spreads), self.e * against.counts)
             smoothed = _smoothed(sums, spreads, damping * (smoothing + self.tau))

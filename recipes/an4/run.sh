@@ -2,19 +2,22 @@
 # USAGE: run.sh [options] CORPUS WORK
 #
 # A recogniser for CMU's AN4, from a flat start to tied word-internal triphones, with a bigram.
+# The smallest and the best ML sizes are then trained further by each sequence criterion.
 # CORPUS holds etc/ and wav/, or a tar archive of them. The result is WORK/results.tsv.
 #
 # Everything is trained twice: in held/ without every sixth training speaker, on whom the sizes and
 # decoding weights are chosen, and then in full/ on all of them.
 #
-#   --mixtures "n..."   the Gaussians a state to try (default: 1 2 4 8 12)
+#   --mixtures "n..."     the Gaussians a state to try (default: 1 2 4 8 12)
+#   --criteria "name..."  any of mmi, bmmi (boosted), mpe and mpfe (default: mmi bmmi mpe)
 
 source "$(dirname "$0")/../speech.sh"
 
-MIXTURES="1 2 4 8 12"
-parse_options MIXTURES "$@"
+MIXTURES="1 2 4 8 12" CRITERIA="mmi bmmi mpe"
+parse_options "MIXTURES CRITERIA" "$@"
 ((${#ARGUMENTS[@]} == 2)) || misused "name the corpus and a work folder"
 for size in $MIXTURES; do require_counts size; done
+for criterion in $CRITERIA; do require_choice criterion mmi bmmi mpe mpfe; done
 [[ -d ${ARGUMENTS[0]} ]] || die "${ARGUMENTS[0]} is not a folder"
 CORPUS=$(absolute "${ARGUMENTS[0]}")
 enter_work "${ARGUMENTS[1]}"
@@ -112,19 +115,35 @@ evaluate() {
 
 ML_SYSTEMS=$(printf 'tri-%s ' $MIXTURES)
 evaluate_ml() { for system in $ML_SYSTEMS; do evaluate "$system"; done; }
+best() { basename "$(best_of $(printf 'held/%s ' "$@"))"; }
+
+train_sequences() {
+    local system
+    for system in $SEQUENCE_SYSTEMS; do
+        for tier in held full; do
+            SCP=$tier/train.scp MLF=$tier/triphones.mlf
+            sharpen "$tier/tri-${system#*-}" "$tier/$system" "${system%-*}"
+        done
+        evaluate "$system"
+    done
+}
 
 stage prepare "$(fingerprint "$ROOT" '*')"
 stage train_monophones
 stage train_triphones "$MIXTURES"
 stage evaluate_ml
+SEQUENCE_SYSTEMS=$(for start in $(printf '%s\n' ${ML_SYSTEMS%% *} "$(best $ML_SYSTEMS)" | uniq); do
+    for criterion in $CRITERIA; do echo "$criterion-${start#*-}"; done
+done)
+stage train_sequences "$SEQUENCE_SYSTEMS"
 
 # rows NAME SYSTEM
 rows() {
     printf '%s\tdev_word_error\t%s\n' "$1" "$(cut -d ' ' -f 1 "held/$2/tuned")"
     printf '%s\tword_error\t%s\n' "$1" "$(error_rate "full/$2/test.mlf")"
 }
-best() { basename "$(best_of $(printf 'held/%s ' "$@"))"; }
 write_results "$(
-    for system in $ML_SYSTEMS; do rows "$system" "$system"; done
+    for system in $ML_SYSTEMS $SEQUENCE_SYSTEMS; do rows "$system" "$system"; done
     rows best-ml "$(best $ML_SYSTEMS)"
+    [[ -z $SEQUENCE_SYSTEMS ]] || rows best-sequence "$(best $SEQUENCE_SYSTEMS)"
 )"

@@ -156,7 +156,7 @@ def test_htk_s_form_skips_short_samples_and_counts_them(run, prepare):
 def test_the_command_line_is_checked(run):
     assert "unknown option -q" in run("HInit", "-q", "proto", status=2).err
     assert "did you mean --criterion" in run("HDisc", "--criterium", "cll", status=2).err
-    assert "cll or margin" in run("HDisc", "--criterion=ml", status=2).err
+    assert "cll or margin or mmi" in run("HDisc", "--criterion=ml", status=2).err
 
 
 def test_results_never_replace_an_input(run, prepare):

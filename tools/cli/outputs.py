@@ -33,6 +33,16 @@ def is_binary(path: str) -> bool:
     return b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
 
 
+def check_scorer_output(path: str) -> None:
+    """It may replace only an earlier scorer: eight bytes of length, and then JSON."""
+    if os.path.isdir(path):
+        raise InputError(f"{path} is a folder; name a file")
+    if os.path.isfile(path):
+        with open(path, "rb") as stream:
+            if stream.read(10)[8:] not in (b'{"', b""):
+                raise InputError(f"{path} holds something else, which would be lost; name another")
+
+
 def check_output_folder(path: str | None) -> None:
     if path is not None and os.path.exists(path) and not os.path.isdir(path):
         raise InputError(f"{path} is a file; name a folder to write to")

@@ -1,0 +1,73 @@
+"""Transcribed utterances, each with the state that its transcript puts at every frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.corpus.corpus import Batch, Corpus
+from pyhmmk.errors import InputError
+from pyhmmk.formats.labels import Label
+from pyhmmk.graph.engine import Engine
+from pyhmmk.kernels.trellis import Trellis
+from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.model.model_set import ModelSet
+
+BEAMS = (400.0, 4000.0, np.inf)
+
+
+class Reference(NamedTuple):
+    labels: list[str]
+    states: Indices  # (n_frames,)
+    phone_lengths: Indices  # at each frame, how long its phone lasts
+
+
+class Transcribed(NamedTuple):
+    corpus: Corpus
+    references: list[Reference]
+
+
+def transcribed(
+    models: ModelSet, corpus: Corpus, transcripts: Sequence[Sequence[Label]]
+) -> Transcribed:
+    """`transcripts` has an entry for each file. Utterances that do not fit theirs are skipped.
+
+    Where every model has one state, times in the labels are the alignment.
+    """
+    engine = Engine(models)
+
+    def reference(frames: Floats, labels: Sequence[Label]) -> Reference | None:
+        hmms, names = [models.logical[label.name] for label in labels], [x.name for x in labels]
+        if not hmms:
+            return None
+        own = [models.hmms[hmm].states for hmm in hmms]
+        if all(
+            len(s) == 1 and label.start is not None for s, label in zip(own, labels, strict=True)
+        ):
+            starts = [round((label.start or 0) / corpus.period_100ns) for label in labels[1:]]
+            links = np.searchsorted(np.maximum.accumulate(starts), np.arange(len(frames)), "right")
+            states = np.array(own)[links, 0]
+        else:
+            graph = engine.chain(hmms)
+            for beam in BEAMS:
+                trellis = Trellis(engine.scorer, viterbi=True, beam=beam)
+                if len(arcs := trellis.trace(graph, engine.arranged(frames))[2]):
+                    break
+            else:
+                return None
+            steps = graph.arc_table()[arcs]
+            states, links = steps[steps[:, 2] >= 0][:, [2, 4]].T
+        return Reference(names, states.astype(np.int32), np.bincount(links)[links].astype(np.int32))
+
+    def of_batch(batch: Batch) -> list[Reference | None]:
+        pairs = zip(batch.sequences(), corpus.origins[batch.rows], strict=True)
+        return [reference(frames, transcripts[origin.number]) for frames, origin in pairs]
+
+    found = [own for references in corpus.map(of_batch) for own in references]
+    if not any(found):
+        raise InputError("no utterance has enough frames for its transcript")
+    unusable = np.array([own is None for own in found])
+    usable = corpus.skipping(unusable, "too few frames for the transcript")
+    return Transcribed(usable, [own for own in found if own])

@@ -1,0 +1,75 @@
+"""HDisc's options and set-up for transcribed utterances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.formats.dictionary import read_dictionary
+from pyhmmk.formats.slf import read_network
+from pyhmmk.graph.contexts import ContextRules, Contexts
+from pyhmmk.graph.engine import make_topologies
+from pyhmmk.graph.word_graph import Weights, expand_words
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.train.discriminative import Iteration, Settings
+from pyhmmk.train.sequence import Rivalry, SequenceCriterion, train_sequences
+
+from .options import Option, UsageError, non_negative, positive
+from .sample_options import floors
+from .standard import HtkCall
+from .transcribed import load_transcribed
+
+I_SMOOTHING = {"mmi": 25.0, "mpe": 50.0, "mpfe": 100.0}  # frames
+SEQUENCE_CRITERIA = tuple(I_SMOOTHING)
+SEQUENCE_OPTIONS = (
+    Option(
+        "--boost b", "boost", "utterances: take b off a rival for each right frame", (non_negative,)
+    ),
+    Option(
+        "--i-smoothing n",
+        "i_smoothing",
+        "utterances: frames of the ML estimate for each Gaussian (mmi 25, mpe 50, mpfe 100)",
+        (non_negative,),
+    ),
+    Option(
+        "--beam f", "beam", "utterances: on the rivals' scaled scores (default: 12)", (positive,)
+    ),
+    Option(
+        "--network file dictionary",
+        "network",
+        "utterances: take the rivals from a word network (default: a phone bigram of the labels)",
+        (str, str),
+    ),
+)
+
+
+def start_sequence_training(
+    call: HtkCall, models: ModelSet, settings: Settings
+) -> tuple[Iterator[Iteration], list[Corpus]]:
+    given = call.options
+    if given.boost and given.criterion != "mmi":
+        raise UsageError("--boost is for --criterion mmi")
+    chosen = {name: getattr(given, name) for name in ("scale", "boost", "beam")}
+    criterion = SequenceCriterion(given.criterion, **{k: v for k, v in chosen.items() if v})
+    rivalry = None
+    if given.network:
+        network, dictionary = read_network(given.network[0]), read_dictionary(given.network[1])
+        contexts = Contexts(models.logical, dictionary, ContextRules.from_config(call.config))
+        words = expand_words(network, dictionary, contexts, make_topologies(models), Weights())
+        rivalry = Rivalry(words.network)
+    data, held_out = load_transcribed(call, models)
+    print(
+        f"{len(data.corpus)} utterances, {data.corpus.lengths.sum()} frames; {criterion.name} "
+        f"criterion, scale {criterion.scale:g}; the objective and the accuracy are per frame"
+    )
+    steps = train_sequences(
+        models,
+        data,
+        rivalry or Rivalry.of_phones(data, models),
+        criterion,
+        floors(call, models, data.corpus),
+        settings,
+        I_SMOOTHING[criterion.name] if given.i_smoothing is None else given.i_smoothing,
+        held_out,
+    )
+    return steps, [own.corpus for own in (data, held_out) if own]

@@ -1,0 +1,30 @@
+"""Loading transcribed utterances, for the tools that pass over them many times."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyhmmk.corpus.samples import load_samples
+from pyhmmk.corpus.transcripts import read_transcripts
+from pyhmmk.decode.classify import check_corpus
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.script import parse_entry, read_script
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.train.references import Transcribed, transcribed
+
+from .label_options import label_finder
+from .standard import HtkCall
+
+
+def load_transcribed(call: HtkCall, models: ModelSet) -> tuple[Transcribed, Transcribed | None]:
+    """The training files, which follow the model list, and those of --held-out."""
+    finder, loader, given = label_finder(call), FeatureLoader(call.config), call.options
+
+    def load(words: Sequence[str]) -> Transcribed:
+        entries = [parse_entry(word) for word in words]
+        read_transcripts(entries, finder, models.logical, call.arguments[0])
+        corpus = load_samples(entries, loader, n_threads=given.n_threads)
+        check_corpus(models, corpus)
+        return transcribed(models, corpus, [finder.find(entry.logical) for entry in entries])
+
+    return load(call.arguments[1:]), load(read_script(given.held_out)) if given.held_out else None
