@@ -11,8 +11,8 @@ from importlib import import_module
 from pathlib import Path
 
 # Each is a module here with `run(session) -> Table`.
-BENCHMARKS = ("scoring", "training", "speech")
-PEERS = ("hmmlearn", "htk")
+BENCHMARKS = ("scoring", "training", "speech", "tagging")
+PEERS = ("hmmlearn", "htk", "pycrfsuite")
 THREAD_LIMITS = (
     "PYHMMK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",

@@ -1,0 +1,1 @@
+"""Sequence labelling: hidden Markov SVMs, structured perceptrons and a count-based HMM."""

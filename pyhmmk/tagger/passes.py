@@ -1,0 +1,98 @@
+"""Passes of a learner over the training sentences, and the HM-SVM's duality gap."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.errors import InputError
+from pyhmmk.kernels.tagging import decode
+from pyhmmk.kernels.tagging_learner import Learner
+from pyhmmk.model.arrays import Doubles, Indices, Offsets
+from pyhmmk.tagger.spaces import Space
+
+FULL_PASS_PERIOD = 3  # the passes between leave out sentences that have met the margin twice
+
+
+class Objective(NamedTuple):
+    """The optimum lies between the two."""
+
+    primal: float
+    dual: float
+
+    @property
+    def gap(self) -> float:
+        return self.primal - self.dual
+
+
+class Solution(NamedTuple):
+    weights: Doubles
+    transitions: Doubles
+    objective: Objective | None = None
+
+
+class Optimiser:
+    """An averaged perceptron if `margin` is None, and otherwise an HM-SVM."""
+
+    def __init__(
+        self,
+        space: Space,
+        bounds: Offsets,
+        states: Indices,
+        margin: str | None,
+        C: float,
+        tolerance: float,
+        seed: int,
+    ) -> None:
+        self.space, self.bounds, self.states = space, bounds, states
+        self.margin, self.C, self.tolerance = margin, C, tolerance
+        self.learner = Learner(space.basis, bounds, states, int(states.max()) + 1, margin, C)
+        self.rng = np.random.default_rng(seed)
+        self.n_passes = 0
+        self.n_settled_visits = np.zeros(len(bounds) - 1, np.int64)
+        self.optimum: Solution | None = None
+
+    def run_pass(self) -> bool:
+        """Returns whether there is nothing more to gain."""
+        is_full = self.margin is None or self.n_passes % FULL_PASS_PERIOD == 0
+        order = self.rng.permutation(np.flatnonzero(is_full | (self.n_settled_visits < 2)))
+        self.space.sweep(self.learner, order)
+        self.n_passes += 1
+        gaps = self.learner.gaps()
+        if self.margin is None:
+            return not gaps.any()
+        self.n_settled_visits = np.where(gaps > 0, 0, self.n_settled_visits + 1)
+        if (loss := self.learner.weighted_loss()) == math.inf:
+            raise InputError(
+                "no hard margin exists: the features cannot part the tags; give C a value"
+            )
+        # The sentences' own gaps are a free estimate; the true one costs as much as a pass.
+        if gaps.sum() <= self.tolerance * loss:
+            solution = self.assessed(Solution(*self.learner.current()))
+            assert solution.objective
+            if solution.objective.gap <= self.tolerance * solution.objective.dual:
+                self.optimum = solution
+        return self.optimum is not None
+
+    def solution(self) -> Solution:
+        """The optimum if it was reached. Until then, the average of the weights is nearer to it."""
+        return self.optimum or Solution(*self.learner.averaged())
+
+    def assessed(self, solution: Solution) -> Solution:
+        """With its primal objective and the present dual, if this is an HM-SVM."""
+        weights, transitions, objective = solution
+        if objective or self.margin is None:
+            return solution
+        space, (now, transitions_now) = self.space, self.learner.current()
+        scores = space.scores(weights, space.tokens)
+        slacks = decode(scores, transitions, self.bounds, self.states, self.margin)[1].clip(min=0)
+        norm = space.squared_norm(weights, scores) + np.vdot(transitions, transitions)
+        if math.inf > self.C:
+            primal = norm / 2 + self.C * slacks.sum()
+        else:  # weights that fall short of a hard margin meet it when scaled up
+            primal = norm / 2 / (1 - slacks.max()) ** 2 if slacks.max() < 1 else math.inf
+        norm_now = space.squared_norm(now) + np.vdot(transitions_now, transitions_now)
+        dual = self.learner.weighted_loss() - norm_now / 2
+        return Solution(weights, transitions, Objective(float(primal), float(dual)))
