@@ -1,0 +1,208 @@
+"""HTag: label the tokens of text, or the frames of feature files."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from pyhmmk.errors import InputError, listing, suggestion, warn
+from pyhmmk.evaluate.entities import score_tags
+from pyhmmk.formats.conll import CONLLU_FIELDS, read_conll
+from pyhmmk.formats.files import renamed, write_bytes
+from pyhmmk.formats.mlf import write_mlf
+from pyhmmk.formats.script import parse_entry, read_script
+from pyhmmk.tagger.encoders import FrameEncoder
+from pyhmmk.tagger.files import read_tagger, write_tagger
+from pyhmmk.tagger.frames import kind_name, labelled_frames, load_frames, timed_labels
+from pyhmmk.tagger.model import Tagger
+from pyhmmk.tagger.templates import NAMED_SETS, TemplateEncoder, read_templates
+from pyhmmk.tagger.training import CHOICES, Outcome, Settings, train_tagger
+
+from .cli.label_options import LABEL_OPTIONS, label_finder
+from .cli.options import Option, UsageError, count, non_negative, one_of, positive, whole
+from .cli.outputs import check_scorer_output
+from .cli.standard import STANDARD, HtkCall, start
+from .cli.tool import Call, Tool
+
+
+def cost(text: str) -> float:
+    return math.inf if text.lower() == "inf" else positive(text)
+
+
+def choice(name: str, help: str) -> Option:
+    values = CHOICES[name]
+    text = f"{help}: {', '.join(values)} (default: {values[0]})"
+    return Option(f"--{name} name", name, text, (one_of(*values),))
+
+
+TRAINING = (
+    choice("learner", "the model"),
+    Option("--dev file", "dev", "choose C and when to stop on it (frames: a script file)", (str,)),
+    Option("--cost C", "C", "the price of slack; inf is a hard margin (default: scaled)", (cost,)),
+    choice("margin", "the margin over a wrong path"),
+    choice("kernel", "how tokens are compared"),
+    Option("--degree n", "degree", "of the poly kernel (default: 2)", (count,)),
+    Option("--gamma f", "gamma", "the kernel's scale (default: from the data)", (positive,)),
+    Option("--coef0 f", "coef0", "the poly kernel's constant (default: 1)", (non_negative,)),
+    Option("--cache mb", "cache_mb", "for the kernel's values (default: 512)", (non_negative,)),
+    Option("--passes n", "max_passes", "the most passes over the data (default: 15)", (count,)),
+    Option(
+        "--tolerance f", "tolerance", "stop at this gap / dual (default: 0.01)", (non_negative,)
+    ),
+    Option("--seed n", "seed", "for the order of the sentences (default: 0)", (whole,)),
+    Option("--features set", "features", "default, basic, or a file of templates", (str,)),
+    Option("--field name", "field", "CoNLL-U's tag (default: upos)", (one_of(*CONLLU_FIELDS),)),
+    Option("--frames", "frames", "the files hold frames, with timed labels (implied by -I and -L)"),
+    Option("--context n", "context", "frames to join on each side (default: 0)", (whole,)),
+)
+OUTPUT = Option(
+    "-o file", "output", "the model; for tag, the text or MLF (default: stdout)", (str,)
+)
+OPTIONS = (OUTPUT, *TRAINING, *LABEL_OPTIONS, *STANDARD)
+
+
+def refuse(call: HtkCall, names: Sequence[str], reason: str) -> None:
+    for option in OPTIONS:
+        value = getattr(call.options, option.name)
+        if option.name in names and value is not False and value not in (option.default, []):
+            raise UsageError(f"{option.flag} does not apply {reason}")
+
+
+def settings_of(call: HtkCall, has_frames: bool) -> Settings:
+    given = {name: getattr(call.options, name, None) for name in Settings._fields}
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    if settings.learner != "svm":
+        refuse(call, ["C", "margin", "tolerance"], f"to the {settings.learner}")
+    if settings.learner == "hmm":
+        refuse(call, ["kernel", "max_passes", "seed", "features"], "to the hmm")
+    if settings.kernel != "poly":
+        refuse(call, ["degree", "coef0"], "without --kernel poly")
+    if settings.kernel == "linear":
+        refuse(call, ["gamma", "cache_mb"], "to a linear model")
+    if has_frames:
+        refuse(call, ["features", "field"], "to frames")
+        return settings
+    refuse(call, ["context"], "to text")
+    name = call.options.features or "default"
+    return settings._replace(features=name if name in NAMED_SETS else read_templates(name))
+
+
+def labelled(
+    call: HtkCall, files: Sequence[str], has_frames: bool, source: str
+) -> tuple[list[Any], list[list[str]], str]:
+    """Sentences, their tags, and the CoNLL-U field or parameter kind that they came from."""
+    if has_frames:
+        entries = [parse_entry(word) for word in files]
+        loaded = load_frames(entries, call.config, source)
+        return *labelled_frames(entries, loaded, label_finder(call)), kind_name(loaded[0])
+    refuse(call, [option.name for option in LABEL_OPTIONS], "to text")
+    parts = [read_conll(path).labelled(source or "upos") for path in files]
+    sentences = [rows for own, _ in parts for rows in own]
+    return sentences, [tags for _, own in parts for tags in own], source or "upos"
+
+
+def describe(outcome: Outcome) -> str:
+    words = [f"C {outcome.C:.3g}"] if outcome.C else []
+    words += [f"pass {outcome.n_passes}"] if outcome.n_passes else []
+    if found := outcome.objective:
+        words.append(f"primal {found.primal:.6g}, dual {found.dual:.6g}, gap {found.gap:.3g}")
+    if outcome.dev_score is not None:
+        words.append(f"dev {100 * outcome.dev_score:.2f}")
+    return ", ".join(words)
+
+
+def train(call: HtkCall, files: list[str]) -> None:
+    given = call.options
+    if not given.output:
+        raise UsageError("train needs -o MODEL")
+    check_scorer_output(given.output)
+    has_frames = bool(given.frames or given.mlfs or given.label_folder)
+    settings = settings_of(call, has_frames)
+    sentences, tags, source = labelled(call, files, has_frames, given.field or "")
+    dev = None
+    if given.dev:
+        if not (dev_files := read_script(given.dev) if has_frames else [given.dev]):
+            raise InputError(f"{given.dev} lists no files")
+        dev = labelled(call, dev_files, has_frames, source)[:2]
+    tagger, outcome = train_tagger(
+        sentences, tags, settings, dev, lambda o: call.report(describe(o))
+    )
+    write_tagger(given.output, tagger._replace(source=source))
+    sizes = f"{sum(map(len, tags)):,} tokens, {len(set(tagger.tags))} tags"
+    print(", ".join(filter(None, [sizes, describe(outcome)])))
+
+
+def tag_text(call: HtkCall, tagger: Tagger, files: list[str]) -> None:
+    texts = [
+        document.with_tags(tagger.tag(document.sentences), tagger.source or "upos")
+        for document in map(read_conll, files)
+    ]
+    # Without a blank line, one file's last sentence would run on into the next file.
+    text = "".join(own.rstrip("\n") + "\n\n" for own in texts[:-1] if own) + texts[-1]
+    if call.options.output:
+        write_bytes(call.options.output, text.encode())
+    else:
+        sys.stdout.write(text)
+
+
+def tag_frames(call: HtkCall, tagger: Tagger, files: list[str]) -> None:
+    if not call.options.output:
+        raise UsageError("tagging frames needs -o MLF")
+
+    def transcribed(word: str) -> tuple[str, Any]:
+        entry = parse_entry(word)
+        [(frames, period, _)] = load_frames([entry], call.config, tagger.source)
+        labels = timed_labels(tagger.tag([frames])[0], period)
+        return renamed(entry.logical, extension="rec"), [labels]
+
+    write_mlf(call.options.output, map(transcribed, files))
+
+
+def evaluate(call: HtkCall, tagger: Tagger, files: list[str], has_frames: bool) -> None:
+    sentences, tags, _ = labelled(call, files, has_frames, tagger.source)
+    if unseen := {tag for own in tags for tag in own} - set(tagger.tags):
+        warn(f"tags that the model lacks count as errors: {listing(sorted(unseen))}")
+    scores = score_tags(tags, tagger.tag(sentences))
+    print(f"accuracy {100 * scores.accuracy:.2f} ({scores.n_correct} of {scores.n_tokens} tokens)")
+    if scores.entities is not None:
+        for name, own in [("entities", scores.entities), *scores.by_type.items()]:
+            print(
+                f"{name:<8} precision {100 * own.precision:.2f} recall {100 * own.recall:.2f} "
+                f"F1 {100 * own.f1:.2f} "
+                f"({own.correct} right, {own.found} found, {own.wanted} wanted)"
+            )
+
+
+def run(plain_call: Call) -> None:
+    call = start(plain_call)
+    action, *files = call.arguments or [""]
+    if action not in (actions := ("train", "tag", "eval")):
+        raise UsageError(f"start with train, tag or eval{suggestion(action, actions)}")
+    if len(files) < (1 if action == "train" else 2):
+        raise UsageError(f"{action} needs {'' if action == 'train' else 'a model and '}a file")
+    if action == "train":
+        return train(call, files)
+    unused = [*TRAINING, *(LABEL_OPTIONS if action == "tag" else [OUTPUT])]
+    refuse(call, [option.name for option in unused], f"to {action}")
+    call.check_output(call.options.output)
+    tagger = read_tagger(files[0])
+    has_frames = isinstance(tagger.encoder, FrameEncoder)
+    if not has_frames and not isinstance(tagger.encoder, TemplateEncoder):
+        raise InputError(f"{files[0]} needs feature dictionaries; use it through SequenceTagger")
+    if not has_frames and tagger.source not in ("", *CONLLU_FIELDS):
+        raise InputError(f"{files[0]} is damaged: CoNLL-U has no field {tagger.source}")
+    if action == "eval":
+        return evaluate(call, tagger, files[1:], has_frames)
+    return (tag_frames if has_frames else tag_text)(call, tagger, files[1:])
+
+
+TOOL = Tool(
+    "HTag",
+    "train FILE... -o MODEL | tag MODEL FILE... | eval MODEL FILE...",
+    "Label sequences with a hidden Markov SVM: CoNLL text, or the frames of feature files.",
+    "HTag train esp.train --dev esp.testa -o names.tagger\nHTag eval names.tagger esp.testb",
+    OPTIONS,
+    run,
+)
