@@ -135,8 +135,9 @@ def test_a_beam_loses_no_posterior_where_only_a_sum_of_paths_survives(rng):
     names = [str(number) for number in range(12)]
     models = random_models(rng, sizes=dict.fromkeys(names, (2, 1)), topology="linear")
     transcripts = [rng.choice(names, 40).tolist() for _ in range(20)]
-    graph = PhoneBigram(transcripts, models).network().graph(make_topologies(models))
-    occupier = Occupier(models.n_states, beam=2.0)
+    network = PhoneBigram(transcripts, models).network()
+    graph = network._replace(log_weights=0 * network.log_weights).graph(make_topologies(models))
+    occupier = Occupier(models.n_states, beam=1.0)
     for table in rng.normal(size=(30, 50, models.n_states)).astype(np.float32):
         assert_allclose(occupier(graph, table)[1].sum(axis=1), 1, atol=1e-5)
         assert occupier.latest.expect(np.ones_like(table), 0.0)[0] == pytest.approx(50)
