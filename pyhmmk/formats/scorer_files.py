@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-import json
-import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.tensor_files import Tensors, opened_tensors, write_tensors
 from pyhmmk.model.model_set import ModelSet
 
 VERSIONS = {"pyhmmk-large-margin": "1"}
@@ -22,7 +19,7 @@ VERSIONS = {"pyhmmk-large-margin": "1"}
 
 class ScorerFile(NamedTuple):
     format: str
-    tensors: dict[str, NDArray[Any]]
+    tensors: Tensors
     fields: dict[str, str]
 
 
@@ -40,22 +37,14 @@ def write_scorer_file(
     **fields: str,
 ) -> None:
     marks = {"format": format, "version": VERSIONS[format], "states": state_layout(models)}
-    arrays = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-    # One entry, because safetensors writes several in a random order.
-    write_bytes(path, save(arrays, {"pyhmmk": json.dumps(marks | fields)}))
+    write_tensors(path, marks | fields, tensors)
 
 
 def read_scorer_file(path: PathLike, models: ModelSet) -> ScorerFile:
     """Refuses one that was made for another model set."""
-    os.stat(path)
-    try:
-        with safe_open(path, "numpy") as file:
-            fields = json.loads(file.metadata()["pyhmmk"])
-            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+    with opened_tensors(path, "one of our scorers") as (fields, tensors):
         format, version, states = (fields.pop(name) for name in ("format", "version", "states"))
         known_version = VERSIONS[format]
-    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged, or is not one of our scorers ({error})") from None
     if version != known_version:
         raise InputError(f"{path} has version {version} of its format, which needs a newer pyhmmk")
     if states != state_layout(models):

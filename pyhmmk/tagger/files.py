@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.tensor_files import Tensors, opened_tensors, write_tensors
 from pyhmmk.kernels.checks import require
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.tagger.encoders import ENCODERS
@@ -40,24 +36,18 @@ def write_tagger(path: PathLike, tagger: Tagger) -> None:
         for part, array in zip(PARTS, rows.arrays() if rows else (), strict=False):
             if array is not None:
                 tensors[f"{name}.{part}"] = array
-    marks = json.dumps({"format": FORMAT, "version": VERSION})
-    write_bytes(path, save(tensors, {"pyhmmk": marks}))
+    write_tensors(path, {"format": FORMAT, "version": VERSION}, tensors)
 
 
 def read_tagger(path: PathLike) -> Tagger:
-    os.stat(path)
-    try:
-        with safe_open(path, "numpy") as file:
-            marks = json.loads(file.metadata()["pyhmmk"])
-            require(marks["format"] == FORMAT, f"its format is {marks['format']}")
-            if marks["version"] == VERSION:
-                return _tagger({name: file.get_tensor(name) for name in list(file.keys())})
-    except (SafetensorError, OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged, or is not a tagger from HTag ({error})") from None
+    with opened_tensors(path, "a tagger from HTag") as (marks, tensors):
+        require(marks["format"] == FORMAT, f"its format is {marks['format']}")
+        if marks["version"] == VERSION:
+            return _tagger(tensors)
     raise InputError(f"{path} has version {marks['version']} of its format; use a newer pyhmmk")
 
 
-def _tagger(tensors: dict[str, NDArray[Any]]) -> Tagger:
+def _tagger(tensors: Tensors) -> Tagger:
     require(all(np.isfinite(array).all() for array in tensors.values()), "a number is not finite")
     description = json.loads(tensors["description"].tobytes())
     fields, tags = description["encoder"], [str(tag) for tag in description["tags"]]
