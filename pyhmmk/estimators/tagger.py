@@ -40,6 +40,7 @@ class SequenceTagger(BaseEstimator):  # type: ignore[misc]
         features: str | Sequence[str] | None = USUAL.features,
         context: int = USUAL.context,
         mark_ends: bool = USUAL.mark_ends,
+        share_types: bool = USUAL.share_types,
         cache_mb: float = USUAL.cache_mb,
         seed: int = USUAL.seed,
     ) -> None:
@@ -55,6 +56,7 @@ class SequenceTagger(BaseEstimator):  # type: ignore[misc]
         self.features = features
         self.context = context
         self.mark_ends = mark_ends
+        self.share_types = share_types
         self.cache_mb = cache_mb
         self.seed = seed
 

@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 from pyhmmk.kernels.buffer cimport Buffer, reserve
 from pyhmmk.kernels.tagging cimport PLAIN, Tokens, best_path, lead, path_loss, search_for
 
-from pyhmmk.kernels.checks import indices, ranges, require
+from pyhmmk.kernels.checks import indices, own, ranges, require
 
 cdef double NEGLIGIBLE = 1e-10  # a violation that rounding could explain
 cdef int STEPS_PER_PATH = 4  # solving further is wasted while the other sentences still move
@@ -37,10 +37,17 @@ cdef inline Py_ssize_t cell(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return a * (a + 1) // 2 + b if a >= b else b * (b + 1) // 2 + a
 
 
+cdef inline void add(double* row, double step, const double* direction, int n) noexcept nogil:
+    cdef Py_ssize_t y
+    for y in range(n):
+        row[y] += step * direction[y]
+
+
 cdef class Learner:
     """A perceptron if `margin` is None. A hard margin has C = inf. Not for several threads at once.
 
     In the dual form, each token is its own one feature, and `visit` brings the kernel's values.
+    `likeness` is a positive definite kernel between tags: a step for one moves those like it too.
     """
 
     cdef Tokens tokens
@@ -54,15 +61,20 @@ cdef class Learner:
     # An average is the present value less `lag` / `elapsed`; so an update need not touch the rest.
     cdef double[:, ::1] weights_, weight_lag, transitions_, transition_lag
     cdef double[:, ::1] scores, lattice, changes, spread, arc_spread
-    cdef double[::1] gaps_
+    cdef double[::1] gaps_, direction
+    cdef const double[:, ::1] likeness
 
-    def __cinit__(self, Tokens tokens not None, bounds, tags, int n_tags, str margin, double C):
+    def __cinit__(
+        self, Tokens tokens not None, bounds, tags, int n_tags, str margin, double C, likeness=None
+    ):
         require(0 < n_tags < 1 << 15 and C > 0, "n_tags and C must be positive")
         require(tokens.n_tokens and tokens.n_features, "there must be tokens and features")
         self.tokens, self.n_tags, self.search, self.C = tokens, n_tags, search_for(margin), C
         self.bounds = ranges(bounds, tokens.n_tokens, "bounds")
         self.tags = indices(tags, tokens.n_tokens, 0, n_tags, "tags")
-        self.n_sentences = self.bounds.shape[0] - 1
+        likeness = np.eye(n_tags) if likeness is None else likeness
+        self.likeness = own(likeness, np.float64, (n_tags, n_tags), "likeness")
+        self.n_sentences, self.direction = self.bounds.shape[0] - 1, np.zeros(n_tags)
         longest = np.diff(self.bounds).max()
         self.weights_, self.weight_lag = np.zeros((2, tokens.n_features, n_tags))
         arcs = np.zeros((3, n_tags + 1, n_tags + 1))
@@ -274,16 +286,15 @@ cdef class Learner:
         working.size += 1
         # `spread` becomes psi(path); in the dual form, its product with each token.
         for t in range(n):
-            if path[t] != reference[t] and gram:
-                for j in range(n):
-                    self.spread[j, reference[t]] += gram[t * n + j]
-                    self.spread[j, path[t]] -= gram[t * n + j]
-            elif path[t] != reference[t]:
-                for j in range(starts[t], starts[t + 1]):
-                    if self.local_ids[j] >= 0:
-                        value = self.tokens.values[j] if self.tokens.has_values else 1
-                        self.spread[self.local_ids[j], reference[t]] += value
-                        self.spread[self.local_ids[j], path[t]] -= value
+            if path[t] == reference[t]:
+                continue
+            self.aim(reference[t], path[t])
+            for j in range(n if gram else 0):
+                add(&self.spread[j, 0], gram[t * n + j], &self.direction[0], self.n_tags)
+            for j in range(starts[t], starts[t] if gram else starts[t + 1]):
+                if self.local_ids[j] >= 0:
+                    value = self.tokens.values[j] if self.tokens.has_values else 1
+                    add(&self.spread[self.local_ids[j], 0], value, &self.direction[0], self.n_tags)
         self.add_arcs(&self.arc_spread[0, 0], reference, path, n, 1)
         for k in range(new + 1):
             other = <int*>working.paths.data + k * n
@@ -308,9 +319,14 @@ cdef class Learner:
             if path[t] != reference[t]:
                 for j in range(starts[t], starts[t + 1]):
                     if self.local_ids[j] >= 0:
-                        self.spread[self.local_ids[j], reference[t]] = 0
-                        self.spread[self.local_ids[j], path[t]] = 0
+                        memset(&self.spread[self.local_ids[j], 0], 0, self.n_tags * sizeof(double))
         return 0
+
+    cdef void aim(self, int right, int wrong) noexcept nogil:
+        """Set `direction` to what one wrong tag adds to the weights of its token's features."""
+        cdef Py_ssize_t y
+        for y in range(self.n_tags):
+            self.direction[y] = self.likeness[right, y] - self.likeness[wrong, y]
 
     cdef void add_arcs(
         self, double* arcs, const int* reference, const int* path, Py_ssize_t n, double step
@@ -339,16 +355,20 @@ cdef class Learner:
 
     cdef void commit(self, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
         cdef const int* starts = &self.tokens.starts[first]
-        cdef Py_ssize_t t, y, j
-        cdef double step
+        cdef double* direction = &self.direction[0]
+        cdef Py_ssize_t t, y, j, feature
+        cdef double value
+        cdef bint has_changed
         for t in range(n):
+            has_changed = False
+            memset(direction, 0, self.n_tags * sizeof(double))
             for y in range(self.n_tags):
                 if self.changes[t, y]:
-                    for j in range(starts[t], starts[t + 1]):
-                        if self.tokens.ids[j] >= 0:
-                            step = self.changes[t, y]
-                            if self.tokens.has_values:
-                                step *= self.tokens.values[j]
-                            self.weights_[self.tokens.ids[j], y] += step
-                            self.weight_lag[self.tokens.ids[j], y] += step * self.elapsed
-                    self.changes[t, y] = 0
+                    add(direction, self.changes[t, y], &self.likeness[y, 0], self.n_tags)
+                    self.changes[t, y], has_changed = 0, True
+            for j in range(starts[t], starts[t + 1] if has_changed else 0):
+                feature = self.tokens.ids[j]
+                if feature >= 0:
+                    value = self.tokens.values[j] if self.tokens.has_values else 1
+                    add(&self.weights_[feature, 0], value, direction, self.n_tags)
+                    add(&self.weight_lag[feature, 0], value * self.elapsed, direction, self.n_tags)

@@ -34,13 +34,17 @@ class Solution(NamedTuple):
 
 
 class Optimiser:
-    """An averaged perceptron if `margin` is None, and otherwise an HM-SVM."""
+    """An averaged perceptron if `margin` is None, and otherwise an HM-SVM.
+
+    `likeness` is a kernel between the states; without it, each is like itself alone.
+    """
 
     def __init__(
         self,
         space: Space,
         bounds: Offsets,
         states: Indices,
+        likeness: Doubles | None,
         margin: str | None,
         C: float,
         tolerance: float,
@@ -48,7 +52,8 @@ class Optimiser:
     ) -> None:
         self.space, self.bounds, self.states = space, bounds, states
         self.margin, self.C, self.tolerance = margin, C, tolerance
-        self.learner = Learner(space.basis, bounds, states, int(states.max()) + 1, margin, C)
+        self.likeness, n_states = likeness, int(states.max()) + 1
+        self.learner = Learner(space.basis, bounds, states, n_states, margin, C, likeness)
         self.rng = np.random.default_rng(seed)
         self.n_passes = 0
         self.n_settled_visits = np.zeros(len(bounds) - 1, np.int64)
@@ -88,11 +93,17 @@ class Optimiser:
         space, (now, transitions_now) = self.space, self.learner.current()
         scores = space.scores(weights, space.tokens)
         slacks = decode(scores, transitions, self.bounds, self.states, self.margin)[1].clip(min=0)
-        norm = space.squared_norm(weights, scores) + np.vdot(transitions, transitions)
+        norm = self._squared_norm(weights, scores) + np.vdot(transitions, transitions)
         if math.inf > self.C:
             primal = norm / 2 + self.C * slacks.sum()
         else:  # weights that fall short of a hard margin meet it when scaled up
             primal = norm / 2 / (1 - slacks.max()) ** 2 if slacks.max() < 1 else math.inf
-        norm_now = space.squared_norm(now) + np.vdot(transitions_now, transitions_now)
+        norm_now = self._squared_norm(now) + np.vdot(transitions_now, transitions_now)
         dual = self.learner.weighted_loss() - norm_now / 2
         return Solution(weights, transitions, Objective(float(primal), float(dual)))
+
+    def _squared_norm(self, weights: Doubles, scores: Doubles | None = None) -> float:
+        paired = self.space.gram_times(weights, scores)
+        if self.likeness is None:
+            return float(np.vdot(weights, paired))
+        return float(np.linalg.solve(self.likeness, weights.T @ paired).trace())

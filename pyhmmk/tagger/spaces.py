@@ -25,8 +25,9 @@ class LinearSpace:
     def scores(self, weights: Doubles, tokens: Tokens) -> Doubles:
         return tokens.scores(weights)
 
-    def squared_norm(self, weights: Doubles, scores: Doubles | None = None) -> float:
-        return float(np.vdot(weights, weights))
+    def gram_times(self, weights: Doubles, scores: Doubles | None = None) -> Doubles:
+        """The basis's inner products times the weights, given the training scores if known."""
+        return weights
 
     def compact(self, weights: Doubles) -> tuple[Tokens, Tokens | None]:
         """A tagger's weights and support patterns."""
@@ -83,10 +84,8 @@ class KernelSpace:
         own = weights[self.support]
         return np.concatenate([self._sentence_scores(s, own) for s in range(len(self.bounds) - 1)])
 
-    def squared_norm(self, weights: Doubles, scores: Doubles | None = None) -> float:
-        return float(
-            np.vdot(weights, self.scores(weights, self.tokens) if scores is None else scores)
-        )
+    def gram_times(self, weights: Doubles, scores: Doubles | None = None) -> Doubles:
+        return self.scores(weights, self.tokens) if scores is None else scores
 
     def compact(self, weights: Doubles) -> tuple[Tokens, Tokens | None]:
         rows = np.flatnonzero(weights.any(axis=1))

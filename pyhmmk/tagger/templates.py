@@ -21,7 +21,7 @@ from pyhmmk.model.arrays import Offsets
 
 BASIC = """bias word prefix1 prefix2 prefix3 suffix1 suffix2 suffix3 suffix4
     lower[-2] lower[-1] lower lower[1] lower[2] shape[-2] shape[-1] shape shape[1] shape[2]"""
-DEFAULT = """bias pattern word[-1] word word[1]
+DEFAULT = """bias pattern cue word[-1] word word[1]
     lower[-3] lower[-2] lower[-1] lower lower[1] lower[2] lower[3]
     shape[-2] shape[-1] shape shape[1] shape[2]
     lowprefix1 lowprefix2 lowprefix3 lowprefix4 lowprefix5 lowprefix6
@@ -57,6 +57,8 @@ ATTRIBUTES: dict[str, Callable[[str, int], str]] = {
     "suffix": lambda word, size: word[-size:],
     "lowprefix": lambda word, size: word[:size].lower(),
     "lowsuffix": lambda word, size: word[-size:].lower(),
+    # Tokens then take it from an earlier word: see `_cue_places`. Short words are mostly grammar.
+    "cue": lambda word, _: word if len(word) > 3 and word.islower() else "",
     "column": lambda field, _: field,
 }
 NUMBERED = ("prefix", "suffix", "lowprefix", "lowsuffix", "column")
@@ -129,10 +131,10 @@ class TemplateEncoder:
         return {"templates": self.templates, "values": values}, self.joints
 
     def encode(self, sentences: Sequence[Any], learn: bool = False) -> Tokens:
-        attributes = self._attributes(list(chain.from_iterable(sentences)), learn)
         lengths = np.array([len(sentence) for sentence in sentences], np.int64)
         ends = np.repeat(np.cumsum(lengths), lengths)
         starts, places = ends - np.repeat(lengths, lengths), np.arange(len(ends))
+        attributes = self._attributes(list(chain.from_iterable(sentences)), starts, learn)
         sources = {  # -1 is the last entry of an attribute, its EDGE
             offset: np.where(
                 (starts <= places + offset) & (places + offset < ends), places + offset, -1
@@ -163,7 +165,7 @@ class TemplateEncoder:
         found = np.searchsorted(known, distinct).clip(max=len(known) - 1)
         return np.where(known[found] == distinct, found, -1)[inverse], len(known)
 
-    def _attributes(self, tokens: list[Any], learn: bool) -> dict[str, Offsets]:
+    def _attributes(self, tokens: list[Any], starts: Offsets, learn: bool) -> dict[str, Offsets]:
         """For each attribute, every token's value as a number (-1 if unseen), and then EDGE."""
         columns: dict[int, tuple[list[str], Offsets]] = {}
         found = {}
@@ -179,7 +181,17 @@ class TemplateEncoder:
             else:
                 own = list(map(self.numbers[term.name].get, values, repeat(-1)))
             found[term.name] = np.append(np.array(own, np.int64)[which], EDGE)
+            if term.attribute == "cue":
+                found["cue"][:-1] = found["cue"][_cue_places(words, which, starts)]
         return found
+
+
+def _cue_places(words: list[str], which: Offsets, starts: Offsets) -> Offsets:
+    """For a capitalised token, the nearest cue before it in its sentence; otherwise -1."""
+    is_cue = np.array([bool(ATTRIBUTES["cue"](word, 0)) for word in words], bool)[which]
+    is_capitalised = np.array([word[:1].isupper() for word in words], bool)[which]
+    latest = np.maximum.accumulate(np.where(is_cue, np.arange(len(which)), -1))
+    return np.where(is_capitalised & (latest >= starts), latest, -1)
 
 
 def _distinct(tokens: list[Any], column: int) -> tuple[list[str], Offsets]:

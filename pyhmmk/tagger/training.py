@@ -13,7 +13,7 @@ import numpy as np
 from pyhmmk.errors import InputError, warn
 from pyhmmk.evaluate.entities import Tags, entities, marks_entities, score_tags
 from pyhmmk.kernels.tagging import Tokens
-from pyhmmk.model.arrays import Indices, Offsets
+from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.tagger.baseline import BACK_OFF, count_hmm
 from pyhmmk.tagger.encoders import encoder_for
 from pyhmmk.tagger.model import Kernel, Tagger, best_tags, sentence_bounds, sparse_rows
@@ -31,6 +31,7 @@ C_FACTORS = (1, 0.5, 2)  # tried on development data
 CHECK_PERIOD, PATIENCE = 2, 3  # passes between looks at it, and looks without a gain
 # A visit finds one constraint, which teaches little about a long sequence: so those are cut up.
 LONGEST_PIECE = 200
+TYPE_LIKENESS = 2 / 3  # between two states of one type of entity; a state's with itself is 1
 MOST_STATES, MOST_WEIGHTS = 2000, 1 << 29
 
 
@@ -47,6 +48,7 @@ class Settings(NamedTuple):
     features: str | Sequence[str] | None = None
     context: int = 0
     mark_ends: bool = True
+    share_types: bool = True
     cache_mb: float = 512
     seed: int = 0
 
@@ -126,8 +128,9 @@ def train_tagger(
     if margin and settings.C is None:
         usual = SCALED_C / (space.mean_squared_norm() or 1)
         candidates = [usual * factor for factor in (C_FACTORS if dev else (1,))]
+    likeness = _likeness(names) if settings.share_types and marks_entities(names) else None
     optimisers = (
-        Optimiser(space, pieces, states, margin, C, settings.tolerance, settings.seed)
+        Optimiser(space, pieces, states, likeness, margin, C, settings.tolerance, settings.seed)
         for C in candidates
     )
     runs = (_run(optimiser, settings.max_passes, held_out, report) for optimiser in optimisers)
@@ -196,6 +199,14 @@ def _states(tags: Tags, mark_ends: bool) -> tuple[list[str], Indices]:
                 codes[first + last] += 1
     used, states = np.unique(codes, return_inverse=True)
     return [str(names[code // 2]) for code in used], states.astype(np.int32)
+
+
+def _likeness(names: list[str]) -> Doubles:
+    """Lets what is learnt of a word at one place in an entity count at the other places too."""
+    types = np.array(["" if name == "O" else f"-{name[2:]}" for name in names])
+    likeness = TYPE_LIKENESS * (types[:, None] == types)
+    np.fill_diagonal(likeness, 1)
+    return likeness
 
 
 def _pieces(bounds: Offsets) -> Offsets:

@@ -78,3 +78,12 @@ def test_entity_tags_come_back_in_their_own_scheme():
 def test_bad_input(X, y, settings, message):
     with pytest.raises(InputError, match=message):
         SequenceTagger(**settings).fit(X, y)
+
+
+def test_a_capitalised_word_takes_the_last_long_lower_case_word_of_its_sentence():
+    encoder = TemplateEncoder("cue")
+    encoder.encode([["mayor", "city"]], learn=True)
+    sentences = ["Old city mayor of New York in city X", "", "In Rome town Ayr"]
+    ids = encoder.encode([text.split() for text in sentences]).arrays()[1]
+    names = ["-", *encoder.state()[0]["values"]["cue"], "unseen"]
+    assert " ".join(names[k] for k in ids) == "- - - - mayor mayor - - city - - - unseen"

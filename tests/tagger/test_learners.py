@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.kernels.tagging import Tokens, decode
 from pyhmmk.kernels.tagging_learner import Learner
 from pyhmmk.tagger.model import Kernel, Patterns, sparse_rows
-from pyhmmk.tagger.training import Settings, train_tagger
+from pyhmmk.tagger.training import TYPE_LIKENESS, Settings, train_tagger
 
 N_TAGS = 3
 EXACT = {"tolerance": 1e-7, "max_passes": 20000}
@@ -38,9 +39,9 @@ def problem(rng, width):
     return frames, paths
 
 
-def as_input(frames, paths):
+def as_input(frames, paths, names="012"):
     sentences = [[{f"f{k}": v for k, v in enumerate(row)} for row in own] for own in frames]
-    return sentences, [[str(tag) for tag in path] for path in paths]
+    return sentences, [[names[tag] for tag in path] for path in paths]
 
 
 @given(
@@ -68,7 +69,8 @@ def test_the_trellis_finds_the_best_of_all_paths(n, n_tags, margin, seed):
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
 @pytest.mark.parametrize("margin", ["unit", "hamming"])
 @pytest.mark.parametrize("C", [0.3, math.inf])
-def test_the_optimum_is_that_of_a_qp_with_every_constraint(rng, kernel, margin, C):
+@pytest.mark.parametrize("are_entities", [False, True])
+def test_the_optimum_is_that_of_a_qp_with_every_constraint(rng, kernel, margin, C, are_entities):
     cvxpy = pytest.importorskip("cvxpy")
     frames, paths = problem(rng, 12 if math.inf == C else 3)
     flat = np.concatenate(frames)
@@ -79,26 +81,28 @@ def test_the_optimum_is_that_of_a_qp_with_every_constraint(rng, kernel, margin, 
     }[kernel]
     values, vectors = np.linalg.eigh(gram)
     mapped = np.split(vectors * np.sqrt(values.clip(min=0)), np.cumsum([*map(len, paths)])[:-1])
-    w, slack = (
-        cvxpy.Variable(len(joint(mapped[0], paths[0]))),
-        cvxpy.Variable(len(paths), nonneg=True),
-    )
+    # A tag's weights are a sum of parts; B-X and I-X each have one of their own, and share a third.
+    own, shared = math.sqrt(1 - TYPE_LIKENESS), math.sqrt(TYPE_LIKENESS)
+    parts = [[own, 0, shared, 0], [0, own, shared, 0], [0, 0, 0, 1]] if are_entities else np.eye(3)
+    expansion = block_diag(*[parts] * len(flat), np.eye(16))
+    w, slack = cvxpy.Variable(expansion.shape[1]), cvxpy.Variable(len(paths), nonneg=True)
     constraints = [slack == 0] if math.inf == C else []
     for s, (own, right) in enumerate(zip(mapped, paths, strict=True)):
         rivals = list(product(range(N_TAGS), repeat=len(right)))
         rows = np.array([joint(own, right) - joint(own, path) for path in rivals])
         constraints.append(
-            rows @ w >= np.array([loss(p, right, margin) for p in rivals]) - slack[s]
+            rows @ expansion @ w >= np.array([loss(p, right, margin) for p in rivals]) - slack[s]
         )
     cost = cvxpy.sum_squares(w) / 2 + (0 if math.inf == C else C * cvxpy.sum(slack))
     optimum = cvxpy.Problem(cvxpy.Minimize(cost), constraints).solve(solver="CLARABEL")
 
-    settings = Settings(C=C, margin=margin, kernel=kernel, gamma=0.5, **EXACT)
-    tagger, outcome = train_tagger(*as_input(frames, paths), settings)
+    settings = Settings(C=C, margin=margin, kernel=kernel, gamma=0.5, mark_ends=False, **EXACT)
+    data = as_input(frames, paths, ["B-X", "I-X", "O"] if are_entities else "012")
+    tagger, outcome = train_tagger(*data, settings)
     np.testing.assert_allclose(outcome.objective, [optimum, optimum], rtol=1e-5)
     np.testing.assert_allclose(tagger.transitions.ravel(), w.value[-16:], atol=3e-3)
     if math.inf > C:
-        _, early = train_tagger(*as_input(frames, paths), settings._replace(max_passes=2))
+        _, early = train_tagger(*data, settings._replace(max_passes=2))
         assert early.objective.dual < optimum < early.objective.primal
 
 
@@ -140,6 +144,16 @@ def test_only_a_kernel_learns_exclusive_or(rng, learner, kernel):
     assert accuracy < 0.8 if kernel == "linear" else accuracy == 1
 
 
+@pytest.mark.parametrize("share_types", [True, False])
+def test_a_word_that_ends_an_entity_counts_for_its_type_elsewhere(share_types):
+    words = [["Ana", "Ruiz"], ["San", "Juan"], ["Eva"], ["Lima"]]
+    tags = [["B-PER", "I-PER"], ["B-LOC", "I-LOC"], ["B-PER"], ["B-LOC"]]
+    tagger, _ = train_tagger(words, tags, Settings(features="word", share_types=share_types))
+    scores = tagger.scores(tagger.encoder.encode([["Ruiz"]]))[0]
+    is_person = np.char.endswith(tagger.tags, "PER")
+    assert (scores[is_person] > 0).all() == share_types
+
+
 def test_a_hard_margin_that_does_not_exist_is_reported():
     with pytest.raises(InputError, match="no hard margin exists"):
         tags = [["a", "a", "b", "a"]] * 3
@@ -166,6 +180,7 @@ def test_kernels_refuse_indices_out_of_range():
         lambda: tokens.inner_products([2], tokens, 0, 1),
         lambda: decode(np.zeros((2, 2)), np.zeros((3, 3)), [0, 2], [0, 2], "unit"),
         lambda: Learner(tokens, [0, 2], [0, 2], 2, None, 1),
+        lambda: Learner(tokens, [0, 2], [0, 1], 2, None, 1, np.eye(1)),
         lambda: Learner(tokens, [0, 2], [0, 1], 2, None, 1).sweep([1]),
     ):
         with pytest.raises(ValueError):
