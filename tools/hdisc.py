@@ -36,6 +36,7 @@ from .cli.sample_options import (
     load_classifier,
     load_corpus,
     save_classifier,
+    warn_of_overlap,
 )
 from .cli.sequence_training import SEQUENCE_CRITERIA, SEQUENCE_OPTIONS, start_sequence_training
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
@@ -110,7 +111,10 @@ OPTIONS = (
     ),
     Option("--held-out file", "held_out", "script of files on which to keep the best step", (str,)),
     Option(
-        "--patience n", "patience", "stop after n steps with no gain there (default: 5)", (count,)
+        "--patience n",
+        "patience",
+        "stop after n steps with no gain there (default: 5; 2 for utterances)",
+        (count,),
     ),
     *SEQUENCE_OPTIONS,
     *FLOOR_OPTIONS,
@@ -152,8 +156,7 @@ def _start_classifier_training(
     held_out = None
     if given.held_out:
         held_out = load_corpus(call, read_script(given.held_out), models, labelled=True)
-        if both := {o.name for o in held_out.origins} & {o.name for o in corpus.origins}:
-            warn(f"{len(both)} held-out files are training files too, so they cannot show a loss")
+        warn_of_overlap(corpus, held_out)
     classifier = load_classifier(call, as_classifier(models, corpus))
     limits = floors(call, models, corpus)
 
@@ -188,7 +191,10 @@ def _settings(call: HtkCall) -> Settings:
     is_sequence = given.criterion in SEQUENCE_CRITERIA
     if is_sequence and (is_thesis or given.ignored):
         raise UsageError("--update thesis and --ignore are for cll and margin")
-    applies |= {option.name: is_sequence for option in SEQUENCE_OPTIONS}
+    if not is_sequence and (
+        flags := [own.flag for own in SEQUENCE_OPTIONS if getattr(given, own.name) is not None]
+    ):
+        raise UsageError(f"{flags[0]} is for utterances: give --criterion mmi, mpe or mpfe")
     applies["priors"] = not is_sequence
     for option in OPTIONS:
         if not applies.get(option.name, True) and getattr(given, option.name) is not None:

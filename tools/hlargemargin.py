@@ -6,6 +6,7 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import Batch
 from pyhmmk.corpus.moments import moments
+from pyhmmk.errors import warn
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.graph.rivals import state_phones
 from pyhmmk.graph.stand_ins import save_ellipsoids
@@ -69,15 +70,17 @@ def run(raw_call: Call) -> int:
     for epoch in train_large_margin(
         initial, examples, loss, given.n_epochs, given.rate, given.regulariser
     ):
-        error = (
-            _frame_error(epoch.ellipsoids, held_out, graph, state_phones(models)) if held_out else 0
-        )
-        checked = f"; held-out frame error {error:.2%}" if held_out else ""
+        error, checked = epoch.objective, ""
+        if held_out:
+            error = _frame_error(epoch.ellipsoids, held_out, graph, state_phones(models))
+            checked = f"; held-out frame error {error:.2%}"
         print(f"pass {epoch.number}: objective {epoch.objective:.6f} a frame{checked}", flush=True)
         if error <= least_error:
             best, least_error = epoch, error
     save_ellipsoids(given.output, best.ellipsoids, models)
     print(f"saved pass {best.number}")
+    if not best.number:
+        warn("no pass was better than the starting models; try a lower --rate")
     return INCOMPLETE if data.corpus.n_skipped or (held_out and held_out.corpus.n_skipped) else 0
 
 
@@ -86,14 +89,9 @@ def _frame_error(ellipsoids: Ellipsoids, data: Transcribed, graph: Graph, phones
 
     def n_wrong(batch: Batch) -> int:
         trellis = Trellis(scorer, viterbi=True)
-        return sum(
-            int(
-                (
-                    phones[trellis.occupy(graph, frames)[1].argmax(axis=1)] != phones[own.states]
-                ).sum()
-            )
-            for frames, own in zip(batch.sequences(), data.references[batch.rows], strict=True)
-        )
+        found = [trellis.occupy(graph, frames)[1].argmax(axis=1) for frames in batch.sequences()]
+        right = [reference.states for reference in data.references[batch.rows]]
+        return int((phones[np.concatenate(found)] != phones[np.concatenate(right)]).sum())
 
     return sum(data.corpus.map(n_wrong)) / int(data.corpus.lengths.sum())
 
@@ -102,8 +100,8 @@ TOOL = Tool(
     "HLargeMargin",
     "hmmList trainFiles...",
     "Train large-margin output models for a set of HMMs, starting from their Gaussians.",
-    "HLargeMargin -I phones.mlf -S train.scp -H em/hmmdefs -o margin.safetensors em/hmmlist\n"
-    "HVite --scorer margin.safetensors -H em/hmmdefs -w bigram.slf -S test.scp dict em/hmmlist",
+    "HLargeMargin -I phones.mlf -S train.scp -H em/hmmdefs -o margin.safetensors hmmlist\n"
+    "HVite --scorer margin.safetensors -s 1 -H em/hmmdefs -w bigram.slf -S test.scp dict hmmlist",
     OPTIONS,
     run,
 )

@@ -201,7 +201,8 @@ def _wanted_labels(
     if untimed:
         raise InputError(
             f"several labels without start and end times for {listing(untimed)}; "
-            "give each file one label, or give the times"
+            "give each file one label, or give the times (HERest and HDisc's --criterion mmi "
+            "train on such transcripts)"
         )
     if not any(wanted):
         raise InputError(f"no file has {'a label that is not ignored' if label is None else label}")

@@ -31,5 +31,8 @@ def read_transcripts(
             for rank, name in enumerate(unknown)
         )
         lines = listing(described, "\n  ")
-        raise InputError(f"{len(unknown)} labels are not in {where}; add or mend them:\n  {lines}")
+        raise InputError(
+            f"{len(unknown)} labels are not in {where}; add or mend them, or expand words to "
+            f"models with HLEd:\n  {lines}"
+        )
     return transcripts

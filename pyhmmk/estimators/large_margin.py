@@ -21,6 +21,8 @@ from pyhmmk.train.from_scratch import train_from_scratch
 from pyhmmk.train.large_margin import frame_loss, labelled, train_large_margin
 from pyhmmk.train.ml_update import MlUpdate
 
+LEAST_BATCHES = 16  # so that a small set gets enough steps
+
 
 class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Sha and Saul's classifier: `n_mix` ellipsoids a class, started from EM. It is deterministic.
@@ -49,8 +51,9 @@ class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, targets = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y has only one class; a classifier needs two or more")
-        if min(self.n_mix, self.max_iter, self.batch_size) < 1 or self.alpha < 0:
-            raise InputError("n_mix, max_iter and batch_size must be at least 1, and alpha 0")
+        for name, least in {"n_mix": 1, "max_iter": 1, "batch_size": 1, "alpha": 0}.items():
+            if not getattr(self, name) >= least:
+                raise InputError(f"{name} must be at least {least}")
         self.offset_ = vectors.mean(axis=0)
         frames = (vectors - self.offset_).astype(np.float32)
         classes = np.arange(len(self.classes_), dtype=np.int32)
@@ -63,7 +66,8 @@ class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             train_from_scratch(models, corpus, classes, update)[0], data.mean, data.safe_covariance
         )
         order = np.random.default_rng(0).permutation(len(frames))
-        batches = np.array_split(order, -(-len(order) // self.batch_size))
+        n_batches = max(-(-len(order) // self.batch_size), min(LEAST_BATCHES, len(order)))
+        batches = np.array_split(order, n_batches)
         examples = [labelled(start, frames[rows], classes[targets[rows]]) for rows in batches]
         self.loss_curve_ = []
         for epoch in train_large_margin(

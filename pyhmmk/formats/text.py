@@ -6,6 +6,7 @@ import gzip
 import lzma
 import math
 import os
+import re
 import zlib
 from collections.abc import Callable
 from typing import IO, Any
@@ -17,6 +18,7 @@ LARGEST_TEXT_BYTES = 1 << 30  # after unpacking
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 UNPACKERS: dict[str, Callable[..., IO[Any] | gzip.GzipFile]] = {".xz": lzma.open, ".gz": gzip.open}
 BLOCK_BYTES = 1 << 22
+UTF8_AS_CP1252 = re.compile("[ÂÃ][\xa1-\xbf]|â€")
 
 
 def read_text(path: PathLike) -> str:
@@ -24,12 +26,17 @@ def read_text(path: PathLike) -> str:
     from charset_normalizer import from_bytes  # slow to import
 
     # With no threshold, unusual text such as IPA cannot disqualify a valid reading.
+    raw = unpacked(path)
     readings = from_bytes(
-        unpacked(path), cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     if not readings:
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     text = str(min(readings, key=lambda r: min(map(ENCODINGS.index, r.could_be_from_charset))))
+    # Two files joined: one stray byte would garble every accent of the rest.
+    if len(text) == len(raw) and (garbled := UTF8_AS_CP1252.search(text)):
+        line = text.count("\n", 0, garbled.start()) + 1
+        raise InputError(f"{path}:{line}: UTF-8 here, but not everywhere; save it all as UTF-8")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -42,12 +42,10 @@ class UtteranceLoss:
         self, scores: Floats, states: Indices, own: Floats
     ) -> tuple[float, Floats, Floats]:
         at = np.arange(len(states)), states
-        table = np.full(scores.shape, -np.inf, np.float32)
-        table[at] = 0
-        moves = self.occupier(self.graph, table)[0]  # the reference's transitions
+        moves = self.occupier.along(self.graph, states)
         table = scores - scores[at][:, None] + 1
         table[at] = 0
-        everything, occupancy, _ = self.occupier(self.graph, table)
+        everything, occupancy, _ = self.occupier(self.graph, table, moves)
         reference_share = np.exp(moves - everything) if moves > -np.inf else 1.0
         if reference_share < 1 - 1e-6:
             rivals = everything + np.log1p(-reference_share)
@@ -66,8 +64,8 @@ class Example(NamedTuple):
 
 
 class Epoch(NamedTuple):
-    number: int
-    objective: float  # per frame, as it was met along the way
+    number: int  # 0 is the start
+    objective: float  # per frame, as it was met along the way; at the start, in a sample
     ellipsoids: Ellipsoids  # the average over the epoch
 
 
@@ -117,14 +115,17 @@ def train_large_margin(
     n_frames, size = sum(len(own.states) for own in examples), start.matrices.shape[1]
     sample = examples[:: max(len(examples) // N_SCALE_BATCHES, 1)]
 
-    def sampled_loss(scale: float) -> float:
+    trace = (regulariser / n_frames * np.diag(np.arange(size) < size - 1)).astype(np.float32)
+
+    def sampled_objective(scale: float) -> float:
         scaled = (scale * start.matrices).astype(np.float32)
-        return sum(loss_and_gradient(scaled, start.state_start, own, loss)[0] for own in sample)
+        slack = sum(loss_and_gradient(scaled, start.state_start, own, loss)[0] for own in sample)
+        return slack / sum(len(own.states) for own in sample) + float((trace * scaled).sum())
 
     # Log likelihoods differ by far more than the margin, so first shrink them all alike.
-    scale = min(FIRST_SCALES.tolist(), key=sampled_loss)
+    objective, scale = min((sampled_objective(scale), scale) for scale in FIRST_SCALES.tolist())
+    yield Epoch(0, objective, start._replace(matrices=scale * start.matrices))
     roots = np.linalg.cholesky(scale * start.matrices).astype(np.float32)
-    trace = (regulariser / n_frames * np.diag(np.arange(size) < size - 1)).astype(np.float32)
     first, second, n_steps = np.zeros_like(roots), np.zeros_like(roots), 0
     order = np.random.default_rng(0)
     for number in range(1, n_epochs + 1):
@@ -134,9 +135,7 @@ def train_large_margin(
             matrices = roots @ roots.mT
             average += matrices
             value, gradient = loss_and_gradient(matrices, start.state_start, example, loss)
-            total += value + len(example.states) * float(
-                (trace * matrices).sum() if regulariser else 0
-            )
+            total += value + len(example.states) * float(np.einsum("ii,kii->", trace, matrices))
             gradient = (gradient + len(example.states) * trace) @ roots
             n_steps += 1
             first += (1 - MOMENTUM) * (gradient - first)

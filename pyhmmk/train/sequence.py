@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pyhmmk.corpus.corpus import Batch
 from pyhmmk.decode.classify import Classifier
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing
 from pyhmmk.graph.engine import Engine, HmmNetwork, chain_graph, make_topologies
 from pyhmmk.graph.rivals import PhoneBigram, state_phones
 from pyhmmk.kernels.graph import Graph
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.kernels.trellis import Trellis
-from pyhmmk.model.arrays import Doubles, Floats, Mask
+from pyhmmk.model.arrays import Doubles, Floats, Indices, Mask
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.train.contrast import Contrast, Performance, Side
@@ -25,12 +25,14 @@ from pyhmmk.train.floors import Floors
 from pyhmmk.train.gaussian_update import with_floored_variances
 from pyhmmk.train.references import Reference, Transcribed
 
+USUAL_SCALE = 0.1
 TRANSCRIPT_BEAM = 50.0
+PRUNING_LOSS = 0.1  # the most that a beam may take from a sum of paths, in nats
 
 
 class SequenceCriterion(NamedTuple):
     name: Literal["mmi", "mpe", "mpfe"] = "mmi"
-    scale: float = 0.1  # on the acoustic scores; about one over the decoder's language weight
+    scale: float = USUAL_SCALE  # on the acoustic scores; about one over the language weight
     boost: float = 0.0
     beam: float = 12.0  # on the rivals' scaled scores
     least_posterior: float = 1e-4
@@ -40,29 +42,61 @@ class Rivalry(NamedTuple):
     """What competes with a transcript, and what its grammar gives the transcript itself."""
 
     network: HmmNetwork
-    log_probability: Callable[[Sequence[str]], float] = lambda _: 0.0
+    log_probability: Callable[[Reference], float]
 
     @classmethod
     def of_phones(cls, data: Transcribed, models: ModelSet) -> Rivalry:
         bigram = PhoneBigram([own.labels for own in data.references], models)
-        return cls(bigram.network(), bigram.log_probability)
+        return cls(bigram.network(), lambda reference: bigram.log_probability(reference.labels))
+
+    @classmethod
+    def of_network(cls, network: HmmNetwork, data: Transcribed, models: ModelSet) -> Rivalry:
+        """Refuses a network that cannot produce the transcripts."""
+        topologies, known = make_topologies(models), dict[tuple[str, ...], float]()
+        graph = network.graph(topologies)
+
+        def log_probability(reference: Reference) -> float:
+            if (labels := tuple(reference.labels)) not in known:
+                chain = chain_graph(topologies, [models.logical[name] for name in labels])
+                occupier = Occupier(models.n_states, np.inf)
+                within, alone = (occupier.along(own, reference.states) for own in (graph, chain))
+                known[labels] = within - alone
+            return known[labels]
+
+        pairs = zip(data.corpus.origins, data.references, strict=True)
+        if lacking := [origin.name for origin, own in pairs if log_probability(own) == -np.inf]:
+            raise InputError(
+                f"the network cannot produce the labels of {listing(lacking)}; it needs their "
+                "words, silences and pronunciations, and the config's context rules must give "
+                "the same models"
+            )
+        return cls(network, log_probability)
 
 
 class Occupier:
-    """Posteriors from tables of scores. A search that loses every path is repeated unpruned."""
+    """Posteriors from tables of scores. A search that went wrong is repeated unpruned."""
 
     def __init__(self, n_states: int, beam: float, least_posterior: float = 0.0) -> None:
-        scorer = Scorer(n_states)
+        self._n_states, scorer = n_states, Scorer(n_states)
         self._trellises = [
             Trellis(scorer, beam=own, least_posterior=least_posterior) for own in (beam, np.inf)
         ]
 
-    def __call__(self, graph: Graph, scores: Floats) -> tuple[float, Floats, Doubles]:
+    def __call__(
+        self, graph: Graph, scores: Floats, at_least: float = -np.inf
+    ) -> tuple[float, Floats, Doubles]:
+        """`at_least` is the score of some paths that the graph is known to have."""
         for trellis in self._trellises:
             self.latest = trellis
-            if (result := trellis.occupy(graph, scores))[0] > -np.inf:
+            if (result := trellis.occupy(graph, scores))[0] > at_least - PRUNING_LOSS:
                 break
         return result
+
+    def along(self, graph: Graph, states: Indices) -> float:
+        """The log probability that the graph's arcs give this sequence of states."""
+        table = np.full((len(states), self._n_states), -np.inf, np.float32)
+        table[np.arange(len(states)), states] = 0
+        return self(graph, table)[0]
 
 
 def sequence_contrast(
@@ -79,13 +113,14 @@ def sequence_contrast(
     engine, phones = Engine(models), state_phones(models)
     topologies = make_topologies(models, criterion.scale)
     rivals = rivalry.network.graph(topologies)
+    widening = max(criterion.scale / USUAL_SCALE, 1)  # a larger scale spreads the scores
 
     def of_batch(batch: Batch) -> Contrast:
         for_, against, ml = (Statistics.zeros(models) for _ in range(3))
         least = criterion.least_posterior
         adders = [engine.accumulator(own, least_occupancy=least) for own in (for_, against, ml)]
-        among_rivals = Occupier(models.n_states, criterion.beam, least)
-        in_transcript = Occupier(models.n_states, TRANSCRIPT_BEAM, least)
+        among_rivals = Occupier(models.n_states, criterion.beam * widening, least)
+        in_transcript = Occupier(models.n_states, TRANSCRIPT_BEAM * widening, least)
         total = Performance(0.0, 0, 0)
         for given, reference in zip(batch.sequences(), data.references[batch.rows], strict=True):
             frames = engine.arranged(given)
@@ -94,15 +129,17 @@ def sequence_contrast(
             scores *= np.float32(criterion.scale)
             own_graph = chain_graph(topologies, [models.logical[x] for x in reference.labels])
             own_score, own, own_moves = in_transcript(own_graph, scores)
+            own_score += rivalry.log_probability(reference)
             is_right = phones[reference.states, None] == phones
             if criterion.boost:
                 scores -= np.float32(criterion.boost) * is_right
-            all_score, occupancy, moves = among_rivals(rivals, scores)
+            at_least = own_score - criterion.boost * len(frames)
+            all_score, occupancy, moves = among_rivals(rivals, scores, at_least)
             if -np.inf in (own_score, all_score):
                 continue
             n_correct = int(is_right[np.arange(len(frames)), occupancy.argmax(axis=1)].sum())
             if criterion.name == "mmi":
-                objective = own_score + rivalry.log_probability(reference.labels) - all_score
+                objective = own_score - all_score
                 gradient, moves = own - occupancy, own_moves - moves
             else:
                 rewards = _rewards(criterion, is_right, reference)

@@ -112,21 +112,24 @@ train_triphones() {
     cat mono/vFloors >>mono/hmmdefs
     clone_triphones mono untied seen phones
     reestimate untied 2
-    tie_states untied tri-1 wanted phones 450
+    tie_states untied tri-1 wanted phones 750
     reestimate tri-1 2
     grow_mixtures tri $MIXTURES
 }
 
 ML_SYSTEMS=$(printf 'tri-%s ' $MIXTURES)
-evaluate_triphones() { for system in $ML_SYSTEMS; do evaluate "$system" "9 12 15" "0 5"; done; }
+evaluate_triphones() { for system in $ML_SYSTEMS; do evaluate "$system" "9 12 15" "0 8"; done; }
 
 train_sequences() {
-    local start criterion
+    local start criterion options
     start=$(best_of $ML_SYSTEMS)
     MLF=triphones.mlf
     for criterion in $CRITERIA; do
-        sharpen "$start" "$criterion" "$criterion" --scale 0.15 --held-out dev.scp
-        evaluate "$criterion" "9 12 15" "0 5"
+        # MPE's counts are smaller than MMI's, and an hour of speech gives each Gaussian few.
+        options=(--scale 0.07)
+        [[ $criterion != mpe ]] || options=(--scale 0.05 --i-smoothing 10 --tau 2)
+        sharpen "$start" "$criterion" "$criterion" "${options[@]}" --beam 8 --held-out dev.scp
+        evaluate "$criterion" "9 12 15" "0 8"
     done
 }
 
@@ -155,5 +158,5 @@ write_results "$(
     done
     for system in $ML_SYSTEMS $CRITERIA; do rows "$system" "$system"; done
     rows best-ml "$(best_of $ML_SYSTEMS)"
-    rows best-sequence "$(best_of $CRITERIA)"
+    [[ -z $CRITERIA ]] || rows best-sequence "$(best_of $CRITERIA)"
 )"

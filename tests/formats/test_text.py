@@ -47,3 +47,9 @@ def test_packed_files(tmp_path, monkeypatch, name, pack):
     monkeypatch.setattr(text, "LARGEST_TEXT_BYTES", 10)
     with pytest.raises(InputError, match="over 10 bytes"):
         read_back(tmp_path, data, name)
+
+
+def test_a_mix_of_encodings_is_refused(tmp_path):
+    (tmp_path / "mixed").write_bytes("café\n".encode("cp1252") + "Telefónica\n".encode())
+    with pytest.raises(InputError, match="mixed:2: UTF-8 here"):
+        read_text(tmp_path / "mixed")

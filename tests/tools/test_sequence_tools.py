@@ -61,7 +61,7 @@ def test_sequence_training_raises_its_objective_and_makes_fewer_errors(run, n_er
 @pytest.mark.parametrize("objective", ["frame", "utterance"])
 def test_hvite_makes_fewer_errors_with_a_large_margin_scorer(run, n_errors, objective):
     words = ["--objective", objective, "--rate", 0.03, *TRAIN, "-o", "scorer", "list"]
-    assert "held-out frame error" in run("HLargeMargin", "--held-out", "train.scp", *words).out
+    assert "held-out frame error" in run("HLargeMargin", "--held-out", "test.scp", *words).out
     assert n_errors("ml", "--scorer", "scorer", "-s", 0.5) < 0.9 * n_errors("ml")
 
 
@@ -79,3 +79,20 @@ def test_a_scorer_is_refused_with_other_models_or_when_damaged(run, n_errors):
     before = Path("ml/hmmdefs").read_bytes()
     assert "ml/hmmdefs" in run("HLargeMargin", *TRAIN, "-o", "ml/hmmdefs", "list", status=1).err
     assert Path("ml/hmmdefs").read_bytes() == before
+
+
+def test_a_narrow_beam_cannot_make_a_posterior_exceed_one(run, n_errors):
+    words = ["--criterion", "mmi", "--beam", 0.01, "-i", 0, *TRAIN, "-M", "new", "list"]
+    assert float(re.search(r"objective (-?[\d.]+)", run("HDisc", *words).out)[1]) < 0
+
+
+def test_a_network_that_lacks_the_transcripts_is_refused(run, n_errors):
+    Path("two").write_text("a\nb\n")
+    run("HBuild", "two", "two.slf")
+    words = ["--network", "two.slf", "dict", *TRAIN, "-M", "new", "list"]
+    assert "cannot produce" in run("HDisc", "--criterion", "mmi", *words, status=1).err
+    assert "--criterion mmi" in run("HDisc", *words, status=2).err
+
+
+def test_a_diverged_scorer_is_not_saved(run, n_errors):
+    assert "saved pass 0" in run("HLargeMargin", "--rate", 50, *TRAIN, "-o", "s", "list").out

@@ -10,6 +10,7 @@ from pyhmmk.corpus.moments import moments
 from pyhmmk.corpus.samples import load_samples
 from pyhmmk.decode.classify import Classifier, check_corpus
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
+from pyhmmk.errors import warn
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.priors import read_priors
 from pyhmmk.formats.script import parse_entry
@@ -92,3 +93,8 @@ def save_classifier(call: HtkCall, classifier: Classifier) -> None:
     paths = save(call, classifier.models)
     for path in [path for path in paths if os.path.basename(path) in with_models] or paths[-1:]:
         save_priors(path, classifier)
+
+
+def warn_of_overlap(training: Corpus, held_out: Corpus) -> None:
+    if both := {own.name for own in held_out.origins} & {own.name for own in training.origins}:
+        warn(f"{len(both)} held-out files are training files too, so they cannot show a loss")

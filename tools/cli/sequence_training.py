@@ -49,15 +49,18 @@ def start_sequence_training(
     given = call.options
     if given.boost and given.criterion != "mmi":
         raise UsageError("--boost is for --criterion mmi")
+    if given.scale and given.scale > 1:
+        raise UsageError("--scale is at most 1: it is about one over HVite's -s")
     chosen = {name: getattr(given, name) for name in ("scale", "boost", "beam")}
     criterion = SequenceCriterion(given.criterion, **{k: v for k, v in chosen.items() if v})
-    rivalry = None
+    data, held_out = load_transcribed(call, models)
     if given.network:
         network, dictionary = read_network(given.network[0]), read_dictionary(given.network[1])
         contexts = Contexts(models.logical, dictionary, ContextRules.from_config(call.config))
         words = expand_words(network, dictionary, contexts, make_topologies(models), Weights())
-        rivalry = Rivalry(words.network)
-    data, held_out = load_transcribed(call, models)
+        rivalry = Rivalry.of_network(words.network, data, models)
+    else:
+        rivalry = Rivalry.of_phones(data, models)
     print(
         f"{len(data.corpus)} utterances, {data.corpus.lengths.sum()} frames; {criterion.name} "
         f"criterion, scale {criterion.scale:g}; the objective and the accuracy are per frame"
@@ -65,7 +68,7 @@ def start_sequence_training(
     steps = train_sequences(
         models,
         data,
-        rivalry or Rivalry.of_phones(data, models),
+        rivalry,
         criterion,
         floors(call, models, data.corpus),
         settings,

@@ -13,6 +13,7 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.train.references import Transcribed, transcribed
 
 from .label_options import label_finder
+from .sample_options import warn_of_overlap
 from .standard import HtkCall
 
 
@@ -27,4 +28,9 @@ def load_transcribed(call: HtkCall, models: ModelSet) -> tuple[Transcribed, Tran
         check_corpus(models, corpus)
         return transcribed(models, corpus, [finder.find(entry.logical) for entry in entries])
 
-    return load(call.arguments[1:]), load(read_script(given.held_out)) if given.held_out else None
+    data = load(call.arguments[1:])
+    if not given.held_out:
+        return data, None
+    held_out = load(read_script(given.held_out))
+    warn_of_overlap(data.corpus, held_out.corpus)
+    return data, held_out
