@@ -11,6 +11,9 @@ PIP_INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 INSTALL = PYHMMK_SKIP_KERNELS=1 $(PIP_INSTALL) --no-build-isolation --editable
 BUILD_REQUIRES = import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
+EXTRA_REQUIRES = import sys, tomllib; \
+	extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; \
+	print(*extras[sys.argv[1]], sep="\n")
 
 KERNEL_SOURCES := $(wildcard pyhmmk/kernels/*.pyx pyhmmk/kernels/*.pxd pyhmmk/kernels/simd/*.[ch])
 # The checkout holds one build at a time, and this file's name says which.
@@ -54,8 +57,10 @@ $(VENV)/.installed: pyproject.toml setup.py | $(BIN)/pip
 	$(INSTALL) .
 	@touch $@
 
+# seqeval comes only as source, and needs an isolated build, which an old pip must be asked for.
 $(VENV)/.extra-%: $(VENV)/.installed
-	$(INSTALL) '.[$*]'
+	$(BIN)/python -c '$(EXTRA_REQUIRES)' $* > $(VENV)/$*-requirements.txt
+	$(PIP_INSTALL) --use-pep517 --requirement $(VENV)/$*-requirements.txt
 	@touch $@
 
 # setuptools does not notice new compiler flags or directives.
