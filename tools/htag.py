@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -86,6 +87,8 @@ def settings_of(call: HtkCall, has_frames: bool) -> Settings:
         return settings
     refuse(call, ["context"], "to text")
     name = call.options.features or "default"
+    if name not in NAMED_SETS and not os.path.exists(name):
+        raise UsageError(f"--features {name} is not {', '.join(NAMED_SETS)} or a file")
     return settings._replace(features=name if name in NAMED_SETS else read_templates(name))
 
 
@@ -135,10 +138,13 @@ def train(call: HtkCall, files: list[str]) -> None:
 
 
 def tag_text(call: HtkCall, tagger: Tagger, files: list[str]) -> None:
-    texts = [
-        document.with_tags(tagger.tag(document.sentences), tagger.source or "upos")
-        for document in map(read_conll, files)
-    ]
+    texts = []
+    for document in map(read_conll, files):
+        if len(document.sentences) == 1 and not document.is_conllu:
+            first = document.sentences[0][0]
+            if len(first) > 2 and first[-1] not in tagger.tags:
+                warn(f"{document.path}: each line is taken as one token with {len(first)} columns")
+        texts.append(document.with_tags(tagger.tag(document.sentences), tagger.source or "upos"))
     # Without a blank line, one file's last sentence would run on into the next file.
     text = "".join(own.rstrip("\n") + "\n\n" for own in texts[:-1] if own) + texts[-1]
     if call.options.output:

@@ -124,5 +124,5 @@ def _read_columns(document: Document) -> None:
             if len(row) != usual:
                 raise InputError(
                     f"{document.path}, line {place + 1}: {len(row)} columns, but other lines have "
-                    f"{usual}; give every token the same columns"
+                    f"{usual}; put one token on each line, with the same columns"
                 )
