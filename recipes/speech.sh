@@ -104,6 +104,12 @@ grow_mixtures() {
     done
 }
 
+# require_criteria: each of CRITERIA must be one that `sharpen` takes.
+require_criteria() {
+    local criterion
+    for criterion in $CRITERIA; do require_choice criterion mmi bmmi mpe mpfe; done
+}
+
 # sharpen FROM TO CRITERION [HDISC OPTION...]: bmmi is boosted MMI.
 sharpen() {
     local criterion=(--criterion "$3")

@@ -66,13 +66,13 @@ def run(raw_call: Call) -> int:
         for frames, reference in zip(batch.sequences(), data.references[batch.rows], strict=True)
     ]
     loss = frame_loss if given.objective == "frame" else UtteranceLoss(graph, models.n_states)
-    least_error = np.inf
+    phones, least_error = state_phones(models), np.inf
     for epoch in train_large_margin(
         initial, examples, loss, given.n_epochs, given.rate, given.regulariser
     ):
         error, checked = epoch.objective, ""
         if held_out:
-            error = _frame_error(epoch.ellipsoids, held_out, graph, state_phones(models))
+            error = _frame_error(epoch.ellipsoids, held_out, graph, phones)
             checked = f"; held-out frame error {error:.2%}"
         print(f"pass {epoch.number}: objective {epoch.objective:.6f} a frame{checked}", flush=True)
         if error <= least_error:

@@ -8,9 +8,10 @@ from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import default_stream_widths
 from pyhmmk.formats.models.files import write_models
 from pyhmmk.formats.script import parse_entry
-from pyhmmk.model.topology import TOPOLOGIES, prototypes
+from pyhmmk.model.topology import prototypes
 
-from .cli.options import Option, UsageError, count, one_of
+from .cli.options import Option, UsageError, count
+from .cli.shape_options import SHAPE_OPTIONS
 from .cli.standard import SOURCE_FORMAT, STANDARD, start
 from .cli.tool import Call, Tool
 
@@ -28,14 +29,7 @@ OPTIONS = (
     Option(
         "--symbols n", "n_symbols", "for discrete data, the codebook's size; or n,n...", (counts,)
     ),
-    Option("--topology name", "topology", ", ".join(TOPOLOGIES), (one_of(*TOPOLOGIES),), "linear"),
-    Option(
-        "--covariance diag|full",
-        "covariance",
-        "of the Gaussians",
-        (one_of("diag", "full"),),
-        "diag",
-    ),
+    *SHAPE_OPTIONS,
     Option("--streams n", "n_streams", "streams, divided as HTK divides them", (count,), 1),
     SOURCE_FORMAT,
     *STANDARD,

@@ -9,7 +9,6 @@ import numpy as np
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.errors import InputError, listing
-from pyhmmk.model.topology import TOPOLOGIES
 from pyhmmk.train.automatic import Request
 from pyhmmk.train.discriminative import Settings
 from pyhmmk.train.trained import DOCUMENT, MODELS, train_classifier
@@ -19,6 +18,7 @@ from .cli.model_folder import REPORT, described_accuracy, write_report
 from .cli.options import Option, UsageError, count, one_of, whole
 from .cli.outputs import check_output_file, check_output_folder
 from .cli.progress import stage_bar
+from .cli.shape_options import SHAPE_OPTIONS
 from .cli.standard import THREADS
 from .cli.tool import Call, Tool
 
@@ -41,14 +41,7 @@ OPTIONS = (
     ),
     Option("--states n", "n_states", "states a class", (size,), "auto"),
     Option("--mixtures n", "n_mix", "Gaussians a state", (size,), "auto"),
-    Option("--topology name", "topology", ", ".join(TOPOLOGIES), (one_of(*TOPOLOGIES),), "linear"),
-    Option(
-        "--covariance diag|full",
-        "covariance",
-        "of the Gaussians",
-        (one_of("diag", "full"),),
-        "diag",
-    ),
+    *SHAPE_OPTIONS,
     Option(
         "--iterations n",
         "max_iterations",

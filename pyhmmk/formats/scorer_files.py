@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,6 @@ from pyhmmk.model.model_set import ModelSet
 VERSIONS = {"pyhmmk-large-margin": "1"}
 
 
-class ScorerFile(NamedTuple):
-    format: str
-    tensors: Tensors
-    fields: dict[str, str]
-
-
 def state_layout(models: ModelSet) -> str:
     """A hash of which states each model has, but not of their parameters."""
     layout = sorted((hmm.name, tuple(map(int, hmm.states))) for hmm in models.hmms)
@@ -30,20 +24,16 @@ def state_layout(models: ModelSet) -> str:
 
 
 def write_scorer_file(
-    path: PathLike,
-    format: str,
-    tensors: Mapping[str, NDArray[Any]],
-    models: ModelSet,
-    **fields: str,
+    path: PathLike, format: str, tensors: Mapping[str, NDArray[Any]], models: ModelSet
 ) -> None:
     marks = {"format": format, "version": VERSIONS[format], "states": state_layout(models)}
-    write_tensors(path, marks | fields, tensors)
+    write_tensors(path, marks, tensors)
 
 
-def read_scorer_file(path: PathLike, models: ModelSet) -> ScorerFile:
+def read_scorer_file(path: PathLike, models: ModelSet) -> Tensors:
     """Refuses one that was made for another model set."""
-    with opened_tensors(path, "one of our scorers") as (fields, tensors):
-        format, version, states = (fields.pop(name) for name in ("format", "version", "states"))
+    with opened_tensors(path, "one of our scorers") as (marks, tensors):
+        format, version, states = (marks[name] for name in ("format", "version", "states"))
         known_version = VERSIONS[format]
     if version != known_version:
         raise InputError(f"{path} has version {version} of its format, which needs a newer pyhmmk")
@@ -53,4 +43,4 @@ def read_scorer_file(path: PathLike, models: ModelSet) -> ScorerFile:
         )
     if not all(np.isfinite(array).all() for array in tensors.values()):
         raise InputError(f"{path} holds numbers that are not finite")
-    return ScorerFile(format, tensors, fields)
+    return tensors

@@ -32,8 +32,8 @@ def save_ellipsoids(path: PathLike, ellipsoids: Ellipsoids, models: ModelSet) ->
 
 
 def load_scorer(path: PathLike, models: ModelSet) -> Acoustics:
-    stored = read_scorer_file(path, models)
+    tensors = read_scorer_file(path, models)
     try:
-        return LargeMarginAcoustics(Ellipsoids(**stored.tensors), models)
+        return LargeMarginAcoustics(Ellipsoids(**tensors), models)
     except (ValueError, TypeError, LookupError) as error:
         raise InputError(f"{path} is damaged: {error}") from None

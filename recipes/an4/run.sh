@@ -17,7 +17,7 @@ MIXTURES="1 2 4 8 12" CRITERIA="mmi bmmi mpe"
 parse_options "MIXTURES CRITERIA" "$@"
 ((${#ARGUMENTS[@]} == 2)) || misused "name the corpus and a work folder"
 for size in $MIXTURES; do require_counts size; done
-for criterion in $CRITERIA; do require_choice criterion mmi bmmi mpe mpfe; done
+require_criteria
 [[ -d ${ARGUMENTS[0]} ]] || die "${ARGUMENTS[0]} is not a folder"
 CORPUS=$(absolute "${ARGUMENTS[0]}")
 enter_work "${ARGUMENTS[1]}"
