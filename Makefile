@@ -4,6 +4,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 ARGS =
+# Further extras for `make test`, whose tests skip otherwise: EXTRAS='dnn cluster'
+EXTRAS ?=
 
 BIN = $(VENV)/bin
 PIP_INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -29,7 +31,7 @@ build: $(KERNELS)
 demo: build
 	$(BIN)/pyhmmk demo $(ARGS)
 
-test: build $(VENV)/.extra-test
+test: build $(VENV)/.extra-test $(EXTRAS:%=$(VENV)/.extra-%)
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: $(VENV)/.extra-lint

@@ -20,6 +20,15 @@ def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=3)
 
 
+def require_extra(module: str, extra: str, need: str) -> None:
+    from importlib.util import find_spec
+
+    if not find_spec(module):
+        raise InputError(
+            f"{need}: pip install {module}, or install pyhmmk with its extra [{extra}]"
+        )
+
+
 def listing(items: Iterable[str], separator: str = ", ") -> str:
     """Join items for a message, cutting a long list short."""
     every = list(items)

@@ -119,9 +119,10 @@ sharpen() {
 }
 
 # recognise SYSTEM NETWORK SCRIPT RESULT SCALE PENALTY [HVITE OPTION...]
+# HResults would not count a file that has no result, so none may be skipped.
 recognise() {
-    logged HVite -C decode.cfg -t "$BEAM" -s "$5" -p "$6" -w "$2" -H "$1/hmmdefs" -S "$3" \
-        -l '*' -i "$4" "${@:7}" dict "$1/hmmlist"
+    logged HVite --strict -C decode.cfg -t "$BEAM" "$BEAM" $((20 * BEAM)) -s "$5" -p "$6" -w "$2" \
+        -H "$1/hmmdefs" -S "$3" -l '*' -i "$4" "${@:7}" dict "$1/hmmlist"
 }
 
 # error_rate RESULT: the percentage of words wrong, against words.mlf, with SCORING's options.

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from extras import extra, lacking
 from hypothesis import settings
 
 from pyhmmk_tools.dispatch import load
@@ -23,9 +24,12 @@ def shared():
     """The folder of reference cases and corpora."""
     if folder := os.environ.get("PYHMMK_SHARED"):
         return Path(folder).resolve()
-    if os.environ.get("PYHMMK_REQUIRE_ALL"):
-        pytest.fail("PYHMMK_SHARED is not set")
-    pytest.skip("PYHMMK_SHARED does not name the folder of reference data")
+    lacking("PYHMMK_SHARED does not name the folder of reference data")
+
+
+@pytest.fixture(scope="session")
+def torch():
+    return extra("torch", "dnn")
 
 
 @pytest.fixture(scope="session")

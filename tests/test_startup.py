@@ -27,6 +27,7 @@ CHAIN = [
     "HLEd -i copy.mlf empty words.mlf",
     "HDMan sorted dict",
     f"HLargeMargin -i 1 {DATA} -H ml/hmmdefs -o margin.safetensors init/hmmlist",
+    f"HHybrid targets {DATA} -H ml/hmmdefs -l targets init/hmmlist",
     "HParse grammar grammar.slf",
     "HLStats -b bigram -o init/hmmlist words.mlf",
     "HBuild init/hmmlist loop.slf",

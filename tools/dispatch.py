@@ -14,7 +14,7 @@ COMMANDS = (
     "train", "evaluate", "predict", "align",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
     "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
-    "HLargeMargin", "HTag", "convert", "features", "demo",
+    "HLargeMargin", "HHybrid", "HTag", "convert", "features", "demo",
 )  # fmt: skip
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from pyhmmk.corpus.corpus import Batch
 from pyhmmk.corpus.moments import moments
 from pyhmmk.errors import warn
+from pyhmmk.formats.scorer_files import write_ellipsoids
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.graph.rivals import state_phones
-from pyhmmk.graph.stand_ins import save_ellipsoids
 from pyhmmk.kernels.graph import Graph
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Indices
@@ -77,7 +77,7 @@ def run(raw_call: Call) -> int:
         print(f"pass {epoch.number}: objective {epoch.objective:.6f} a frame{checked}", flush=True)
         if error <= least_error:
             best, least_error = epoch, error
-    save_ellipsoids(given.output, best.ellipsoids, models)
+    write_ellipsoids(given.output, best.ellipsoids, models)
     print(f"saved pass {best.number}")
     if not best.number:
         warn("no pass was better than the starting models; try a lower --rate")

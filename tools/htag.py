@@ -22,7 +22,16 @@ from pyhmmk.tagger.templates import NAMED_SETS, TemplateEncoder, read_templates
 from pyhmmk.tagger.training import CHOICES, Outcome, Settings, train_tagger
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
-from .cli.options import Option, UsageError, count, non_negative, one_of, positive, whole
+from .cli.options import (
+    Option,
+    UsageError,
+    count,
+    non_negative,
+    one_of,
+    positive,
+    refuse_given,
+    whole,
+)
 from .cli.outputs import check_scorer_output
 from .cli.standard import STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
@@ -65,10 +74,7 @@ OPTIONS = (OUTPUT, *TRAINING, *LABEL_OPTIONS, *STANDARD)
 
 
 def refuse(call: HtkCall, names: Sequence[str], reason: str) -> None:
-    for option in OPTIONS:
-        value = getattr(call.options, option.name)
-        if option.name in names and value is not False and value not in (option.default, []):
-            raise UsageError(f"{option.flag} does not apply {reason}")
+    refuse_given(call.options, (option for option in OPTIONS if option.name in names), reason)
 
 
 def settings_of(call: HtkCall, has_frames: bool) -> Settings:

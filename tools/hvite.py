@@ -13,6 +13,7 @@ from pyhmmk.decode.files import DecodingJob, Result, Source
 from pyhmmk.decode.transcription import FORMAT_LETTERS, Layout, as_labels
 from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.config import Config
 from pyhmmk.formats.dictionary import read_dictionary
 from pyhmmk.formats.files import renamed
 from pyhmmk.formats.labels import Transcription
@@ -20,9 +21,10 @@ from pyhmmk.formats.script import ScriptEntry, parse_entry
 from pyhmmk.formats.slf import read_network, write_network
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.contexts import ContextRules
-from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.engine import Acoustics, Engine
 from pyhmmk.graph.word_graph import Weights, check_words
 from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.words import WordNetwork
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
@@ -73,7 +75,13 @@ OPTIONS = (
     Option(
         "-q Atvaldmn", "lattice_fields", "the lattices' fields", (letters("Atvaldmnr"),), "tvaldmn"
     ),
-    Option("--scorer file", "scorer", "score the states with HLargeMargin's output", (str,)),
+    Option(
+        "--scorer file",
+        "scorer",
+        "score the states with HHybrid's or HLargeMargin's output",
+        (str,),
+    ),
+    Option("--scores", "has_scores", "the files hold each state's log likelihoods, not features"),
     *RESULT_OPTIONS,
     *LOADING,
     BINARY._replace(help="accepted as in HTK, where it concerns only adapted models"),
@@ -110,11 +118,7 @@ def run(raw_call: Call) -> int:
     call.report(
         f"Read {len(set(models.logical.values()))} physical / {len(models.logical)} logical HMMs"
     )
-    acoustics = None
-    if given.scorer:
-        from pyhmmk.graph.stand_ins import load_scorer
-
-        acoustics = load_scorer(given.scorer, models)
+    acoustics, data_config = _stand_in(call, models)
     decoder = Decoder(
         Engine(models, stored_constants=True),
         dictionary,
@@ -125,7 +129,7 @@ def run(raw_call: Call) -> int:
     n_predecessors, n_best = given.n_best or (1, 1)
     job = DecodingJob(
         decoder,
-        FeatureLoader(call.config),
+        FeatureLoader(data_config),
         network,
         Weights(given.language_scale, given.word_penalty, given.pronunciation_scale),
         Pruning(
@@ -159,6 +163,20 @@ def run(raw_call: Call) -> int:
 
     write_results(call, transcriptions())
     return tally.finish()
+
+
+def _stand_in(call: HtkCall, models: ModelSet) -> tuple[Acoustics | None, Config]:
+    """What replaces the Gaussians, and the config with which to read its data."""
+    given = call.options
+    if not given.scorer and not given.has_scores:
+        return None, call.config
+    if given.scorer and given.has_scores:
+        raise UsageError("give --scorer or --scores, not both")
+    from pyhmmk.graph.stand_ins import StoredScores, load_scorer
+
+    if given.has_scores:
+        return StoredScores(models.n_states), Config()
+    return load_scorer(given.scorer, models, call.config)
 
 
 def _networks(

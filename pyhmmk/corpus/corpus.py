@@ -127,18 +127,21 @@ class Corpus:
         warn(f"skipped {unusable.sum()} of {len(self)} sequences ({reason}): {names}")
         return replace(self.subset(~unusable), n_skipped=self.n_skipped + int(unusable.sum()))
 
+    def on_threads(self, n_threads: int) -> Corpus:
+        return replace(self, n_threads=n_threads)
+
     def batches(self) -> Iterator[Batch]:
-        return map(self._read, self.parts)
+        return map(self.read, self.parts)
 
     def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
-        return ordered_map(lambda part: function(self._read(part)), self.parts, self.n_threads)
+        return ordered_map(lambda part: function(self.read(part)), self.parts, self.n_threads)
 
     def map_reduce(
         self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         return tree_reduce(merge, self.map(function))
 
-    def _read(self, part: Part) -> Batch:
+    def read(self, part: Part) -> Batch:
         frames = part.frames if isinstance(part.frames, np.ndarray) else part.frames.read()
         return Batch(frames, part.starts, self.lengths[part.rows], part.rows)
 

@@ -24,7 +24,8 @@ from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import Beams
 from pyhmmk.graph.contexts import ContextRules
-from pyhmmk.graph.engine import Engine, check_fit
+from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.stand_ins import NetAcoustics, load_scorer
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
@@ -41,14 +42,23 @@ class Recogniser:
     `data` is a (frames, dimensions) array of the models' kind, or the path of a feature file or a
     recording, which is converted as the config says. Results have words, phones and states, with
     times in frames. If there is no path, NoPathError (an InputError) gives the reason.
+    `scorer` is a file from HHybrid or HLargeMargin, which then scores the states.
     """
 
     def __init__(
-        self, models: ModelSet, dictionary: Dictionary, config: Config | None = None
+        self,
+        models: ModelSet,
+        dictionary: Dictionary,
+        config: Config | None = None,
+        scorer: PathLike | None = None,
     ) -> None:
         config = config or Config()
         self.models = models
-        self._decoder = Decoder(Engine(models), dictionary, ContextRules.from_config(config))
+        rules, stand_in = ContextRules.from_config(config), None
+        if scorer:
+            stand_in, config = load_scorer(scorer, models, config)
+        self._decoder = Decoder(Engine(models), dictionary, rules, stand_in)
+        self._kind = stand_in.input.kind if isinstance(stand_in, NetAcoustics) else models.kind
         self._loader = FeatureLoader(config)
 
     @classmethod
@@ -58,11 +68,13 @@ class Recogniser:
         dictionary: PathLike,
         model_list: PathLike | None = None,
         config: PathLike | None = None,
+        scorer: PathLike | None = None,
     ) -> Recogniser:
         """The files that HVite takes. Without a model list, every model in the files is used."""
         files = [model_files] if isinstance(model_files, str | os.PathLike) else model_files
         models = load_models(files, read_model_list(model_list) if model_list else None)
-        return cls(models, read_dictionary(dictionary), read_config([config] if config else []))
+        settings = read_config([config] if config else [])
+        return cls(models, read_dictionary(dictionary), settings, scorer)
 
     def align(
         self, data: ArrayLike | PathLike, words: str | Sequence[str], *, beam: float | None = None
@@ -112,8 +124,8 @@ class Recogniser:
         if isinstance(data, str | os.PathLike):
             path = os.fspath(data)
             frames, _, kind = self._loader.load(ScriptEntry(path, path))
-            check_fit(self.models, kind, frames.shape[1], path)
+            self._decoder.acoustics.check(kind, frames.shape[1], path)
             return frames
         (given,) = check_sequences([data])
-        check_fit(self.models, self.models.kind, given.shape[1], "the array")
+        self._decoder.acoustics.check(self._kind, given.shape[1], "the array")
         return given.astype(np.float32, copy=False)

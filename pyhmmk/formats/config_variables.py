@@ -97,6 +97,9 @@ TOOL_VARIABLES = {
     # Ours.
     "HCLASSIFY": "",
     "HDISC": "",
+    "HHYBRID": "",
+    "HLARGEMARGIN": "",
+    "HTAG": "",
 }
 
 KNOWN = frozenset(" ".join(["TRACE", *MODULE_VARIABLES.values(), *TOOL_VARIABLES.values()]).split())

@@ -15,26 +15,48 @@ from safetensors.numpy import save
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, write_bytes
 
+Marks = dict[str, Any]
 Tensors = dict[str, NDArray[Any]]
-FAULTS = (SafetensorError, ValueError, LookupError, TypeError, AttributeError)
+FAULTS = (SafetensorError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
+# Each format's version, and its name in messages.
+FORMATS = {
+    "pyhmmk-large-margin": ("1", "a scorer from HLargeMargin"),
+    "pyhmmk-hybrid": ("1", "a net from HHybrid train"),
+    "pyhmmk-rbm-stack": ("1", "a stack from HHybrid pretrain"),
+    "pyhmmk-checkpoint": ("1", "a checkpoint of HHybrid"),
+    "pyhmmk-tagger": ("1", "a tagger from HTag"),
+}
 
 
 def write_tensors(
-    path: PathLike, marks: Mapping[str, str], tensors: Mapping[str, NDArray[Any]]
+    path: PathLike, format: str, marks: Marks, tensors: Mapping[str, NDArray[Any]]
 ) -> None:
-    arrays = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+    arrays = {name: np.require(array, requirements="C") for name, array in tensors.items()}
+    marks = {"format": format, "version": FORMATS[format][0], **marks}
     # One entry, because safetensors writes several in a random order.
     write_bytes(path, save(arrays, {"pyhmmk": json.dumps(marks)}))
 
 
 @contextmanager
-def opened_tensors(path: PathLike, what: str) -> Iterator[tuple[dict[str, Any], Tensors]]:
+def opened_tensors(path: PathLike, *formats: str) -> Iterator[tuple[Marks, Tensors]]:
     """The marks and tensors. A fault in them, even one met in the block, is an `InputError`."""
     open(path, "rb").close()  # for an OSError that names the file and the cause
+    wanted = " or ".join(FORMATS[format][1] for format in formats)
     try:
         with safe_open(path, "numpy") as file:
             marks = json.loads(file.metadata()["pyhmmk"])
+            version, what = FORMATS[marks["format"]]
+            if marks["format"] not in formats:
+                raise InputError(f"{path} is {what}, not {wanted}")
+            if marks["version"] != version:
+                raise InputError(
+                    f"{path} has version {marks['version']} of its format; use a newer pyhmmk"
+                )
             tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+        if not all(np.isfinite(array).all() for array in tensors.values()):
+            raise ValueError("a number is not finite")
         yield marks, tensors
-    except FAULTS as error:
-        raise InputError(f"{path} is damaged, or is not {what} ({error})") from None
+    except (*FAULTS, RecursionError) as error:
+        if isinstance(error, InputError) and str(error).startswith(f"{path} "):
+            raise
+        raise InputError(f"{path} is damaged, or is not {wanted} ({error})") from None

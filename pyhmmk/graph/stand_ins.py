@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pyhmmk.errors import InputError
+from pyhmmk.features.net_input import with_front_end
+from pyhmmk.formats.config import Config
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.scorer_files import read_scorer_file, write_scorer_file
+from pyhmmk.formats.scorer_files import read_scorer
 from pyhmmk.graph.engine import Acoustics, check_fit
+from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
-
-LARGE_MARGIN = "pyhmmk-large-margin"
+from pyhmmk.model.neural_net import NetInput
 
 
 class LargeMarginAcoustics:
     def __init__(self, ellipsoids: Ellipsoids, models: ModelSet) -> None:
-        self.scorer, self.models = ellipsoids.scorer(), models
-        if (self.scorer.n_states, self.scorer.width) != (models.n_states, models.vector_size):
-            raise ValueError("its sizes are not the models'")
+        self.ellipsoids, self.models = ellipsoids, models
+        self.scorer = ellipsoids.scorer()
 
     def arranged(self, frames: Floats) -> Floats:
         return frames
@@ -27,13 +30,40 @@ class LargeMarginAcoustics:
         check_fit(self.models, kind, width, name)
 
 
-def save_ellipsoids(path: PathLike, ellipsoids: Ellipsoids, models: ModelSet) -> None:
-    write_scorer_file(path, LARGE_MARGIN, ellipsoids._asdict(), models)
+class StoredScores:
+    """Frames that are already the states' log likelihoods."""
+
+    def __init__(self, n_states: int) -> None:
+        self.scorer = Scorer(n_states)
+
+    def arranged(self, frames: Floats) -> Floats:
+        return frames
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        if kind.base != "USER" or width != self.scorer.n_states:
+            raise InputError(
+                f"{name} has {width} values a frame of kind {kind}, but scores are of kind USER, "
+                f"with one for each of these models' {self.scorer.n_states} states"
+            )
 
 
-def load_scorer(path: PathLike, models: ModelSet) -> Acoustics:
-    tensors = read_scorer_file(path, models)
-    try:
-        return LargeMarginAcoustics(Ellipsoids(**tensors), models)
-    except (ValueError, TypeError, LookupError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+class NetAcoustics:
+    def __init__(
+        self, scores: Callable[[Floats], Floats], net_input: NetInput, n_states: int
+    ) -> None:
+        self.scores, self.input, self.scorer = scores, net_input, Scorer(n_states)
+
+    def arranged(self, frames: Floats) -> Floats:
+        return self.scores(frames)
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        self.input.check(kind, width, name)
+
+
+def load_scorer(path: PathLike, models: ModelSet, config: Config) -> tuple[Acoustics, Config]:
+    """Also gives the config with which to read the data."""
+    stored = read_scorer(path, models)
+    if isinstance(stored, Ellipsoids):
+        return LargeMarginAcoustics(stored, models), config
+    acoustics = NetAcoustics(stored.scores, stored.input, models.n_states)
+    return acoustics, with_front_end(config, stored.input.variables)

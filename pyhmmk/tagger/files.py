@@ -6,7 +6,6 @@ import json
 
 import numpy as np
 
-from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.tensor_files import Tensors, opened_tensors, write_tensors
 from pyhmmk.kernels.checks import require
@@ -15,7 +14,7 @@ from pyhmmk.tagger.encoders import ENCODERS
 from pyhmmk.tagger.model import Kernel, Tagger
 from pyhmmk.tagger.training import MOST_STATES
 
-FORMAT, VERSION = "pyhmmk-tagger", "1"
+FORMAT = "pyhmmk-tagger"
 PARTS = ("starts", "ids", "values")
 
 
@@ -36,19 +35,15 @@ def write_tagger(path: PathLike, tagger: Tagger) -> None:
         for part, array in zip(PARTS, rows.arrays() if rows else (), strict=False):
             if array is not None:
                 tensors[f"{name}.{part}"] = array
-    write_tensors(path, {"format": FORMAT, "version": VERSION}, tensors)
+    write_tensors(path, FORMAT, {}, tensors)
 
 
 def read_tagger(path: PathLike) -> Tagger:
-    with opened_tensors(path, "a tagger from HTag") as (marks, tensors):
-        require(marks["format"] == FORMAT, f"its format is {marks['format']}")
-        if marks["version"] == VERSION:
-            return _tagger(tensors)
-    raise InputError(f"{path} has version {marks['version']} of its format; use a newer pyhmmk")
+    with opened_tensors(path, FORMAT) as (_, tensors):
+        return _tagger(tensors)
 
 
 def _tagger(tensors: Tensors) -> Tagger:
-    require(all(np.isfinite(array).all() for array in tensors.values()), "a number is not finite")
     description = json.loads(tensors["description"].tobytes())
     fields, tags = description["encoder"], [str(tag) for tag in description["tags"]]
     for name, array in tensors.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import Label
-from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.engine import Acoustics, Engine
 from pyhmmk.kernels.trellis import Trellis
-from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.model_set import ModelSet
 
 BEAMS = (400.0, 4000.0, np.inf)
@@ -27,18 +27,23 @@ class Reference(NamedTuple):
 class Transcribed(NamedTuple):
     corpus: Corpus
     references: list[Reference]
+    transition_counts: Doubles  # of the paths that were searched for, as `flat_transitions`
 
 
 def transcribed(
-    models: ModelSet, corpus: Corpus, transcripts: Sequence[Sequence[Label]]
+    models: ModelSet,
+    corpus: Corpus,
+    transcripts: Sequence[Sequence[Label]] | Mapping[int, Sequence[Label]],
+    stand_in: Acoustics | None = None,
 ) -> Transcribed:
     """`transcripts` has an entry for each file. Utterances that do not fit theirs are skipped.
 
     Where every model has one state, times in the labels are the alignment.
     """
     engine = Engine(models)
+    acoustics, n_transitions = stand_in or engine, len(models.flat_transitions)
 
-    def reference(frames: Floats, labels: Sequence[Label]) -> Reference | None:
+    def reference(frames: Floats, labels: Sequence[Label], counts: Doubles) -> Reference | None:
         hmms, names = [models.logical[label.name] for label in labels], [x.name for x in labels]
         if not hmms:
             return None
@@ -50,24 +55,30 @@ def transcribed(
             links = np.searchsorted(np.maximum.accumulate(starts), np.arange(len(frames)), "right")
             states = np.array(own)[links, 0]
         else:
-            graph = engine.chain(hmms)
+            graph, arranged = engine.chain(hmms), acoustics.arranged(frames)
             for beam in BEAMS:
-                trellis = Trellis(engine.scorer, viterbi=True, beam=beam)
-                if len(arcs := trellis.trace(graph, engine.arranged(frames))[2]):
+                trellis = Trellis(acoustics.scorer, viterbi=True, beam=beam)
+                if len(arcs := trellis.trace(graph, arranged)[2]):
                     break
             else:
                 return None
             steps = graph.arc_table()[arcs]
+            np.add.at(counts, steps[steps[:, 5] >= 0, 5], 1)
             states, links = steps[steps[:, 2] >= 0][:, [2, 4]].T
         return Reference(names, states.astype(np.int32), np.bincount(links)[links].astype(np.int32))
 
-    def of_batch(batch: Batch) -> list[Reference | None]:
+    def of_batch(batch: Batch) -> tuple[list[Reference | None], Doubles]:
+        counts = np.zeros(n_transitions)
         pairs = zip(batch.sequences(), corpus.origins[batch.rows], strict=True)
-        return [reference(frames, transcripts[origin.number]) for frames, origin in pairs]
+        return [reference(frames, transcripts[at.number], counts) for frames, at in pairs], counts
 
-    found = [own for references in corpus.map(of_batch) for own in references]
+    found: list[Reference | None] = []
+    transition_counts = np.zeros(n_transitions)
+    for references, counts in corpus.map(of_batch):
+        found += references
+        transition_counts += counts
     if not any(found):
         raise InputError("no utterance has enough frames for its transcript")
     unusable = np.array([own is None for own in found])
     usable = corpus.skipping(unusable, "too few frames for the transcript")
-    return Transcribed(usable, [own for own in found if own])
+    return Transcribed(usable, [own for own in found if own], transition_counts)

@@ -2,7 +2,8 @@
 # USAGE: run.sh [options] CORPUS WORK
 #
 # A recogniser for CMU's AN4, from a flat start to tied word-internal triphones, with a bigram.
-# The smallest and the best ML sizes are then trained further by each sequence criterion.
+# The smallest and the best ML sizes are then trained further by each sequence criterion, and the
+# best one gives the alignments for neural nets.
 # CORPUS holds etc/ and wav/, or a tar archive of them. The result is WORK/results.tsv.
 #
 # Everything is trained twice: in held/ without every sixth training speaker, on whom the sizes and
@@ -12,18 +13,20 @@
 #   --criteria "name..."  any of mmi, bmmi (boosted), mpe and mpfe (default: mmi bmmi mpe)
 
 source "$(dirname "$0")/../speech.sh"
+source "$(dirname "$0")/../hybrid.sh"
 
 MIXTURES="1 2 4 8 12" CRITERIA="mmi bmmi mpe"
-parse_options "MIXTURES CRITERIA" "$@"
+parse_options "MIXTURES CRITERIA $HYBRID_OPTIONS" "$@"
 ((${#ARGUMENTS[@]} == 2)) || misused "name the corpus and a work folder"
 for size in $MIXTURES; do require_counts size; done
 require_criteria
 [[ -d ${ARGUMENTS[0]} ]] || die "${ARGUMENTS[0]} is not a folder"
 CORPUS=$(absolute "${ARGUMENTS[0]}")
 enter_work "${ARGUMENTS[1]}"
+choose_hybrids
 open_corpus an4.dic
 ROOT=$(find -L corpus/ -name an4.dic | sed -n '1s|/etc/an4.dic$||p')
-BEAM=300 SCORING=() SCALES="14 18 22 26" PENALTIES="0 -20 -40"
+BEAM=300 HYBRID_BEAM=100 SCORING=() SCALES="14 18 22 26" PENALTIES="0 -20 -40"
 
 prepare() {
     { mfcc_config | sed 's/MFCC_0_D_A/&_Z/'; } >code.cfg
@@ -128,6 +131,19 @@ train_sequences() {
     done
 }
 
+train_hybrids() {
+    local start system
+    start=$(best $ML_SYSTEMS)
+    rm -f {held,full}/"$start/stack.safetensors"
+    for system in $HYBRIDS; do
+        for tier in held full; do
+            SCP=$tier/train.scp MLF=$tier/triphones.mlf
+            train_hybrid "$tier/$start" "$tier/$system"
+        done
+        evaluate_hybrid "held/$system" "full/$system" "4 6 8 11" "0 -8 -16"
+    done
+}
+
 stage prepare "$(fingerprint "$ROOT" '*')"
 stage train_monophones
 stage train_triphones "$MIXTURES"
@@ -136,6 +152,7 @@ SEQUENCE_SYSTEMS=$(for start in $(printf '%s\n' ${ML_SYSTEMS%% *} "$(best $ML_SY
     for criterion in $CRITERIA; do echo "$criterion-${start#*-}"; done
 done)
 stage train_sequences "$SEQUENCE_SYSTEMS"
+stage train_hybrids "$HYBRIDS" "$NET_PASSES"
 
 # rows NAME SYSTEM
 rows() {
@@ -144,6 +161,9 @@ rows() {
 }
 write_results "$(
     for system in $ML_SYSTEMS $SEQUENCE_SYSTEMS; do rows "$system" "$system"; done
+    for system in $HYBRIDS; do rows "$system" "$system" && time_rows "$system" "full/$system"; done
     rows best-ml "$(best $ML_SYSTEMS)"
     [[ -z $SEQUENCE_SYSTEMS ]] || rows best-sequence "$(best $SEQUENCE_SYSTEMS)"
+    [[ -z $HYBRIDS ]] || rows best-hybrid "$(best $HYBRIDS)"
+    rows best "$(best $ML_SYSTEMS $SEQUENCE_SYSTEMS $HYBRIDS)"
 )"

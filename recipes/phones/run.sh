@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # USAGE: run.sh [options] CORPUS WORK
 #
-# Phone recognition: EM against large-margin models with one state a phone, and ML against MMI and
-# MPE for tied cross-word triphones. Sizes, stopping and decoding weights are chosen on the
-# development speakers. The result is WORK/results.tsv, and each system's test.mlf is kept.
+# Phone recognition: EM against large-margin models with one state a phone, and ML against MMI,
+# MPE and neural nets for tied cross-word triphones. Sizes, stopping and decoding weights are chosen
+# on the development speakers. The result is WORK/results.tsv, and each system's test.mlf is kept.
 # CORPUS is as for broad-phones. TIMIT's 61 phones are trained as 48 and scored as 39.
 #
 #   --components "n..."   sizes of the one-state models (default: 1 2 4 8)
@@ -11,16 +11,18 @@
 #   --criteria "name..."  any of mmi, bmmi (boosted), mpe and mpfe (default: mmi bmmi mpe)
 
 source "$(dirname "$0")/../speech.sh"
+source "$(dirname "$0")/../hybrid.sh"
 source "$(dirname "$0")/../timit.sh"
 
 COMPONENTS="1 2 4 8" MIXTURES="2 4 8 16" CRITERIA="mmi bmmi mpe"
-parse_options "COMPONENTS MIXTURES CRITERIA" "$@"
+parse_options "COMPONENTS MIXTURES CRITERIA $HYBRID_OPTIONS" "$@"
 ((${#ARGUMENTS[@]} == 2)) || misused "name the corpus and a work folder"
 for size in $COMPONENTS $MIXTURES; do require_counts size; done
 require_criteria
 [[ -d ${ARGUMENTS[0]} ]] || die "${ARGUMENTS[0]} is not a folder"
 CORPUS=$(absolute "${ARGUMENTS[0]}")
 enter_work "${ARGUMENTS[1]}"
+choose_hybrids
 open_corpus '*.phn'
 
 # Lee and Hon's folding, for training and then for scoring.
@@ -28,7 +30,7 @@ CLASSES="uw uw ux;er er axr;ax ax ax-h;m m em;n n nx;ng ng eng;hh hh hv;cl pcl t
 vcl bcl dcl gcl;sil sil h# pau;- q$(printf ';%s %s' $(printf '%s\n' aa ae ah ao aw ay b ch d dh dx eh \
     el en epi ey f g ih ix iy jh k l ow oy p r s sh t th uh v w y z zh | sed p))"
 FOLDING="sil cl sil vcl sil epi l el n en sh zh aa ao ih ix ah ax"
-QUALIFIERS=_Z SCP=train.scp BEAM=120
+QUALIFIERS=_Z SCP=train.scp BEAM=120 HYBRID_BEAM=45
 
 lists() {
     awk -F '\t' '{ print "mfc/" $1 ".mfc" >($2 ".scp") }' utterances.tsv
@@ -133,6 +135,18 @@ train_sequences() {
     done
 }
 
+train_hybrids() {
+    local start system
+    start=$(best_of $ML_SYSTEMS)
+    MLF=triphones.mlf
+    recordings dev.scp >dev-audio.scp
+    rm -f "$start/stack.safetensors"
+    for system in $HYBRIDS; do
+        train_hybrid "$start" "$system" --held-out dev-audio.scp
+        evaluate_hybrid "$system" "$system" "2 3 4" "0 2 -2"
+    done
+}
+
 stage utterances "$(fingerprint corpus/ '*')" "$CLASSES" "$CORE_SPEAKERS"
 stage features "$(mfcc_config)"
 stage lists
@@ -145,6 +159,7 @@ stage train_large_margin "$COMPONENTS"
 stage train_triphones "$MIXTURES"
 stage evaluate_triphones
 stage train_sequences "$CRITERIA"
+stage train_hybrids "$HYBRIDS" "$NET_PASSES"
 
 # rows NAME SYSTEM
 rows() {
@@ -157,6 +172,8 @@ write_results "$(
         for system in {em,frame-margin,utterance-margin}-$size; do rows "$system" "$system"; done
     done
     for system in $ML_SYSTEMS $CRITERIA; do rows "$system" "$system"; done
+    for system in $HYBRIDS; do rows "$system" "$system" && time_rows "$system" "$system"; done
     rows best-ml "$(best_of $ML_SYSTEMS)"
     [[ -z $CRITERIA ]] || rows best-sequence "$(best_of $CRITERIA)"
+    [[ -z $HYBRIDS ]] || rows best-hybrid "$(best_of $HYBRIDS)"
 )"

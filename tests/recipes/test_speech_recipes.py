@@ -90,15 +90,18 @@ def test_bad_grids_are_refused(experiment, words, cause):
     assert cause in experiment("few-digits", ".", *words, status=2).stderr
 
 
-def test_the_phones_recipe_folds_timit_and_scores_every_system(experiment, tmp_path, rng):
+def test_the_phones_recipe_folds_timit_and_scores_every_system(torch, experiment, tmp_path, rng):
     folders = [f"TRAIN/DR1/FAA{letter}0" for letter in "ABCDEFGHIJKL"] + ["TEST/DR1/MCCC0"]
     folders += [f"TEST/DR1/{speaker}" for speaker in CORE.split()]
     for folder, sentence in product(folders, ("SX10", "SX11")):
         phones = ["h#", *rng.permutation(["iy", "em"]), "h#"]
         write_utterance(tmp_path / "timit" / folder / sentence, rng, phones=phones)
     options = ["--components", "1", "--mixtures", "2", "--criteria", "bmmi"]
+    options += ["--hybrids", "tdnn monophones-1-rbm", "--net-passes", "6"]
     done = experiment("phones", "timit", *options, grid=())
-    for system in ("em-1", "frame-margin-1", "utterance-margin-1", "best-ml", "best-sequence"):
+    assert done.results["monophones-1-rbm", "search_us_per_frame"] > 0
+    best = ("best-ml", "best-sequence", "best-hybrid")
+    for system in ("em-1", "frame-margin-1", "utterance-margin-1", *best):
         assert done.results[system, "frame_error"] < 10
         assert done.results[system, "phone_error"] == 0
         assert " m " in (done.work / system / "test.mlf").read_text()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -69,6 +69,15 @@ def count(text: str) -> int:
     return whole(text, 1)
 
 
+def at_most(high: int, low: int = 1) -> Converter:
+    def convert(text: str) -> int:
+        if (value := whole(text, low)) > high:
+            raise ValueError(f"at most {high}")
+        return value
+
+    return convert
+
+
 def one_of(*choices: str) -> Converter:
     def convert(text: str) -> str:
         if text.lower() not in choices:
@@ -118,6 +127,13 @@ def parse(
         value = _take_values(option, queue)
         values[option.name] = [*values[option.name], value] if option.repeat else value
     return SimpleNamespace(**values), rest
+
+
+def refuse_given(values: SimpleNamespace, options: Iterable[Option], reason: str) -> None:
+    for option in options:
+        value = getattr(values, option.name)
+        if value is not False and value not in (option.default, []):
+            raise UsageError(f"{option.flag} does not apply {reason}")
 
 
 def _can_follow(word: str, convert: Converter) -> bool:

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import os
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from pyhmmk.errors import InputError
+from pyhmmk.formats.files import renamed
+from pyhmmk.formats.script import ScriptEntry
 
 
 def check_output_file(path: str | None, inputs: Iterable[str | None]) -> None:
     """For a text file. It may replace an earlier one, but not an input or any binary file."""
-    if path is None:
-        return
+    if path is not None and _replaces_a_file(path, inputs) and is_binary(path):
+        raise InputError(f"{path} holds data, which would be lost; name another file to write")
+
+
+def _replaces_a_file(path: str, inputs: Iterable[str | None]) -> bool:
     if os.path.isdir(path):
         raise InputError(f"{path} is a folder; name a file")
     if not os.path.isfile(path):
-        return
+        return False
     own = os.stat(path)
     for other in filter(None, inputs):
         with suppress(OSError):
             if os.path.samestat(own, os.stat(other)):
                 raise InputError(f"{path} is one of the inputs; name another file to write")
-    if is_binary(path):
-        raise InputError(f"{path} holds data, which would be lost; name another file to write")
+    return True
 
 
 def is_binary(path: str) -> bool:
@@ -33,14 +37,26 @@ def is_binary(path: str) -> bool:
     return b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
 
 
-def check_scorer_output(path: str) -> None:
+def check_scorer_output(path: str, *inputs: str | None) -> None:
     """It may replace only an earlier scorer: eight bytes of length, and then JSON."""
-    if os.path.isdir(path):
-        raise InputError(f"{path} is a folder; name a file")
-    if os.path.isfile(path):
+    if _replaces_a_file(path, inputs):
         with open(path, "rb") as stream:
             if stream.read(10)[8:] not in (b'{"', b""):
                 raise InputError(f"{path} holds something else, which would be lost; name another")
+
+
+def result_paths(entries: Sequence[ScriptEntry], folder: str, extension: str) -> list[str]:
+    """A file in the folder for each data file. None may replace another, or a data file."""
+    paths = [renamed(entry.logical, folder, extension) for entry in entries]
+    owners = {os.path.realpath(entry.path): entry.path for entry in entries}
+    for entry, path in zip(entries, paths, strict=True):
+        if (real := os.path.realpath(path)) in owners:
+            raise InputError(
+                f"{path} would stand for both {owners[real]} and {entry.path}; "
+                "give one another name, as name=file"
+            )
+        owners[real] = entry.path
+    return paths
 
 
 def check_output_folder(path: str | None) -> None:

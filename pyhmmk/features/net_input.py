@@ -1,0 +1,28 @@
+"""The front end that a neural net carries with it, so that decoding cannot use another."""
+
+from __future__ import annotations
+
+from pyhmmk.features.settings import VARIABLES
+from pyhmmk.formats.config import Config
+
+FRONT_END = ("TARGETKIND", *(variable for variable, _, _ in VARIABLES.values()))
+N_CHANNELS = 40
+# A model set's cluster means and variances do not describe a filterbank.
+CLUSTER_VARIABLES = ("CMEANDIR", "CMEANMASK", "VARSCALEDIR", "VARSCALEMASK", "VARSCALEFN")
+
+
+def front_end_of(config: Config, filterbank: bool) -> dict[str, str]:
+    """The config's front end, or a filterbank with the same frames. "" unsets a variable."""
+    variables = {name: config.text(name, "") for name in FRONT_END if name in config}
+    if filterbank:
+        variables |= dict.fromkeys(CLUSTER_VARIABLES, "")
+        variables |= {"TARGETKIND": "FBANK_Z", "NUMCHANS": str(N_CHANNELS)}
+    return variables
+
+
+def with_front_end(config: Config, variables: dict[str, str]) -> Config:
+    """A net that was trained on stored features has none, and leaves the config as it is."""
+    if not variables:
+        return config
+    changes = dict.fromkeys(FRONT_END, "") | variables
+    return config.overridden(**{name: value or None for name, value in changes.items()})

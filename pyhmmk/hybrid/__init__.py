@@ -1,0 +1,1 @@
+"""Training neural nets that stand in for Gaussians. Only this package uses PyTorch."""

@@ -1,0 +1,73 @@
+"""What to train, and how."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    n_layers: int = 6  # hidden ones
+    n_units: int = 256
+    context: int = 2  # frames on each side that the first layer sees
+    time_delay: bool = True  # later layers also see a frame on each side, with skips and batch norm
+    activation: str = "relu"
+    dropout: float = 0.1
+    perturbs: bool = True  # change the speed of each piece, and mask parts of it
+    n_passes: int = 24
+    rate: float = 0.003
+    optimiser: str = "adam"
+    piece_frames: int = 96
+    batch_frames: int = 1536
+    realignments: int = 1
+    targets: str = "senones"
+    input: str = "fbank"
+    seed: int = 0
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """The taps and dilation of each hidden layer."""
+        later = range(1, self.n_layers)
+        return [
+            (2 * self.context + 1, 1),
+            *((3, min(n, 3)) if self.time_delay else (1, 1) for n in later),
+        ]
+
+    @property
+    def reach(self) -> int:
+        return sum(n_taps // 2 * dilation for n_taps, dilation in self.shapes)
+
+    def rate_at(self, done: float) -> float:
+        """The step size when this share of the training is done."""
+        if self.optimiser == "sgd":
+            return self.rate if done < 0.5 else self.rate / 40
+        return self.rate * min(done / 0.05 + 0.02, 0.5 + 0.5 * math.cos(math.pi * done))
+
+    @property
+    def realigning_passes(self) -> set[int]:
+        """Those after which the net aligns the data afresh."""
+        n_stretches = self.realignments + 1
+        return {n * self.n_passes // n_stretches for n in range(1, n_stretches)} - {0}
+
+
+PRESETS = {
+    "default": Settings(),
+    # Dahl et al.'s net and schedule, but narrower than their 2,048 units.
+    "dahl": Settings(
+        n_layers=3,
+        n_units=512,
+        context=5,
+        time_delay=False,
+        activation="sigmoid",
+        dropout=0.0,
+        perturbs=False,
+        n_passes=12,
+        rate=0.08,
+        optimiser="sgd",
+        piece_frames=1,
+        batch_frames=256,
+        realignments=0,
+        input="same",
+    ),
+}
+PRETRAINING = PRESETS["dahl"]._replace(n_passes=3, rate=0.4)

@@ -1,0 +1,110 @@
+"""A neural net that predicts a frame's state from the frames around it, run with NumPy alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.errors import InputError
+from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.model.kinds import ParameterKind
+
+BLOCK_FRAMES = 2048  # at a time, so that a long recording needs no long activations
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "relu": lambda x: np.maximum(x, 0, out=x),
+    "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
+}
+
+
+class Layer(NamedTuple):
+    """An affine map of an odd number of frames, `dilation` apart and centred on its output."""
+
+    weight: Floats  # (n_taps, n_inputs, n_outputs)
+    bias: Floats
+    dilation: int = 1
+
+    @property
+    def reach(self) -> int:
+        return len(self.weight) // 2 * self.dilation
+
+    def __call__(self, inputs: Floats) -> Floats:
+        """The outputs are `reach` frames shorter at each end."""
+        n_outputs = len(inputs) - 2 * self.reach
+        starts = range(0, 2 * self.reach + 1, self.dilation)
+        spliced = np.hstack([inputs[start : start + n_outputs] for start in starts])
+        return spliced @ self.weight.reshape(-1, len(self.bias)) + self.bias
+
+
+class NeuralNet(NamedTuple):
+    """A time-delay net. With one tap in every layer but the first, it is a plain deep one."""
+
+    mean: Floats  # the input is (frame - mean) * scale
+    scale: Floats
+    layers: tuple[Layer, ...]
+    activation: str
+    skips: bool  # each hidden layer after the first adds its input to its output
+
+    @property
+    def reach(self) -> int:
+        return sum(layer.reach for layer in self.layers)
+
+    def log_posteriors(self, frames: Floats) -> Floats:
+        return in_blocks(self._block, frames, self.reach, len(self.layers[-1].bias))
+
+    def _block(self, frames: Floats) -> Floats:
+        values = (frames - self.mean) * self.scale
+        for number, layer in enumerate(self.layers[:-1]):
+            outputs = ACTIVATIONS[self.activation](layer(values))
+            if self.skips and number:
+                outputs += values[layer.reach : len(values) - layer.reach]
+            values = outputs
+        logits = self.layers[-1](values)
+        logits -= logits.max(axis=1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+
+def in_blocks(
+    function: Callable[[Floats], Floats], frames: Floats, reach: int, width: int
+) -> Floats:
+    """Apply a function that needs `reach` more frames on each side. The end frames repeat."""
+    result = np.empty((len(frames), width), np.float32)
+    for start in range(0, len(frames), BLOCK_FRAMES):
+        end = min(start + BLOCK_FRAMES, len(frames))
+        result[start:end] = function(frames.take(range(start - reach, end + reach), 0, mode="clip"))
+    return result
+
+
+class NetInput(NamedTuple):
+    """The frames that a net takes, and the config variables that make them."""
+
+    kind: ParameterKind
+    width: int
+    variables: dict[str, str]
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        if (kind.without("CK"), width) != (self.kind.without("CK"), self.width):
+            raise InputError(
+                f"{name} has {width} values a frame of kind {kind}, but the net takes {self.width} "
+                f"of kind {self.kind}; give it files like those that it was trained on"
+            )
+
+
+class Hybrid(NamedTuple):
+    """A net whose outputs stand in for the Gaussians of one model set."""
+
+    net: NeuralNet
+    input: NetInput
+    log_priors: Floats  # of the net's classes
+    state_class: Indices
+
+    def scores(self, frames: Floats) -> Floats:
+        return scaled_likelihoods(
+            self.net.log_posteriors(frames), self.log_priors, self.state_class
+        )
+
+
+def scaled_likelihoods(log_posteriors: Floats, log_priors: Floats, state_class: Indices) -> Floats:
+    """By Bayes' rule: each state's log likelihood, less a term that all states share."""
+    return (log_posteriors - log_priors).take(state_class, axis=1)

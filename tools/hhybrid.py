@@ -1,0 +1,161 @@
+"""HHybrid: neural nets that stand in for a model set's Gaussians."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+
+from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.corpus.tasks import file_tasks
+from pyhmmk.errors import InputError, require_extra, suggestion
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.features.net_input import with_front_end
+from pyhmmk.formats.feature_file import Features, write_features
+from pyhmmk.formats.numpy_files import write_npy
+from pyhmmk.formats.scorer_files import read_scorer
+from pyhmmk.formats.script import parse_entry
+from pyhmmk.formats.tables import write_table
+from pyhmmk.hybrid.settings import PRESETS
+from pyhmmk.hybrid.targets import state_names
+from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.model.neural_net import Hybrid
+
+from .cli.label_options import LABEL_OPTIONS
+from .cli.model_options import BINARY, LOADING, OUTPUT_FOLDER, load_listed_models
+from .cli.options import Option, UsageError, at_most, one_of, positive, real, refuse_given, whole
+from .cli.outputs import check_output_folder, check_scorer_output, result_paths
+from .cli.progress import progress
+from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.tool import INCOMPLETE, Call, Tool
+from .cli.transcribed import load_transcribed
+
+SHAPE = (
+    Option("--units n", "n_units", "of each hidden layer", (at_most(16384),)),
+    Option("--context n", "context", "frames on each side for the first layer", (at_most(50, 0),)),
+    Option(
+        "--input fbank|same",
+        "input",
+        "for recordings: 40 filterbank channels, or the features of -C",
+        (one_of("fbank", "same"),),
+    ),
+)
+DEVICE = Option("--device name", "device", "PyTorch's, such as cuda", (str,), "cpu")
+DESCENT = (
+    Option("-o file", "output", "the net or stack to write", (str,)),
+    Option("--layers n", "n_layers", "hidden layers", (at_most(50),)),
+    Option("-i n", "n_passes", "passes over the data (pretrain: for each layer)", (at_most(9999),)),
+    Option("--rate x", "rate", "the largest step size", (positive,)),
+    Option("--seed n", "seed", "for the first weights and the data's order (default: 0)", (whole,)),
+    DEVICE,
+)
+PRESET = Option(
+    "--preset default|dahl",
+    "preset",
+    "a time-delay ReLU net, or Dahl et al.'s sigmoid one; each has its own sizes and rates",
+    (one_of(*PRESETS),),
+)
+TRAINING = (
+    PRESET,
+    Option("--from stack", "stack", "start the dahl preset from pretrain's output", (str,)),
+    Option(
+        "--targets senones|monophones",
+        "targets",
+        "predict the tied states (the default), or their phones' states",
+        (one_of("senones", "monophones"),),
+    ),
+    Option("--dropout x", "dropout", "share of units to drop", (lambda text: real(text, 0, 0.9),)),
+    Option("--realignments n", "realignments", "times that the net aligns the data", (whole,)),
+    Option("--held-out file", "held_out", "script of files on which to keep the best pass", (str,)),
+    OUTPUT_FOLDER._replace(help="also save the models there, with re-estimated transitions"),
+    BINARY,
+)
+RESULTS = Option("-l folder", "result_folder", "where forward and targets write", (str,))
+MODELS = (*LOADING, *LABEL_OPTIONS)
+# What each action takes beside the standard options, and the argument before its files.
+ACTIONS: dict[str, tuple[Sequence[Option], str]] = {
+    "pretrain": ((*DESCENT, *SHAPE), ""),
+    "train": ((*DESCENT, *SHAPE, *TRAINING, *MODELS), "the model list"),
+    "forward": ((RESULTS,), "the net"),
+    "check": ((DEVICE,), ""),
+    "targets": ((RESULTS, *MODELS), "the model list"),
+}
+OPTIONS = (*DESCENT, *SHAPE, *TRAINING, RESULTS, *MODELS)
+
+
+def forward(call: HtkCall) -> int:
+    path, *words = call.arguments
+    entries = [parse_entry(word) for word in words]
+    tasks, targets = file_tasks(entries), result_paths(entries, call.options.result_folder, "llk")
+    hybrid = read_scorer(path)
+    if not isinstance(hybrid, Hybrid):
+        raise InputError(f"{path} is a scorer from HLargeMargin, not a net from HHybrid train")
+    loader = FeatureLoader(with_front_end(call.config, hybrid.input.variables))
+
+    def write(task: range) -> None:
+        for number in task:
+            frames, period_100ns, kind = loader.load(entries[number])
+            hybrid.input.check(kind, frames.shape[1], entries[number].path)
+            scores = Features(hybrid.scores(frames), period_100ns, ParameterKind("USER"))
+            write_features(targets[number], scores)
+
+    list(progress(ordered_map(write, tasks, call.options.n_threads), len(tasks), "batches"))
+    return 0
+
+
+def targets(call: HtkCall) -> int:
+    folder = call.options.result_folder
+    paths = result_paths(list(map(parse_entry, call.arguments[1:])), folder, "npy")
+    models = load_listed_models(call, call.arguments[0])
+    data, _ = load_transcribed(call, models)
+    for origin, reference in zip(data.corpus.origins, data.references, strict=True):
+        write_npy(paths[origin.number], reference.states)
+    rows = [("column", "state"), *enumerate(state_names(models))]
+    write_table(os.path.join(folder, "states.tsv"), rows)
+    return INCOMPLETE if data.corpus.n_skipped else 0
+
+
+def run(plain_call: Call) -> int:
+    call = start(plain_call)
+    action, *arguments = call.arguments or [""]
+    if action not in ACTIONS:
+        raise UsageError(f"start with one of {', '.join(ACTIONS)}{suggestion(action, ACTIONS)}")
+    call, given, (own, first) = call._replace(arguments=arguments), call.options, ACTIONS[action]
+    refuse_given(given, [option for option in OPTIONS if option not in own], f"to {action}")
+    if action == "check":
+        return _with_torch().check(call)
+    if len(arguments) <= bool(first):
+        raise UsageError(f"{action} needs {first}{' and then ' * bool(first)}the data files or -S")
+    if RESULTS in own:
+        if not given.result_folder:
+            raise UsageError(f"{action} needs -l FOLDER")
+        check_output_folder(given.result_folder)
+        return (forward if action == "forward" else targets)(call)
+    if not given.output:
+        raise UsageError(f"{action} needs -o FILE")
+    if given.stack:
+        refuse_given(given, [PRESET, *SHAPE], "with --from, whose stack decides it")
+    check_scorer_output(given.output, given.stack)
+    return getattr(_with_torch(), action)(call)
+
+
+def _with_torch() -> ModuleType:
+    require_extra("torch", "dnn", "training a net needs PyTorch")
+    return import_module(".cli.hybrid_training", __package__)
+
+
+TOOL = Tool(
+    "HHybrid",
+    "ACTION ...",
+    "Train and run a neural net that replaces the Gaussians of a set of HMMs.\n\n"
+    "  pretrain FILES...          a stack of RBMs\n"
+    "  train hmmList FILES...     a net, on the states that the models align with the labels\n"
+    "  forward NET FILES...       write the states' scaled log likelihoods, for HVite --scores\n"
+    "  targets hmmList FILES...   write each frame's state, for training a net elsewhere\n"
+    "  check                      say whether PyTorch can use the device",
+    "HHybrid train -C code.cfg -I tri.mlf -S audio.scp -H tri/hmmdefs -o net.safetensors list\n"
+    "HVite --scorer net.safetensors -s 4 -H tri/hmmdefs -w bigram.slf -i rec.mlf dict list new.wav",
+    (*OPTIONS, SOURCE_FORMAT, *STANDARD, THREADS),
+    run,
+)
