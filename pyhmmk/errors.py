@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 MOST_LISTED = 20
+_COLLECTED = ContextVar[list[str] | None]("collected warnings", default=None)
 
 
 class InputError(ValueError):
@@ -17,7 +20,21 @@ class InputWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+    if (collected := _COLLECTED.get()) is None:
+        warnings.warn(message, InputWarning, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings from being shown. `catch_warnings` would take every thread's."""
+    collected: list[str] = []
+    token = _COLLECTED.set(collected)
+    try:
+        yield collected
+    finally:
+        _COLLECTED.reset(token)
 
 
 def require_extra(module: str, extra: str, need: str) -> None:

@@ -15,7 +15,7 @@ from pyhmmk.formats.script import parse_entry
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import Option, UsageError, count, non_negative, one_of, real
 from .cli.progress import progress
-from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 
 TRACE_FILES, TRACE_KINDS = 1, 2
@@ -44,6 +44,7 @@ OPTIONS = (
     *LABEL_OPTIONS,
     *STANDARD,
     THREADS,
+    SCHEDULER,
 )
 
 
@@ -59,7 +60,7 @@ def run(call: Call) -> None:
         if not given.target_labels and config.text("TARGETLABEL", "HTK").upper() != "HTK":
             raise config.invalid("TARGETLABEL", "a supported format (HTK)")
         finder.check(entry.logical for job in jobs for entry in job.sources)
-    results = ordered_map(copier.copy, jobs, 1 if check_jobs(jobs) else given.n_threads)
+    results = ordered_map(copier.copy, jobs, 1 if check_jobs(jobs) else htk.workers)
     labelled = []
     for job, copied in zip(jobs, progress(results, len(jobs), "files"), strict=True):
         if htk.trace & TRACE_KINDS:

@@ -39,7 +39,7 @@ from .cli.sample_options import (
     warn_of_overlap,
 )
 from .cli.sequence_training import SEQUENCE_CRITERIA, SEQUENCE_OPTIONS, start_sequence_training
-from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
 
 DEFAULTS = Settings()
@@ -126,6 +126,7 @@ OPTIONS = (
     *LABEL_OPTIONS,
     *STANDARD,
     THREADS,
+    SCHEDULER,
 )
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Sequence
 
-from pyhmmk.corpus.parallel import ordered_map, tree_reduce
+from pyhmmk.corpus.parallel import map_reduce, tree_reduce
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.errors import InputError, listing, warn
@@ -16,7 +17,7 @@ from pyhmmk.formats.script import parse_entry
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.model.statistics import PassTotals
-from pyhmmk.train.embedded import EmbeddedPass, data_variance, update_frequent
+from pyhmmk.train.embedded import EmbeddedPass, Outcome, data_variance, update_frequent
 from pyhmmk.train.floors import htk_floors
 from pyhmmk.train.ml_update import MlUpdate
 
@@ -24,7 +25,7 @@ from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.model_options import HTK_FLOOR_OPTIONS, LOADING, SAVING, load_listed_models, save
 from .cli.options import Option, UsageError, letters, positive, whole
 from .cli.progress import progress
-from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
 
@@ -49,6 +50,7 @@ OPTIONS = (
     *LABEL_OPTIONS,
     *STANDARD,
     THREADS,
+    SCHEDULER,
     *FAILURE_OPTIONS,
 )
 ADAPTATION = dict.fromkeys(("-a", "-h", "-l", "-z", "-E", "-J", "-K"), "speaker adaptation")
@@ -106,22 +108,22 @@ def _gathered(
     ]
     tally = Tally(call, len(entries), "were used")
 
-    def parts() -> Iterator[PassTotals]:
-        results = ordered_map(job, work, call.options.n_threads)
-        for (own, _), (totals, outcomes) in zip(
-            work, progress(results, len(work), "batches"), strict=True
-        ):
-            for entry, outcome in zip(own, outcomes, strict=True):
-                if call.trace & 1:
-                    paths = entry.logical, finder.label_name(entry.logical)
-                    print(" Processing Data: {}; Label {}".format(*map(os.path.basename, paths)))
-                if isinstance(outcome, NoPathError):
-                    tally.fail(entry.logical, outcome)
-                else:
-                    call.report(f" Utterance prob per frame = {outcome:e}")
-            yield totals
+    waiting = iter(progress(entries, len(entries), "files"))
 
-    return tree_reduce(PassTotals.add, parts()), tally.finish()
+    def report(outcomes: list[Outcome]) -> None:
+        for outcome, entry in zip(outcomes, waiting, strict=False):
+            if call.trace & 1:
+                paths = entry.logical, finder.label_name(entry.logical)
+                print(" Processing Data: {}; Label {}".format(*map(os.path.basename, paths)))
+            if isinstance(outcome, NoPathError):
+                tally.fail(entry.logical, outcome)
+            elif call.trace & 1:
+                print(f" Utterance prob per frame = {outcome:e}")
+        sys.stdout.flush()
+
+    totals = map_reduce(job, PassTotals.add, work, call.workers, report)
+    next(waiting, None)  # ends the progress bar
+    return totals, tally.finish()
 
 
 def _merged(paths: Sequence[str], models: ModelSet) -> PassTotals:

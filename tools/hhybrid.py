@@ -110,9 +110,9 @@ def targets(call: HtkCall) -> int:
     models = load_listed_models(call, call.arguments[0])
     data, _ = load_transcribed(call, models)
     for origin, reference in zip(data.corpus.origins, data.references, strict=True):
-        write_npy(paths[origin.number], reference.states)
-    rows = [("column", "state"), *enumerate(state_names(models))]
-    write_table(os.path.join(folder, "states.tsv"), rows)
+        write_npy(paths[origin.number], reference.states.astype("int32"))
+    names = enumerate(state_names(models))
+    write_table(os.path.join(folder, "states.tsv"), [("column", "state"), *names])
     return INCOMPLETE if data.corpus.n_skipped else 0
 
 

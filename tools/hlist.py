@@ -36,7 +36,7 @@ OPTIONS = (
 
 
 def run(call: Call) -> None:
-    given, files, config, trace = start(call)
+    given, files, config, trace, _ = start(call)
     given.trace = trace
     if not files:
         raise UsageError("expected a file to list")

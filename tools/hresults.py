@@ -61,7 +61,7 @@ class Scoring:
     """One run. HTK prints its heading late, naming only the files read by then, and so do we."""
 
     def __init__(self, call: HtkCall) -> None:
-        self.options, arguments, config, self.trace = call
+        self.options, arguments, config, self.trace, _ = call
         options = self.options
         if len(arguments) < 2:
             raise UsageError("a label list and at least one file of results are needed")

@@ -32,7 +32,7 @@ from .cli.model_options import BINARY, LOADING, load_listed_models
 from .cli.options import Option, UsageError, count, letters, non_negative, real, whole
 from .cli.progress import progress
 from .cli.result_options import RESULT_OPTIONS, write_results
-from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
 
@@ -89,6 +89,7 @@ OPTIONS = (
     *LABEL_OPTIONS,
     *STANDARD,
     THREADS,
+    SCHEDULER,
     *FAILURE_OPTIONS,
 )
 REFUSED = {
@@ -146,7 +147,7 @@ def run(raw_call: Call) -> int:
 
     def transcriptions() -> Iterator[tuple[str, Transcription]]:
         work = [[(entries[number], sources[number]) for number in task] for task in tasks]
-        results = (result for own in ordered_map(job, work, given.n_threads) for result in own)
+        results = (result for own in ordered_map(job, work, call.workers) for result in own)
         for entry, result in zip(entries, progress(results, len(entries), "files"), strict=True):
             call.report(f"{'Aligning ' if given.aligns else ''}File: {entry.logical}")
             if isinstance(result, NoPathError):

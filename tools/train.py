@@ -84,7 +84,7 @@ def run(call: Call) -> None:
             Request(*shape, given.criterion, Settings(max_iterations=given.max_iterations)),
             dataset.groups,
             kind=preparation.kind,
-            n_threads=given.n_threads,
+            workers=given.n_threads,
             progress=progress,
         )
     trained = trained._replace(front_end=preparation.to_dict())

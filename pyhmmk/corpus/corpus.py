@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyhmmk.corpus.parallel import ordered_map, tree_reduce
+from pyhmmk.corpus.parallel import Workers, map_reduce, ordered_map
 from pyhmmk.errors import listing, warn
 from pyhmmk.model.arrays import Floats, Mask, Offsets
 from pyhmmk.model.kinds import ParameterKind
 
 BATCH_FRAMES = 16_384  # a few milliseconds of work, which hides the cost of a Python call
 Result = TypeVar("Result")
+Column = Sequence[Any] | NDArray[Any]  # something for each sequence
 
 
 class Batch(NamedTuple):
@@ -58,6 +60,10 @@ class Part(NamedTuple):
     starts: Offsets
     rows: slice
 
+    def read(self, lengths: Offsets) -> Batch:
+        frames = self.frames if isinstance(self.frames, np.ndarray) else self.frames.read()
+        return Batch(frames, self.starts, lengths, self.rows)
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
@@ -68,7 +74,7 @@ class Corpus:
     labels: Sequence[str]  # "" where a sequence has none
     lengths: Offsets
     parts: Sequence[Part]
-    n_threads: int | None = None
+    workers: Workers = None
     n_skipped: int = 0  # sequences that were reported as unusable and left out
 
     @classmethod
@@ -77,7 +83,7 @@ class Corpus:
         sequences: Sequence[Floats],
         labels: Sequence[str] | None = None,
         kind: ParameterKind | None = None,
-        n_threads: int | None = None,
+        workers: Workers = None,
     ) -> Corpus:
         """Hold (n_frames, width) arrays, which the caller has checked, in memory."""
         lengths = np.array([len(frames) for frames in sequences], np.int64)
@@ -96,7 +102,7 @@ class Corpus:
             [""] * len(lengths) if labels is None else labels,
             lengths,
             parts,
-            n_threads,
+            workers,
         )
 
     def __len__(self) -> int:
@@ -127,23 +133,43 @@ class Corpus:
         warn(f"skipped {unusable.sum()} of {len(self)} sequences ({reason}): {names}")
         return replace(self.subset(~unusable), n_skipped=self.n_skipped + int(unusable.sum()))
 
-    def on_threads(self, n_threads: int) -> Corpus:
-        return replace(self, n_threads=n_threads)
-
     def batches(self) -> Iterator[Batch]:
         return map(self.read, self.parts)
 
-    def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
-        return ordered_map(lambda part: function(self.read(part)), self.parts, self.n_threads)
+    def map(self, function: Callable[..., Result], *columns: Column) -> Iterator[Result]:
+        """The function gets a batch, and its own rows of each column."""
+        return ordered_map(lambda task: task.run(function), self._tasks(columns), self.workers)
 
     def map_reduce(
-        self, function: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+        self,
+        function: Callable[..., Result],
+        merge: Callable[[Result, Result], Result],
+        *columns: Column,
     ) -> Result:
-        return tree_reduce(merge, self.map(function))
+        tasks = self._tasks(columns)
+        return map_reduce(
+            lambda task: (task.run(function), None), merge, tasks, self.workers, lambda _: None
+        )
 
     def read(self, part: Part) -> Batch:
-        frames = part.frames if isinstance(part.frames, np.ndarray) else part.frames.read()
-        return Batch(frames, part.starts, self.lengths[part.rows], part.rows)
+        return part.read(self.lengths[part.rows])
+
+    def _tasks(self, columns: Sequence[Column]) -> list[_Task]:
+        return [
+            _Task(part, self.lengths[part.rows], [column[part.rows] for column in columns])
+            for part in self.parts
+        ]
+
+
+class _Task(NamedTuple):
+    """All that a worker on another machine needs to know of a corpus."""
+
+    part: Part
+    lengths: Offsets
+    columns: list[Column]
+
+    def run(self, function: Callable[..., Result]) -> Result:
+        return function(self.part.read(self.lengths), *self.columns)
 
 
 def joined_part(sequences: Sequence[Floats], first_row: int) -> Part:

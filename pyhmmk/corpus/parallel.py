@@ -1,15 +1,20 @@
-"""The one map-reduce. Results have the same bits for every number of threads."""
+"""The one map-reduce. Results have the same bits on any number of threads, and on a cluster."""
 
 from __future__ import annotations
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from pyhmmk.errors import InputError
 
+if TYPE_CHECKING:
+    from pyhmmk.corpus.cluster import Cluster
+
+Workers: TypeAlias = "int | Cluster | None"  # threads; None for the default number
 Item = TypeVar("Item")
+Note = TypeVar("Note")
 Result = TypeVar("Result")
 
 
@@ -22,11 +27,27 @@ def default_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def is_cluster(workers: Workers) -> bool:
+    return not isinstance(workers, int | None)
+
+
+def workers_of(client: Any, n_threads: int | None, folder: str | None = None) -> Workers:
+    """For Python's `client=` arguments. `Cluster` describes the folder."""
+    if client is None:
+        return n_threads
+    from pyhmmk.corpus.cluster import Cluster
+
+    return Cluster(client, folder)
+
+
 def ordered_map(
-    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int | None = None
+    function: Callable[[Item], Result], items: Sequence[Item], workers: Workers = None
 ) -> Iterator[Result]:
-    """Like `map`, on threads, running only a little ahead of the consumer to bound memory."""
-    n_threads = min(n_threads or default_threads(), len(items))
+    """Like `map`, but running only a little ahead of the consumer, to bound memory."""
+    if not isinstance(workers, int | None):
+        yield from workers.map(function, items)
+        return
+    n_threads = min(workers or default_threads(), len(items))
     if n_threads <= 1:
         yield from map(function, items)
         return
@@ -43,6 +64,32 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_reduce(
+    function: Callable[[Item], tuple[Result, Note]],
+    merge: Callable[[Result, Result], Result],
+    items: Sequence[Item],
+    workers: Workers,
+    take_note: Callable[[Note], None],
+) -> Result:
+    """Each item gives a result to merge, and a small note that the caller gets in order."""
+    if not isinstance(workers, int | None):
+        return workers.map_reduce(function, merge, items, take_note)
+    return noted_total(merge, ordered_map(function, items, workers), take_note)
+
+
+def noted_total(
+    merge: Callable[[Result, Result], Result],
+    pairs: Iterable[tuple[Result, Note]],
+    take_note: Callable[[Note], None],
+) -> Result:
+    def results() -> Iterator[Result]:
+        for result, note in pairs:
+            take_note(note)
+            yield result
+
+    return tree_reduce(merge, results())
 
 
 def tree_reduce(merge: Callable[[Result, Result], Result], results: Iterable[Result]) -> Result:

@@ -10,16 +10,15 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus, Origin, Part, joined_part
 from pyhmmk.corpus.label_finder import LabelFinder, MissingLabelsError
-from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.corpus.parallel import Workers, is_cluster, ordered_map
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import ParameterKind
 
-CACHE_BYTES = 256 << 20  # frames past this are read again on every pass
+CACHE_BYTES = 192 << 20  # frames past this are read again on every pass
 FILES_PER_TASK = 32
 # Frames need a whole window, so they end a little before the recording and its labels do.
 MOST_FRAMES_PAST_END = 5
@@ -48,12 +47,21 @@ class Reread(NamedTuple):
         return np.concatenate([files[entry][first:end] for entry, first, end in self.cuts])
 
 
+class Loaded(NamedTuple):
+    """A file. From a cluster, whose workers read it again as needed, its frames have no columns."""
+
+    frames: Floats
+    width: int
+    period_100ns: int
+    kind: ParameterKind
+
+
 def load_samples(
     entries: Sequence[ScriptEntry],
     loader: FeatureLoader,
     finder: LabelFinder | None = None,
     label: str | None = None,
-    n_threads: int | None = None,
+    workers: Workers = None,
     *,
     ignored: Collection[str] = (),
     cache_bytes: int = CACHE_BYTES,
@@ -65,6 +73,8 @@ def load_samples(
     if not entries:
         raise InputError("no data files were given; name them, or list them in a file with -S")
     wanted = _wanted_labels(entries, finder, label, ignored)
+    if is_cluster(workers):
+        cache_bytes = -1
     parts: list[Part] = []
     origins: list[Origin] = []
     labels: list[str] = []
@@ -85,7 +95,7 @@ def load_samples(
 
     numbers = [number for number, chosen in enumerate(wanted) if chosen]
     for number, features in zip(
-        numbers, read_alike([entries[n] for n in numbers], loader, n_threads), strict=True
+        numbers, _read_alike([entries[n] for n in numbers], loader, workers), strict=True
     ):
         last_time = wanted[number][-1].end or math.inf
         if label is None and last_time < LEAST_COVER * len(features.frames) * features.period_100ns:
@@ -116,35 +126,39 @@ def load_samples(
         warn(f"skipped {len(skipped)} that are empty or past their file's end: {listing(skipped)}")
     return Corpus(
         features.kind,
-        features.frames.shape[1],
+        features.width,
         features.period_100ns,
         origins,
         labels,
         np.array(lengths, np.int64),
         parts,
-        n_threads,
+        workers,
         len(skipped),
     )
 
 
-def read_alike(
-    entries: Sequence[ScriptEntry], loader: FeatureLoader, n_threads: int | None
-) -> Iterator[Features]:
+def _read_alike(
+    entries: Sequence[ScriptEntry], loader: FeatureLoader, workers: Workers
+) -> Iterator[Loaded]:
     """Files of one kind and width. All that are not, or cannot be read, are named at the end."""
 
-    def attempt(entry: ScriptEntry) -> Features | str:
+    is_remote = is_cluster(workers)
+
+    def attempt(entry: ScriptEntry) -> Loaded | str:
         try:
-            features = loader.load(entry)
+            frames, period_100ns, kind = loader.load(entry)
         except InputError as error:
             return str(error)
         except OSError as error:
+            if is_remote:
+                raise  # the cluster says which worker it was
             return f"{error.filename or entry.path}: {error.strerror}"
-        if features.kind.base == "WAVEFORM":
+        if kind.base == "WAVEFORM":
             return f"{entry.path} is audio; code it with HCopy, or set TARGETKIND with -C"
-        return features
+        return Loaded(frames[:, :0] if is_remote else frames, frames.shape[1], period_100ns, kind)
 
     tasks = [entries[at : at + FILES_PER_TASK] for at in range(0, len(entries), FILES_PER_TASK)]
-    results = ordered_map(lambda task: [(e.path, attempt(e)) for e in task], tasks, n_threads)
+    results = ordered_map(lambda task: [(e.path, attempt(e)) for e in task], tasks, workers)
     faults: dict[str, None] = {}
     by_shape: dict[tuple[ParameterKind, int], list[str]] = {}
     by_period: dict[int, str] = {}
@@ -152,7 +166,7 @@ def read_alike(
         if isinstance(features, str):
             faults[features] = None
             continue
-        by_shape.setdefault((features.kind, features.frames.shape[1]), []).append(path)
+        by_shape.setdefault((features.kind, features.width), []).append(path)
         by_period.setdefault(features.period_100ns, path)
         if not faults and len(by_shape) == 1:
             yield features
@@ -209,7 +223,7 @@ def _wanted_labels(
     return wanted
 
 
-def _frame_range(segment: Label, features: Features) -> tuple[int, int]:
+def _frame_range(segment: Label, features: Loaded) -> tuple[int, int]:
     n_frames = len(features.frames)
     if segment.start is None or segment.end is None:
         return 0, n_frames

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.errors import InputError, listing, suggestion
-from pyhmmk.graph.engine import Engine, check_fit
+from pyhmmk.graph.engine import Chains, check_fit
 from pyhmmk.graph.scorer import log
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Indices
@@ -42,22 +42,21 @@ class Rivals:
     """A classifier's models, compiled to be scored side by side."""
 
     def __init__(self, classifier: Classifier, viterbi: bool) -> None:
-        self.engine = Engine(classifier.models)
-        self.graphs = [self.engine.chain([hmm]) for hmm in classifier.models.logical.values()]
+        self.chains = Chains(classifier.models, list(classifier.models.logical.values()))
         self.log_priors = log(classifier.priors)
         self.viterbi = viterbi
-        # All classes must see the same frames, or their scores could not be compared.
-        self.min_frames = max(graph.min_frames or 0 for graph in self.graphs)
 
     def trellis(self) -> Trellis:
-        return Trellis(self.engine.scorer, viterbi=self.viterbi, min_frames=self.min_frames)
+        # All classes must see the same frames, or their scores could not be compared.
+        chains = self.chains
+        return Trellis(chains.engine.scorer, viterbi=self.viterbi, min_frames=chains.min_frames)
 
     def scores(self, batch: Batch) -> Doubles:
         """Where no model can produce a sequence, the priors alone decide."""
-        n_sequences, n_classes = len(batch.starts), len(self.graphs)
+        n_sequences, n_classes = len(batch.starts), len(self.log_priors)
         scores = self.trellis().run(
-            self.graphs,
-            self.engine.arranged(batch.frames),
+            self.chains.graphs,
+            self.chains.engine.arranged(batch.frames),
             np.repeat(batch.starts, n_classes),
             np.repeat(batch.lengths, n_classes),
             np.tile(np.arange(n_classes), n_sequences),

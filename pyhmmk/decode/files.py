@@ -16,6 +16,7 @@ from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.word_graph import Weights
+from pyhmmk.kernels.rebuilt import Rebuilt
 from pyhmmk.model.words import WordNetwork
 
 # A file's own network: its words, or the path of its lattice. None where all share one.
@@ -30,7 +31,7 @@ class Result(NamedTuple):
     mean_active: float  # states a frame
 
 
-class DecodingJob:
+class DecodingJob(Rebuilt):
     """The job of one task: a result, or the reason why there is none, for each of some files."""
 
     def __init__(

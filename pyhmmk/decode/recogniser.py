@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyhmmk.corpus.parallel import ordered_map, workers_of
 from pyhmmk.corpus.sequences import check_sequences
+from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.decode.files import DecodingJob
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.traceback import SearchNetwork, Traceback
@@ -22,11 +27,12 @@ from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.models.files import load_models, read_model_list
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
-from pyhmmk.graph.beams import Beams
+from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.stand_ins import NetAcoustics, load_scorer
 from pyhmmk.graph.word_graph import Weights
+from pyhmmk.kernels.rebuilt import Rebuilt
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
@@ -36,7 +42,7 @@ from pyhmmk.model.words import WordNetwork
 WIDENING = Beams(300, 0, 1e9, factor=8)
 
 
-class Recogniser:
+class Recogniser(Rebuilt):
     """A model set and a dictionary. Threads may share one.
 
     `data` is a (frames, dimensions) array of the models' kind, or the path of a feature file or a
@@ -102,6 +108,28 @@ class Recogniser:
     ) -> Hypothesis:
         return self._search(data, network, beam).best()
 
+    def recognise_files(
+        self,
+        paths: Iterable[PathLike],
+        network: WordNetwork | PathLike,
+        language_scale: float = 1.0,
+        word_penalty: float = 0.0,
+        *,
+        beam: float | None = None,
+        client: Any = None,
+    ) -> Iterator[Hypothesis]:
+        """In order, on all CPUs or on the workers of a `distributed.Client`."""
+        entries = [ScriptEntry(os.fspath(path), os.fspath(path)) for path in paths]
+        words = network if isinstance(network, WordNetwork) else read_network(network)
+        weights = Weights(language_scale, word_penalty)
+        job = DecodingJob(self._decoder, self._loader, words, weights, _pruning(beam), "states")
+        work = [[(entries[number], None) for number in task] for task in file_tasks(entries)]
+        results = chain.from_iterable(ordered_map(job, work, workers_of(client, None, os.getcwd())))
+        for entry, result in zip(entries, results, strict=True):
+            if isinstance(result, NoPathError):
+                raise NoPathError(f"{entry.path}: {result}")
+            yield result.hypotheses[0]
+
     def n_best(
         self,
         data: ArrayLike | PathLike,
@@ -117,8 +145,7 @@ class Recogniser:
     def _search(
         self, data: ArrayLike | PathLike, network: SearchNetwork, beam: float | None
     ) -> Traceback:
-        pruning = Pruning(WIDENING if beam is None else Beams(beam or math.inf))
-        return self._decoder.search(self._frames(data), network, pruning)
+        return self._decoder.search(self._frames(data), network, _pruning(beam))
 
     def _frames(self, data: ArrayLike | PathLike) -> Floats:
         if isinstance(data, str | os.PathLike):
@@ -129,3 +156,7 @@ class Recogniser:
         (given,) = check_sequences([data])
         self._decoder.acoustics.check(self._kind, given.shape[1], "the array")
         return given.astype(np.float32, copy=False)
+
+
+def _pruning(beam: float | None) -> Pruning:
+    return Pruning(WIDENING if beam is None else Beams(beam or math.inf))

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from pyhmmk.corpus.columns import Columns
 from pyhmmk.corpus.datasets import read_dataset
+from pyhmmk.corpus.parallel import workers_of
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.sequences import check_sequences, column_names
 from pyhmmk.decode.classify import log_sum_exp
@@ -114,10 +115,13 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y: ArrayLike,
         groups: ArrayLike | None = None,
         lengths: ArrayLike | None = None,
+        *,
+        client: Any = None,
     ) -> Self:
         """X is a list of (frames, dimensions) arrays or, with `lengths`, those arrays stacked.
 
         `groups` names each sequence's speaker or writer, who are then held out whole.
+        With a `distributed.Client`, its workers make the passes over the data.
         """
         if isinstance(X, Iterator):
             X = list(X)
@@ -133,7 +137,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._request(sorted(set(labels.tolist())), has_groups=groups is not None),
             None if held_together is None else held_together.tolist(),
             kind=ParameterKind.parse(self.kind),
-            n_threads=self._n_threads,
+            workers=workers_of(client, self._n_threads),
         )
         if (
             names

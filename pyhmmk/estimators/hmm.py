@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.corpus.moments import moments
+from pyhmmk.corpus.parallel import workers_of
 from pyhmmk.corpus.sequences import check_sequences
 from pyhmmk.decode.states import state_path, state_posteriors
 from pyhmmk.errors import InputError, listing
@@ -97,13 +98,18 @@ class HMM(BaseEstimator):  # type: ignore[misc]
         self.kind = kind
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: None = None, *, lengths: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: None = None, *, lengths: ArrayLike | None = None, client: Any = None
+    ) -> Self:
+        """With a `distributed.Client`, its workers make the passes of Baum-Welch."""
         self._check_parameters(y)
         X = _listed(X, lengths, self.symbols is not None)[0]
         symbols = None if self.symbols is None else alphabet(self.symbols, X, lengths)
         sequences = _frames(X, lengths, symbols, None)
         kind = ParameterKind.parse(self.kind if symbols is None else "DISCRETE")
-        corpus = Corpus.from_arrays(sequences, kind=kind, n_threads=self._n_threads)
+        corpus = Corpus.from_arrays(
+            sequences, kind=kind, workers=workers_of(client, self._n_threads)
+        )
         sizes = {NAME: (self.n_states, self.n_mix if symbols is None else len(symbols))}
         models = prototypes(sizes, kind, [corpus.width], self.topology, self.covariance)
         hmms, update = np.zeros(len(corpus), np.int32), self._update(models, corpus)
@@ -134,7 +140,7 @@ class HMM(BaseEstimator):  # type: ignore[misc]
         self, X: Any, lengths: ArrayLike | None = None, *, viterbi: bool = False
     ) -> Doubles:
         """Each sequence's log likelihood, over all paths or along the best."""
-        corpus = Corpus.from_arrays(self._read(X, lengths)[0], n_threads=self._n_threads)
+        corpus = Corpus.from_arrays(self._read(X, lengths)[0], workers=self._n_threads)
         engine = Engine(self.models_)
         graph = engine.chain([0])
 

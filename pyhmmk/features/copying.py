@@ -83,19 +83,23 @@ class Copier:
 
 
 def check_jobs(jobs: Sequence[Job]) -> bool:
-    """Refuse missing sources and endangered recordings. Returns whether the order matters."""
-    first_users: dict[object, int] = {}
+    """Refuse missing sources and endangered recordings.
+
+    Returns whether a target is also another file of the jobs, so each must run once and in order.
+    """
+    used: set[object] = set()
     targets: set[object] = set()
     missing, recordings, is_ordered = [], [], False
-    for number, job in enumerate(jobs):
+    for job in jobs:
         for entry in job.sources:
             source = _identity(entry.path)
             is_ordered |= source in targets
             if isinstance(source, str) and source not in targets:
                 missing.append(entry.path)
-            first_users.setdefault(source, number)
+            used.add(source)
         target = _identity(job.target)
-        is_ordered |= first_users.setdefault(target, number) != number
+        is_ordered |= target in used
+        used.add(target)
         targets.add(target)
         if os.path.isfile(job.target):
             with open(job.target, "rb") as stream:

@@ -12,6 +12,7 @@ from pyhmmk.features.streams import stream_columns
 from pyhmmk.graph.scorer import log, make_scorer
 from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.graph import Graph, Topologies
+from pyhmmk.kernels.rebuilt import Rebuilt
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.kinds import ParameterKind
@@ -44,7 +45,7 @@ class Acoustics(Protocol):
         """Refuse data that it cannot score."""
 
 
-class Engine:
+class Engine(Rebuilt):
     """Built once per pass over the data, and shared by all threads."""
 
     def __init__(self, models: ModelSet, stored_constants: bool = False) -> None:
@@ -76,6 +77,15 @@ class Engine:
             best_component,
             least_occupancy,
         )
+
+
+class Chains(Rebuilt):
+    """Some HMMs, each as a graph of its own."""
+
+    def __init__(self, models: ModelSet, hmms: Sequence[int]) -> None:
+        self.engine = Engine(models)
+        self.graphs = [self.engine.chain([hmm]) for hmm in hmms]
+        self.min_frames = max(graph.min_frames or 0 for graph in self.graphs)
 
 
 def make_topologies(models: ModelSet, scale: float = 1.0) -> Topologies:

@@ -10,6 +10,7 @@ from pyhmmk.formats.config import Config
 from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.scorer_files import read_scorer
 from pyhmmk.graph.engine import Acoustics, check_fit
+from pyhmmk.kernels.rebuilt import Rebuilt
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.ellipsoids import Ellipsoids
@@ -18,10 +19,9 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import NetInput
 
 
-class LargeMarginAcoustics:
+class LargeMarginAcoustics(Rebuilt):
     def __init__(self, ellipsoids: Ellipsoids, models: ModelSet) -> None:
-        self.ellipsoids, self.models = ellipsoids, models
-        self.scorer = ellipsoids.scorer()
+        self.scorer, self.models = ellipsoids.scorer(), models
 
     def arranged(self, frames: Floats) -> Floats:
         return frames
@@ -30,7 +30,7 @@ class LargeMarginAcoustics:
         check_fit(self.models, kind, width, name)
 
 
-class StoredScores:
+class StoredScores(Rebuilt):
     """Frames that are already the states' log likelihoods."""
 
     def __init__(self, n_states: int) -> None:
@@ -47,7 +47,7 @@ class StoredScores:
             )
 
 
-class NetAcoustics:
+class NetAcoustics(Rebuilt):
     def __init__(
         self, scores: Callable[[Floats], Floats], net_input: NetInput, n_states: int
     ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus
 from pyhmmk.hybrid.settings import Settings
-from pyhmmk.model.arrays import Floats, Indices, Offsets
+from pyhmmk.model.arrays import Doubles, Floats, Integers, Offsets
 from pyhmmk.model.kinds import ParameterKind
 
 POOL_FRAMES = 1 << 19  # about so many are in memory, and shuffled, together
@@ -42,7 +42,7 @@ class Pool:
         self.frames = np.concatenate([sequences[n] for n in order])
         self.kind = corpus.kind
 
-    def joined(self, by_utterance: Sequence[Indices]) -> Indices:
+    def joined(self, by_utterance: Sequence[Integers]) -> Integers:
         return np.concatenate([by_utterance[row] for row in self.utterances])
 
     def n_batches(self, settings: Settings) -> int:
@@ -70,7 +70,7 @@ def _n_channels(kind: ParameterKind, width: int) -> int:
     return width if kind.without("ZCK") == ParameterKind("FBANK") else 0
 
 
-def warped(pieces: Floats, speeds: Floats, kind: ParameterKind) -> Floats:
+def warped(pieces: Floats, speeds: Doubles, kind: ParameterKind) -> Floats:
     """Played faster, a recording's spectrum moves up by the same factor."""
     if not (n_channels := _n_channels(kind, pieces.shape[2])):
         return pieces

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhmmk.graph.rivals import state_phones
-from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.model.arrays import Floats, Indices, Integers
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.train.distributions import transition_rows, with_transitions
 from pyhmmk.train.references import Transcribed
@@ -37,7 +37,7 @@ def state_names(models: ModelSet) -> list[str]:
     return [names[state] for state in range(models.n_states)]
 
 
-def log_priors(alignments: Sequence[Indices], state_class: Indices) -> Floats:
+def log_priors(alignments: Sequence[Integers], state_class: Indices) -> Floats:
     """A class with no frames gets the largest prior, so that dividing by it cannot favour it."""
     counts = np.zeros(state_class.max() + 1)
     for states in alignments:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from pyhmmk.hybrid.descent import Descent, Normaliser, Watcher, named, picked
 from pyhmmk.hybrid.module import Module, as_array
 from pyhmmk.hybrid.settings import Settings
 from pyhmmk.hybrid.targets import log_priors, state_classes, with_counted_transitions
-from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.model.arrays import Floats, Integers
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import Hybrid, NetInput, NeuralNet, in_blocks, scaled_likelihoods
 from pyhmmk.train.distributions import with_transitions
@@ -143,7 +144,7 @@ class Training:
             pairs = zip(data.corpus.origins, data.references, strict=True)
             untimed = {origin.number: list(map(Label, own.labels)) for origin, own in pairs}
             # PyTorch has its own threads.
-            return transcribed(self.models, data.corpus.on_threads(1), untimed, acoustics)
+            return transcribed(self.models, replace(data.corpus, workers=1), untimed, acoustics)
 
         acoustics = NetAcoustics(scores, self.input, self.models.n_states)
         sets, before = list(map(realigned, self.sets)), np.concatenate(self.alignments[0])
@@ -154,7 +155,9 @@ class Training:
 
     def _state(self) -> tuple[Marks, Tensors]:
         marks = {name: getattr(self, name) for name in PROGRESS}
-        tensors = {f"states.{n}": np.concatenate(own) for n, own in enumerate(self.alignments)}
+        tensors: Tensors = {
+            f"states.{n}": np.concatenate(own) for n, own in enumerate(self.alignments)
+        }
         tensors["transitions"] = self.models.flat_transitions
         return marks, tensors | self.best | self.descent.state()
 
@@ -171,5 +174,5 @@ class Training:
 PROGRESS = ("n_pools_done", "best_pass", "least_error")
 
 
-def _split(joined: Indices, like: Sequence[Indices]) -> list[Indices]:
+def _split(joined: Integers, like: Sequence[Integers]) -> list[Integers]:
     return np.split(joined, np.cumsum([len(own) for own in like[:-1]], dtype=int))

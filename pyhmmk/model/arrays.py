@@ -7,6 +7,7 @@ Floats = NDArray[np.float32]  # frames, means and variances
 Doubles = NDArray[np.float64]  # probabilities, scores and statistics
 Indices = NDArray[np.int32]
 Offsets = NDArray[np.int64]  # frame positions and counts
+Integers = NDArray[np.integer]  # of any size
 Mask = NDArray[np.bool_]
 
 LARGEST_VALUE = 1e18  # of a feature: its square must fit in float32

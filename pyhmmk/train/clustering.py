@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.corpus.parallel import Workers, ordered_map
 from pyhmmk.kernels.nearest import beyond_centre, nearest, reassign, spread, tiled
 from pyhmmk.model.arrays import Doubles, Floats, Indices
 
@@ -20,7 +20,7 @@ def cluster(
     min_size: int = 1,
     max_iterations: int = 10,
     tolerance: float = 0.02,
-    n_threads: int | None = 1,
+    workers: Workers = 1,
 ) -> Indices:
     """The cluster, from 0, of each row of `frames`. Too few distinct rows leave some empty.
 
@@ -37,7 +37,7 @@ def cluster(
     tiles = tiled(partition.frames)
     tasks = [tiles[i : i + TILES_PER_TASK] for i in range(0, len(tiles), TILES_PER_TASK)]
     for _ in range(max_iterations):
-        n_moved = partition.refine(tasks, n_threads)
+        n_moved = partition.refine(tasks, workers)
         partition.dissolve_small_clusters()
         partition.fill_empty_clusters()
         if n_moved <= tolerance * len(frames):
@@ -56,11 +56,11 @@ class _Partition:
         self.counts = np.zeros(n_clusters, np.int32)
         self._move(np.zeros(len(frames), np.int32))
 
-    def refine(self, tasks: list[Floats], n_threads: int | None) -> int:
+    def refine(self, tasks: list[Floats], workers: Workers) -> int:
         """One step of Lloyd's algorithm. Returns how many frames moved."""
         used = np.flatnonzero(self.counts).astype(np.int32)
         centres = self._centre(used)
-        winners = list(ordered_map(lambda tiles: nearest(tiles, centres), tasks, n_threads))
+        winners = list(ordered_map(lambda tiles: nearest(tiles, centres), tasks, workers))
         return self._move(used.take(np.concatenate(winners)[: len(self.frames)]))
 
     def dissolve_small_clusters(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import Moments, moments
+from pyhmmk.corpus.parallel import Workers
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.quantise import nearest_nodes
 from pyhmmk.features.streams import stream_columns
@@ -61,7 +62,7 @@ def train_codebook(
     streams = []
     for number, (columns, size) in enumerate(zip(all_columns, sizes, strict=True), 1):
         frames = np.concatenate([b.used_frames().take(columns, axis=1) for b in corpus.batches()])
-        builder = _Builder(settings, data, columns, corpus.n_threads)
+        builder = _Builder(settings, data, columns, corpus.workers)
         nodes, n_used = (builder.tree if settings.is_tree else builder.linear)(frames, size)
         if n_used < size:
             warn(f"stream {number}: the frames fill only {n_used} of the {size} symbols")
@@ -73,9 +74,9 @@ class _Builder:
     """Clusters the frames of one stream."""
 
     def __init__(
-        self, settings: CodebookSettings, data: Moments, columns: Indices, n_threads: int | None
+        self, settings: CodebookSettings, data: Moments, columns: Indices, workers: Workers
     ) -> None:
-        self.settings, self.n_threads = settings, n_threads
+        self.settings, self.workers = settings, workers
         self.mean = data.mean[columns]
         self.floor = GUARD * data.safe_variance[columns]
         spread = data.variance[columns]
@@ -128,7 +129,7 @@ class _Builder:
             min_size=min_size,
             max_iterations=settings.max_iterations,
             tolerance=TOLERANCE,
-            n_threads=self.n_threads,
+            workers=self.workers,
         )
         # Number the clusters without the empty ones.
         assignments = (np.cumsum(np.bincount(assignments) > 0, dtype=np.int32) - 1)[assignments]

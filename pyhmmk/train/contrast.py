@@ -89,27 +89,27 @@ def contrast(
         statistics = Statistics.zeros(classifier.models)
         rows, classes = np.nonzero(weights > LEAST_WEIGHT)
         rivals.trellis().run(
-            rivals.graphs,
-            rivals.engine.arranged(batch.frames),
+            rivals.chains.graphs,
+            rivals.chains.engine.arranged(batch.frames),
             batch.starts[rows],
             batch.lengths[rows],
             classes,
-            rivals.engine.accumulator(statistics),
+            rivals.chains.engine.accumulator(statistics),
             weights[rows, classes],
         )
         return Side(statistics, weights.sum(axis=0))
 
-    def of_batch(batch: Batch) -> Contrast:
+    def of_batch(batch: Batch, own_targets: Indices) -> Contrast:
         scores = rivals.scores(batch)
-        weighting = weigh(criterion, scores, targets[batch.rows])
+        weighting = weigh(criterion, scores, own_targets)
         common = np.minimum(weighting.numerator, weighting.denominator) if cancel else 0
         return Contrast(
-            Performance.of(scores, targets[batch.rows], weighting),
+            Performance.of(scores, own_targets, weighting),
             gather(batch, weighting.numerator - common),
             gather(batch, weighting.denominator - common),
         )
 
-    return corpus.map_reduce(of_batch, Contrast.add)
+    return corpus.map_reduce(of_batch, Contrast.add, targets)
 
 
 def performance(

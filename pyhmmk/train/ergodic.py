@@ -35,7 +35,7 @@ def initialise_ergodic(
 ) -> ModelSet:
     """`models` holds one untied HMM with one stream."""
     sequences = _thinned(sequences)
-    corpus = Corpus.from_arrays(sequences, kind=models.kind, n_threads=n_threads)
+    corpus = Corpus.from_arrays(sequences, kind=models.kind, workers=n_threads)
     hmms, frames = np.zeros(len(corpus), np.int32), np.concatenate(sequences)
 
     def trained(start: ModelSet, n_iterations: int) -> tuple[float, ModelSet]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pyhmmk.corpus.corpus import Batch, Corpus
-from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.corpus.parallel import is_cluster, ordered_map
 from pyhmmk.graph.engine import columns_by_stream
 from pyhmmk.model.arrays import Floats, Indices
 from pyhmmk.model.model_set import ModelSet
@@ -38,9 +38,8 @@ def initialise(models: ModelSet, corpus: Corpus, hmms: Indices, update: MlUpdate
         return [frames[nearest == number] for number in range(n_components)]
 
     mixtures = [s * models.n_streams + n for s in frames_of for n in range(models.n_streams)]
-    for mixture, groups in zip(
-        mixtures, ordered_map(split, mixtures, corpus.n_threads), strict=True
-    ):
+    n_threads = None if is_cluster(corpus.workers) else corpus.workers  # the frames are here
+    for mixture, groups in zip(mixtures, ordered_map(split, mixtures, n_threads), strict=True):
         for component, frames in enumerate(groups, models.mixture_start[mixture]):
             # An empty cluster starts as a light copy of the largest, not as the prototype's.
             weight = 1.0 if len(frames) or models.is_discrete else 1e-3
@@ -58,8 +57,7 @@ def _frames_by_state(models: ModelSet, corpus: Corpus, hmms: Indices) -> dict[in
     strides = np.ones(models.n_states, int)
     np.maximum.at(strides, states, np.repeat(np.ceil(n_frames / share).astype(int), sizes))
 
-    def cut(batch: Batch) -> dict[int, Floats]:
-        hmm = hmms[batch.rows]
+    def cut(batch: Batch, hmm: Indices) -> dict[int, Floats]:
         lengths = np.maximum(batch.lengths, sizes[hmm])  # short sequences repeat frames
         sequence = np.repeat(np.arange(len(lengths)), lengths)
         time = np.arange(len(sequence)) - (np.cumsum(lengths) - lengths)[sequence]
@@ -74,7 +72,7 @@ def _frames_by_state(models: ModelSet, corpus: Corpus, hmms: Indices) -> dict[in
         return {s: batch.frames[rows[state == s][:: strides[s]]] for s in present}
 
     pieces: dict[int, list[Floats]] = {}
-    for by_state in corpus.map(cut):
+    for by_state in corpus.map(cut, hmms):
         for state, frames in by_state.items():
             pieces.setdefault(state, []).append(frames)
     return {state: np.concatenate(pieces.pop(state)) for state in sorted(pieces)}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.kernels.graph import Graph
-from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.model.arrays import Doubles, Floats, Indices, Integers
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.train.sequence import Occupier
 
@@ -59,7 +59,7 @@ class Example(NamedTuple):
     """An utterance, or a batch of separate vectors."""
 
     z: Floats  # augmented frames
-    states: Indices
+    states: Integers
     components: Indices
 
 
@@ -69,7 +69,7 @@ class Epoch(NamedTuple):
     ellipsoids: Ellipsoids  # the average over the epoch
 
 
-def labelled(ellipsoids: Ellipsoids, frames: Floats, states: Indices) -> Example:
+def labelled(ellipsoids: Ellipsoids, frames: Floats, states: Integers) -> Example:
     """Fix each frame's component: the nearest of its state's."""
     z, starts = ellipsoids.augmented(frames), ellipsoids.state_start
     components = starts[states]

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.engine import Chains
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.model_set import ModelSet
@@ -77,21 +77,20 @@ def reestimate(
 def expectation(
     models: ModelSet, corpus: Corpus, hmms: Indices, viterbi: bool = False, stretch: bool = True
 ) -> Expectation:
-    engine = Engine(models)
     used, graph_numbers = np.unique(hmms, return_inverse=True)
-    graphs = [engine.chain([hmm]) for hmm in used.tolist()]
-    min_frames = max(graph.min_frames or 0 for graph in graphs) if stretch else 0
+    chains = Chains(models, used.tolist())
+    min_frames = chains.min_frames if stretch else 0
 
-    def of_batch(batch: Batch) -> Expectation:
-        statistics = Statistics.zeros(models)
+    def of_batch(batch: Batch, own_numbers: Indices) -> Expectation:
+        engine, statistics = chains.engine, Statistics.zeros(models)
         scores = Trellis(engine.scorer, viterbi=viterbi, min_frames=min_frames).run(
-            graphs,
+            chains.graphs,
             engine.arranged(batch.frames),
             batch.starts,
             batch.lengths,
-            graph_numbers[batch.rows],
+            own_numbers,
             engine.accumulator(statistics, best_component=viterbi),
         )
         return Expectation(statistics, scores)
 
-    return corpus.map_reduce(of_batch, Expectation.join)
+    return corpus.map_reduce(of_batch, Expectation.join, graph_numbers)

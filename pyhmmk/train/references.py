@@ -12,7 +12,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import Label
 from pyhmmk.graph.engine import Acoustics, Engine
 from pyhmmk.kernels.trellis import Trellis
-from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.model.arrays import Doubles, Floats, Integers
 from pyhmmk.model.model_set import ModelSet
 
 BEAMS = (400.0, 4000.0, np.inf)
@@ -20,8 +20,9 @@ BEAMS = (400.0, 4000.0, np.inf)
 
 class Reference(NamedTuple):
     labels: list[str]
-    states: Indices  # (n_frames,)
-    phone_lengths: Indices  # at each frame, how long its phone lasts
+    # Both have the smallest type that fits, since those of a whole corpus stay in memory.
+    states: Integers  # (n_frames,)
+    phone_lengths: Integers  # at each frame, how long its phone lasts
 
 
 class Transcribed(NamedTuple):
@@ -40,7 +41,7 @@ def transcribed(
 
     Where every model has one state, times in the labels are the alignment.
     """
-    engine = Engine(models)
+    engine, period_100ns = Engine(models), corpus.period_100ns
     acoustics, n_transitions = stand_in or engine, len(models.flat_transitions)
 
     def reference(frames: Floats, labels: Sequence[Label], counts: Doubles) -> Reference | None:
@@ -51,7 +52,7 @@ def transcribed(
         if all(
             len(s) == 1 and label.start is not None for s, label in zip(own, labels, strict=True)
         ):
-            starts = [round((label.start or 0) / corpus.period_100ns) for label in labels[1:]]
+            starts = [round((label.start or 0) / period_100ns) for label in labels[1:]]
             links = np.searchsorted(np.maximum.accumulate(starts), np.arange(len(frames)), "right")
             states = np.array(own)[links, 0]
         else:
@@ -65,16 +66,20 @@ def transcribed(
             steps = graph.arc_table()[arcs]
             np.add.at(counts, steps[steps[:, 5] >= 0, 5], 1)
             states, links = steps[steps[:, 2] >= 0][:, [2, 4]].T
-        return Reference(names, states.astype(np.int32), np.bincount(links)[links].astype(np.int32))
+        return Reference(names, _narrowed(states), _narrowed(np.bincount(links)[links]))
 
-    def of_batch(batch: Batch) -> tuple[list[Reference | None], Doubles]:
+    def of_batch(
+        batch: Batch, own: Sequence[Sequence[Label]]
+    ) -> tuple[list[Reference | None], Doubles]:
         counts = np.zeros(n_transitions)
-        pairs = zip(batch.sequences(), corpus.origins[batch.rows], strict=True)
-        return [reference(frames, transcripts[at.number], counts) for frames, at in pairs], counts
+        pairs = zip(batch.sequences(), own, strict=True)
+        return [reference(frames, labels, counts) for frames, labels in pairs], counts
 
     found: list[Reference | None] = []
     transition_counts = np.zeros(n_transitions)
-    for references, counts in corpus.map(of_batch):
+    for references, counts in corpus.map(
+        of_batch, [transcripts[at.number] for at in corpus.origins]
+    ):
         found += references
         transition_counts += counts
     if not any(found):
@@ -82,3 +87,7 @@ def transcribed(
     unusable = np.array([own is None for own in found])
     usable = corpus.skipping(unusable, "too few frames for the transcript")
     return Transcribed(usable, [own for own in found if own], transition_counts)
+
+
+def _narrowed(values: Integers) -> Integers:
+    return values.astype(np.min_scalar_type(values.max()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ from pyhmmk.errors import InputError, listing
 from pyhmmk.graph.engine import Engine, HmmNetwork, chain_graph, make_topologies
 from pyhmmk.graph.rivals import PhoneBigram, state_phones
 from pyhmmk.kernels.graph import Graph
+from pyhmmk.kernels.rebuilt import Rebuilt
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.kernels.trellis import Trellis
-from pyhmmk.model.arrays import Doubles, Floats, Indices, Mask
+from pyhmmk.model.arrays import Doubles, Floats, Integers, Mask
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.train.contrast import Contrast, Performance, Side
@@ -92,7 +93,7 @@ class Occupier:
                 break
         return result
 
-    def along(self, graph: Graph, states: Indices) -> float:
+    def along(self, graph: Graph, states: Integers) -> float:
         """The log probability that the graph's arcs give this sequence of states."""
         table = np.full((len(states), self._n_states), -np.inf, np.float32)
         table[np.arange(len(states)), states] = 0
@@ -110,31 +111,49 @@ def sequence_contrast(
 
     A frame counts as correct if the likeliest state among the rivals belongs to its phone.
     """
-    engine, phones = Engine(models), state_phones(models)
-    topologies = make_topologies(models, criterion.scale)
-    rivals = rivalry.network.graph(topologies)
-    widening = max(criterion.scale / USUAL_SCALE, 1)  # a larger scale spreads the scores
+    job = _SequencePass(models, rivalry.network, criterion, gathers)
+    log_probabilities = list(map(rivalry.log_probability, data.references))
+    result = data.corpus.map_reduce(job, Contrast.add, data.references, log_probabilities)
+    if not result.performance.n_sequences:
+        raise InputError("no path through the rivals' network fits any utterance")
+    return result
 
-    def of_batch(batch: Batch) -> Contrast:
+
+class _SequencePass(Rebuilt):
+    def __init__(
+        self, models: ModelSet, network: HmmNetwork, criterion: SequenceCriterion, gathers: bool
+    ) -> None:
+        self.engine, self.phones = Engine(models), state_phones(models)
+        self.topologies = make_topologies(models, criterion.scale)
+        self.rivals = network.graph(self.topologies)
+        self.criterion, self.gathers = criterion, gathers
+
+    def __call__(
+        self, batch: Batch, references: Sequence[Reference], log_probabilities: Sequence[float]
+    ) -> Contrast:
+        engine, models, criterion = self.engine, self.engine.models, self.criterion
+        widening = max(criterion.scale / USUAL_SCALE, 1)  # a larger scale spreads the scores
         for_, against, ml = (Statistics.zeros(models) for _ in range(3))
         least = criterion.least_posterior
         adders = [engine.accumulator(own, least_occupancy=least) for own in (for_, against, ml)]
         among_rivals = Occupier(models.n_states, criterion.beam * widening, least)
         in_transcript = Occupier(models.n_states, TRANSCRIPT_BEAM * widening, least)
         total = Performance(0.0, 0, 0)
-        for given, reference in zip(batch.sequences(), data.references[batch.rows], strict=True):
+        for given, reference, log_probability in zip(
+            batch.sequences(), references, log_probabilities, strict=True
+        ):
             frames = engine.arranged(given)
             scores = engine.scorer.scores(frames)
             scores -= scores.max(axis=1, keepdims=True)  # it cancels, and float32 keeps more digits
             scores *= np.float32(criterion.scale)
-            own_graph = chain_graph(topologies, [models.logical[x] for x in reference.labels])
+            own_graph = chain_graph(self.topologies, [models.logical[x] for x in reference.labels])
             own_score, own, own_moves = in_transcript(own_graph, scores)
-            own_score += rivalry.log_probability(reference)
-            is_right = phones[reference.states, None] == phones
+            own_score += log_probability
+            is_right = self.phones[reference.states, None] == self.phones
             if criterion.boost:
                 scores -= np.float32(criterion.boost) * is_right
             at_least = own_score - criterion.boost * len(frames)
-            all_score, occupancy, moves = among_rivals(rivals, scores, at_least)
+            all_score, occupancy, moves = among_rivals(self.rivals, scores, at_least)
             if -np.inf in (own_score, all_score):
                 continue
             n_correct = int(is_right[np.arange(len(frames)), occupancy.argmax(axis=1)].sum())
@@ -145,7 +164,7 @@ def sequence_contrast(
                 rewards = _rewards(criterion, is_right, reference)
                 objective, gradient, moves = among_rivals.latest.expect(*rewards)
             total = total.add(Performance(objective, n_correct, len(frames)))
-            if gathers:
+            if self.gathers:
                 for adder, table, sign in zip(
                     adders, (gradient, gradient, own), (1, -1, 1), strict=True
                 ):
@@ -153,11 +172,6 @@ def sequence_contrast(
                 for_.transition_counts += np.maximum(moves, 0)
                 against.transition_counts += np.maximum(-moves, 0)
         return Contrast(total, Side(for_, np.zeros(1)), Side(against, np.zeros(1)), ml)
-
-    result = data.corpus.map_reduce(of_batch, Contrast.add)
-    if not result.performance.n_sequences:
-        raise InputError("no path through the rivals' network fits any utterance")
-    return result
 
 
 def _rewards(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.corpus.parallel import Workers
 from pyhmmk.decode.classify import Classifier
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
 from pyhmmk.errors import InputError
@@ -135,7 +136,7 @@ def train_classifier(
     groups: Sequence[Hashable] | None = None,
     *,
     kind: ParameterKind = USER,
-    n_threads: int | None = None,
+    workers: Workers = None,
     progress: Progress = lambda *_: None,
 ) -> tuple[TrainedClassifier, HeldOut | None]:
     """Train on sequences that the caller has checked. The classes are the sorted labels."""
@@ -144,7 +145,7 @@ def train_classifier(
         raise InputError(f"sequence {labels.index('')} has an empty label")
     offset = _offset(sequences)
     names = [str(label) for label in labels]
-    corpus = Corpus.from_arrays(_centred(sequences, offset), names, kind, n_threads)
+    corpus = Corpus.from_arrays(_centred(sequences, offset), names, kind, workers)
     fit = fit_classifier(corpus, [str(label) for label in classes], request, groups, progress)
     ml = None if request.criterion == "ml" else fit.ml_classifier
     details = request.settings.viterbi, request.topology, fit.history

@@ -31,7 +31,7 @@ def test_refinement_ends_with_every_frame_at_its_nearest_mean(rng):
     found = cluster(frames, 6, max_iterations=1000, tolerance=0)
     means = np.array([frames[found == k].mean(axis=0, dtype=float) for k in range(6)])
     assert np.array_equal(((frames[:, None] - means) ** 2).sum(axis=2).argmin(axis=1), found)
-    assert np.array_equal(cluster(frames, 6, max_iterations=1000, tolerance=0, n_threads=2), found)
+    assert np.array_equal(cluster(frames, 6, max_iterations=1000, tolerance=0, workers=2), found)
 
 
 @given(

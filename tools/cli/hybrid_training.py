@@ -125,7 +125,7 @@ def _front_end(call: HtkCall, settings: Settings, first: ScriptEntry) -> dict[st
 
 def _net_corpus(call: HtkCall, entries: Sequence[ScriptEntry], variables: dict[str, str]) -> Corpus:
     loader = FeatureLoader(with_front_end(call.config, variables))
-    return load_samples(entries, loader, n_threads=call.options.n_threads)
+    return load_samples(entries, loader, workers=call.workers)
 
 
 def _described(done: Pass, n_passes: int) -> str:

@@ -56,7 +56,7 @@ def load_corpus(
         FeatureLoader(call.config),
         label_finder(call) if labelled else None,
         label,
-        call.options.n_threads,
+        call.workers,
         ignored=call.options.ignored,
     )
     check_corpus(models, corpus)

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from pyhmmk import __version__
+from pyhmmk.corpus.parallel import Workers
+from pyhmmk.errors import require_extra
 from pyhmmk.formats.config import Config, read_config
 from pyhmmk.formats.script import read_script
 
@@ -33,6 +35,12 @@ STANDARD = (
     Option("-V", "show_version", "print the version"),
 )
 THREADS = Option("--threads n", "n_threads", "threads to use (default: all CPUs)", (count,))
+SCHEDULER = Option(
+    "--scheduler address",
+    "scheduler",
+    "work on a Dask cluster; 'local' starts one here, with a process for each thread",
+    (str,),
+)
 STRICT = Option("--strict", "strict", "exit with status 3 if any input had to be skipped")
 SOURCE_FORMAT = Option("-F format", "source_format", "format of the data files", (str,))
 INPUT_OPTIONS = ("configs", "scripts", "mlfs", "model_files")
@@ -45,6 +53,7 @@ class HtkCall(NamedTuple):
     arguments: list[str]  # those of the command line, then those of the script files
     config: Config
     trace: int
+    workers: Workers
 
     def report(self, *lines: str) -> None:
         """Print at -T 1."""
@@ -72,4 +81,14 @@ def start(call: Call) -> HtkCall:
     check_output_folder(getattr(options, "output_folder", None))
     scripted = [word for script in options.scripts for word in read_script(script)]
     trace = config.integer("TRACE", 0) if options.trace is None else options.trace
-    return HtkCall(options, call.arguments + scripted, config, trace)
+    return HtkCall(options, call.arguments + scripted, config, trace, _workers(call))
+
+
+def _workers(call: Call) -> Workers:
+    n_threads = getattr(call.options, THREADS.name, None)
+    if (address := getattr(call.options, SCHEDULER.name, None)) is None:
+        return n_threads
+    require_extra("distributed", "cluster", "--scheduler needs Dask")
+    from pyhmmk.corpus.cluster import connected
+
+    return call.resources.enter_context(connected(address, n_threads))

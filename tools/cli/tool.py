@@ -8,6 +8,7 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Call(NamedTuple):
     options: SimpleNamespace
     arguments: list[str]
     words: list[str]  # the whole command line, the tool's name first
+    resources: ExitStack  # released when it ends
 
 
 class Tool(NamedTuple):
@@ -74,7 +76,8 @@ class Tool(NamedTuple):
             print(f"{self.name} (pyhmmk) {__version__}")
         else:
             options, arguments = parse(words, self.options, self.refused or {})
-            return self.run(Call(options, arguments, [self.name, *words])) or 0
+            with ExitStack() as resources:
+                return self.run(Call(options, arguments, [self.name, *words], resources)) or 0
         return 0
 
     def _say(self, message: str) -> None:

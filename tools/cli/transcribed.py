@@ -24,7 +24,7 @@ def load_transcribed(call: HtkCall, models: ModelSet) -> tuple[Transcribed, Tran
     def load(words: Sequence[str]) -> Transcribed:
         entries = [parse_entry(word) for word in words]
         read_transcripts(entries, finder, models.logical, call.arguments[0])
-        corpus = load_samples(entries, loader, n_threads=given.n_threads)
+        corpus = load_samples(entries, loader, workers=call.workers)
         check_corpus(models, corpus)
         return transcribed(models, corpus, [finder.find(entry.logical) for entry in entries])
 

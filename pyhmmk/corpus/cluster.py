@@ -1,0 +1,180 @@
+"""The map-reduce on a Dask cluster. `cluster_tasks.py` has what runs on its workers."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+import time
+import warnings
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import cloudpickle
+import numpy as np
+from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed.client import FutureCancelledError
+
+from pyhmmk import __version__
+from pyhmmk.corpus import cluster_tasks
+from pyhmmk.corpus.parallel import default_threads, tree_reduce
+from pyhmmk.errors import InputError, listing, warn
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Note = TypeVar("Note")
+
+CONNECT_SECONDS = 5
+NO_WORKER_SECONDS = 30
+BLOCKS_PER_THREAD = 4  # enough to even out the load; each costs a message of statistics
+MOST_MAPPED_PER_BLOCK = 16  # their results wait in memory until it is their turn
+LEAST_KEPT_BYTES = 1 << 18
+
+
+@contextmanager
+def connected(address: str, n_local_workers: int | None = None) -> Iterator[Cluster]:
+    """For work on files. The address `local` starts a cluster of this machine's own."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we report faults ourselves
+    with ExitStack() as stack:
+        target: Any = address
+        if address == "local":
+            target = stack.enter_context(
+                LocalCluster(
+                    n_workers=n_local_workers or default_threads(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    worker_dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            client = Client(target, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"no Dask scheduler answers at {address} ({error}); "
+                "start one with `dask scheduler`, or give --scheduler local"
+            ) from None
+        yield Cluster(stack.enter_context(client), os.getcwd())
+
+
+class Cluster:
+    """Workers that read files do so from `folder`, where relative names start."""
+
+    def __init__(self, client: Client, folder: str | None = None) -> None:
+        if not isinstance(client, Client):
+            raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
+        self._client, self._folder = client, folder
+        self._kept: dict[int, Future[bytes]] = {}
+        self._wait_for_a_worker()
+        # A lambda travels whole, so it also runs where pyhmmk is missing or has no such function.
+        versions = client.run(lambda: __import__("pyhmmk").__version__, on_error="return")
+        if others := [
+            f"{worker} has {version if isinstance(version, str) else 'none'}"
+            for worker, version in versions.items()
+            if version != __version__
+        ]:
+            raise InputError(f"workers need pyhmmk {__version__}, but {listing(others)}")
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        n_ahead = BLOCKS_PER_THREAD * self._wait_for_a_worker()
+        size = min(max(len(items) // n_ahead, 1), MOST_MAPPED_PER_BLOCK)
+        job, pending = self._shipped(function), deque[Future[Any]]()
+        for start in range(0, len(items), size):
+            pending.append(self._block(job, None, items[start : start + size]))
+            if len(pending) > n_ahead:
+                yield from self._notes(pending.popleft())
+        while pending:
+            yield from self._notes(pending.popleft())
+
+    def map_reduce(
+        self,
+        function: Callable[[Item], tuple[Result, Note]],
+        merge: Callable[[Result, Result], Result],
+        items: Sequence[Item],
+        take_note: Callable[[Note], None],
+    ) -> Result:
+        """Blocks of 2^k items are whole subtrees of `tree_reduce`'s tree, whatever k is."""
+        n_blocks = BLOCKS_PER_THREAD * self._wait_for_a_worker()
+        size = 1 << max((len(items) // n_blocks).bit_length() - 1, 0)
+        job, notes = self._shipped(function), []
+
+        def blocks() -> Iterator[Future[Any]]:
+            for start in range(0, len(items), size):
+                block = self._block(job, merge, items[start : start + size])
+                notes.append(self._submit(cluster_tasks.without_total, block))
+                yield block
+
+        total = tree_reduce(lambda a, b: self._submit(cluster_tasks.merged, merge, a, b), blocks())
+        for block in notes:
+            for note in self._notes(block):
+                take_note(note)
+        return self._result(total).total
+
+    def _submit(self, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(function, *arguments, pure=False)
+
+    def _shipped(self, job: object) -> Future[Any]:
+        """As a task, not scattered: the scheduler can then make it again if its holders die."""
+        return self._submit(cluster_tasks.Job, uuid4().hex, cloudpickle.dumps(job))
+
+    def _block(self, job: Future[Any], merge: object, items: Sequence[Any]) -> Future[Any]:
+        """Frames held in memory go to a worker once, and stay for as long as they do here."""
+        arrays: list[Future[Any]] = []
+
+        def reference(value: object) -> int | None:
+            if not isinstance(value, np.ndarray) or value.nbytes < LEAST_KEPT_BYTES:
+                return None
+            if id(value) not in self._kept:
+                self._kept[id(value)] = self._submit(np.asarray, value)
+                weakref.finalize(value, self._kept.pop, id(value))
+            arrays.append(self._kept[id(value)])
+            return len(arrays) - 1
+
+        class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+            persistent_id = staticmethod(reference)
+
+        Pickler(stream := io.BytesIO()).dump(items)
+        place = __version__, self._folder
+        return self._submit(cluster_tasks.run_block, *place, job, merge, stream.getvalue(), *arrays)
+
+    def _notes(self, block: Future[Any]) -> list[Any]:
+        done = self._result(block)
+        for message in done.warnings:
+            warn(message)
+        return done.notes
+
+    def _result(self, future: Future[Any]) -> cluster_tasks.Done:
+        while True:
+            try:
+                return future.result(timeout=1)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+                self._wait_for_a_worker()
+            except KilledWorker:
+                raise InputError("several workers died on one task; do they lack memory?") from None
+            except FutureCancelledError:
+                raise InputError("the connection to the Dask scheduler was lost") from None
+
+    def _wait_for_a_worker(self) -> int:
+        """Returns the number of threads on all workers."""
+        deadline = time.monotonic() + NO_WORKER_SECONDS
+        try:
+            while not (n_threads := sum(self._client.nthreads().values())):
+                if time.monotonic() > deadline:
+                    raise InputError(
+                        f"the Dask scheduler has had no worker for {NO_WORKER_SECONDS} s; "
+                        "start some with `dask worker ADDRESS`"
+                    )
+                time.sleep(0.1)
+        except (OSError, AttributeError, RuntimeError):  # a closed client has no scheduler to ask
+            raise InputError("the connection to the Dask scheduler was lost") from None
+        return n_threads
