@@ -3,12 +3,14 @@
 import os
 import platform
 import resource
+import shlex
+import shutil
 import statistics
 import subprocess
 import sysconfig
 import tarfile
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -31,10 +33,19 @@ class FailedError(Exception):
     """A program failed or results disagree, so times would mean nothing."""
 
 
+class Ratio(NamedTuple):
+    """A bar of the chart."""
+
+    work: str
+    peer: str
+    speed: float  # the peer's time over ours
+
+
 class Table(NamedTuple):
     caption: str
     heading: Sequence[str]
     rows: Sequence[Sequence[str]]  # a short row is padded
+    ratios: Sequence[Ratio] = ()
 
     def markdown(self) -> str:
         width = len(self.heading)
@@ -44,23 +55,53 @@ class Table(NamedTuple):
 
 
 class Session(NamedTuple):
-    """One benchmark's settings."""
+    """A run's settings."""
 
-    folder: Path  # for its files; removed afterwards
+    folder: Path
     n_repeats: int
     is_quick: bool
     left_out: Collection[str]
 
-    def medians(self, jobs: Mapping[Key, Callable[[], object]]) -> dict[Key, float]:
-        """CPU seconds. The jobs take turns, so that a change in the machine's load hits all."""
-        rounds = [[cpu_seconds(job) for job in jobs.values()] for _ in range(self.n_repeats)]
+    def within(self, name: str) -> "Session":
+        (self.folder / name).mkdir(exist_ok=True)
+        return self._replace(folder=self.folder / name)
+
+    def at_most(self, n_repeats: int) -> "Session":
+        """For jobs that take minutes."""
+        return self._replace(n_repeats=min(self.n_repeats, n_repeats))
+
+    def medians(
+        self, jobs: Mapping[Key, Callable[[], object]], wall: bool = False
+    ) -> dict[Key, float]:
+        """Seconds. The jobs take turns, so that a change in the machine's load hits all."""
+        measure = wall_seconds if wall else cpu_seconds
+        rounds = [[measure(job) for job in jobs.values()] for _ in range(self.n_repeats)]
         return dict(zip(jobs, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 
-    def call(self, program: Path, *words: str) -> None:
-        """Run a program in the benchmark's folder."""
-        done = subprocess.run([program, *words], cwd=self.folder, capture_output=True, text=True)
+    def call(self, programs: Path, line: str, n_threads: int = 1) -> str:
+        """Run a command in the benchmark's folder, with these programs first on PATH."""
+        path = os.pathsep.join([str(programs), os.environ["PATH"]])
+        variables = {**os.environ, "PATH": path, "PYHMMK_THREADS": str(n_threads)}
+        done = subprocess.run(
+            shlex.split(line), cwd=self.folder, env=variables, capture_output=True, text=True
+        )
         if done.returncode:
-            raise FailedError(f"{program} {' '.join(words)}: {(done.stdout + done.stderr)[-400:]}")
+            raise FailedError(f"{line}: {(done.stdout + done.stderr)[-400:]}")
+        return done.stdout
+
+    def toolkits(self) -> tuple[dict[str, Path], str]:
+        """Our programs, and HTK's or else why they are absent."""
+        try:
+            return {"ours": OUR_PROGRAMS, "htk": self.htk_programs()}, ""
+        except AbsentError as reason:
+            return {"ours": OUR_PROGRAMS}, f"absent: {reason}"
+
+    def kaldi_programs(self) -> Path:
+        if "kaldi" in self.left_out:
+            raise AbsentError("left out")
+        if not (found := shutil.which("compute-mfcc-feats", path=os.environ.get("KALDI_BIN"))):
+            raise AbsentError("Kaldi's programs are not in KALDI_BIN or on PATH")
+        return Path(found).parent.resolve()
 
     def htk_programs(self) -> Path:
         if "htk" in self.left_out:
@@ -81,11 +122,37 @@ class Session(NamedTuple):
 
     def unpack(self, archive: str) -> None:
         """Unpack a file of $PYHMMK_SHARED/corpora into the benchmark's folder."""
-        shared = os.environ.get("PYHMMK_SHARED")
-        if not shared or not (path := Path(shared, "corpora", archive)).is_file():
-            raise AbsentError(f"PYHMMK_SHARED does not name a folder with corpora/{archive}")
-        with tarfile.open(path) as files:
+        with tarfile.open(shared_file(f"corpora/{archive}")) as files:
             files.extractall(self.folder, filter="data")
+
+
+def shared_file(name: str) -> Path:
+    shared = os.environ.get("PYHMMK_SHARED")
+    if not shared or not (path := Path(shared, name)).is_file():
+        raise AbsentError(f"PYHMMK_SHARED does not name a folder with {name}")
+    return path.resolve()
+
+
+def compared(
+    work: str, ours: float, peer: str, theirs: float | str
+) -> tuple[list[str], list[Ratio]]:
+    """A row of `comparisons`, and its bar. `theirs` may say why the peer is absent."""
+    if isinstance(theirs, str):
+        return [work, f"{ours:.2f}", peer, theirs], []
+    row = [work, f"{ours:.2f}", peer, f"{theirs:.2f}", f"{theirs / ours:.2f}"]
+    return row, [Ratio(work, peer, theirs / ours)]
+
+
+def comparisons(caption: str, each: Iterable[tuple[list[str], list[Ratio]]]) -> Table:
+    rows, ratios = zip(*each, strict=True)
+    heading = ["Work", "pyhmmk, s", "Peer", "Its time, s", "Times ours"]
+    return Table(caption, heading, rows, [ratio for own in ratios for ratio in own])
+
+
+def wall_seconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
 
 
 def cpu_seconds(job: Callable[[], object]) -> float:
@@ -105,6 +172,6 @@ def machine() -> str:
     lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return (
-        f"{next(names, platform.machine())}, one thread, instruction set {instruction_set()}; "
+        f"{next(names, platform.machine())}, instruction set {instruction_set()}; "
         f"pyhmmk {__version__}, Python {platform.python_version()}, NumPy {np.__version__}."
     )

@@ -1,6 +1,7 @@
-"""Run the benchmarks on one thread, and print their tables as Markdown.
+"""Run the benchmarks and print their tables as Markdown.
 
-PYHMMK_SHARED names the folder that holds corpora/, and HTK_BIN a folder of HTK's programs.
+PYHMMK_SHARED names the folder that holds corpora/, HTK_BIN a folder of HTK's programs, and
+KALDI_BIN one of Kaldi's, if they are not on PATH.
 """
 
 import argparse
@@ -11,8 +12,18 @@ from importlib import import_module
 from pathlib import Path
 
 # Each is a module here with `run(session) -> Table`.
-BENCHMARKS = ("scoring", "training", "speech", "tagging")
-PEERS = ("hmmlearn", "htk", "pycrfsuite")
+BENCHMARKS = (
+    "scoring",
+    "training",
+    "discriminative",
+    "speech",
+    "vocabulary",
+    "threads",
+    "startup",
+    "scale",
+    "tagging",
+)
+PEERS = ("hmmlearn", "htk", "kaldi", "pycrfsuite")
 THREAD_LIMITS = (
     "PYHMMK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
@@ -27,6 +38,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--without", action="append", default=[], choices=PEERS, help="leave out a peer"
     )
+    parser.add_argument("--work", help="keep the corpora and models in this folder, for next time")
+    parser.add_argument("--chart", help="draw the ratios to the peers in this image file")
     given = parser.parse_args()
     if unknown := [name for name in given.names if name not in BENCHMARKS]:
         parser.error(f"no benchmark {unknown[0]}; there are {', '.join(BENCHMARKS)}")
@@ -42,19 +55,24 @@ def main() -> int:
     import harness  # only now: BLAS reads its limit as NumPy loads
 
     print(harness.machine())
-    status = 0
-    for name in given.names or BENCHMARKS:
-        print(f"\n## {name}\n", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            session = harness.Session(Path(folder), given.repeats, given.quick, given.without)
+    status, ratios = 0, list[harness.Ratio]()
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(given.work or scratch).resolve()).mkdir(parents=True, exist_ok=True)
+        session = harness.Session(folder, given.repeats, given.quick, given.without)
+        for name in given.names or BENCHMARKS:
+            print(f"\n## {name}\n", flush=True)
             try:
-                print(import_module(name).run(session).markdown())
+                table = import_module(name).run(session)
+                print(table.markdown(), flush=True)
+                ratios += table.ratios
             except harness.AbsentError as reason:
                 print(f"Not run: {reason}.")
                 status = status or bool(given.names)
             except harness.FailedError as reason:
                 print(f"Failed: {reason}.")
                 status = 1
+    if given.chart and ratios:
+        import_module("chart").draw(ratios, given.chart)
     return int(status)
 
 

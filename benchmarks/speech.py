@@ -1,77 +1,105 @@
-"""Whole programs on AN4, against HTK's: features, a training pass and bigram decoding."""
+"""Whole programs on AN4, against HTK's and Kaldi's."""
 
-import os
 import re
-import subprocess
+import shlex
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import an4
 import numpy as np
-from harness import OUR_PROGRAMS, AbsentError, FailedError, Session, Table
+from harness import AbsentError, FailedError, Session, Table, compared, comparisons
 
 from pyhmmk.formats.feature_file import read_features
 from pyhmmk.formats.models.files import load_models
 
-MODELS = "-H mix8-4/macros -H mix8-4/hmmdefs"
+FEATURES = "HCopy, MFCCs of 948 files"
 JOBS = {
-    "HCopy, MFCCs of 948 files": "HCopy -C conf/code.cfg -S OUT.scp",
-    "HERest, 8 Gaussians": "HERest -T 1 -C conf/train.cfg -I wintri.mlf -t 250 150 1000 "
-    f"-S train.scp {MODELS} -M OUT tiedlist",
-    "HVite, bigram, 8 Gaussians": f"HVite -C conf/wordint.cfg {MODELS} -S test.scp -l * "
-    "-o S -i OUT/rec.mlf -w bigram.slf -t 250 -s 15 dict tiedlist",
+    FEATURES: "HCopy -C conf/code.cfg -S OUT.scp",
+    "HERest, 8 Gaussians": an4.command(an4.HEREST, "train.scp", "OUT"),
+    "HVite, bigram": an4.command(an4.HVITE, "test.scp", "OUT"),
+    "HDMan, 130,000 words": "HDMan -m -g conf/mono.ded OUT/dict large.dict",
 }
+# As near to the tutorial's front end as Kaldi's goes. It makes no deltas.
+KALDI = (
+    "compute-mfcc-feats --htk-compat --dither=0 --use-energy=false --num-mel-bins=26 --low-freq=0 "
+    "--window-type=hamming --remove-dc-offset=false scp:wav.scp ark{}"
+)
+LEAST_CORRELATION = 0.95
 
 
 def run(session: Session) -> Table:
-    tutorial = Path(os.environ.get("PYHMMK_SHARED", ""), "htk-reference/an4-tutorial/run.sh")
-    session.unpack("an4/an4.tar.xz")
-    path = os.pathsep.join([str(OUR_PROGRAMS), os.environ["PATH"]])
-    trainer = {name: value for name, value in os.environ.items() if name != "PYHMMK_THREADS"}
-    command = ["sh", str(tutorial.resolve()), "an4", "."]
-    done = subprocess.run(
-        command, cwd=session.folder, env=trainer | {"PATH": path}, capture_output=True
-    )
-    if done.returncode:
-        raise FailedError(f"the tutorial failed: {done.stderr[-400:]!r}")
-    toolkits, absence = {"ours": OUR_PROGRAMS}, ""
-    try:
-        toolkits["htk"] = session.htk_programs()
-    except AbsentError as error:
-        absence = f"absent: {error}"
+    session = an4.trained(session)
+    folder, (toolkits, absence) = session.folder, session.toolkits()
+    pairs = (folder / "train-code.scp").read_text()
     for name in toolkits:
-        (session.folder / name).mkdir()
-        pairs = (session.folder / "train-code.scp").read_text().replace(" mfc/", f" {name}/")
-        (session.folder / f"{name}.scp").write_text(pairs)
-
-    jobs = {}
-    for title, line in JOBS.items():
-        for name, folder in toolkits.items():
-            program, *words = line.replace("OUT", name).split()
-            jobs[title, name] = partial(session.call, folder / program, *words)
+        (folder / name).mkdir(exist_ok=True)
+        (folder / f"{name}.scp").write_text(pairs.replace(" mfc/", f" {name}/"))
+    write_large_dictionary(folder)
+    jobs: dict[tuple[str, str], Callable[[], object]] = {
+        (title, name): partial(session.call, programs, line.replace("OUT", name))
+        for title, line in JOBS.items()
+        for name, programs in toolkits.items()
+    }
+    kaldi_absence = ""
+    try:
+        jobs[FEATURES, "kaldi"] = kaldi_job(session, shlex.split(pairs))
+    except AbsentError as reason:
+        kaldi_absence = f"absent: {reason}"
     seconds = session.medians(jobs)
     if not absence:
-        check_agreement(session.folder)
-    rows = []
-    for title in JOBS:
-        ours, theirs = seconds[title, "ours"], seconds.get((title, "htk"))
-        rows.append(
-            [
-                title,
-                f"{ours:.2f}",
-                *([f"{theirs:.2f}", f"{theirs / ours:.1f}"] if theirs else [absence]),
-            ]
+        check_agreement(folder)
+    rows = [
+        compared(title, seconds[title, "ours"], "HTK", absence or seconds[title, "htk"])
+        for title in JOBS
+    ]
+    kaldi = kaldi_absence or seconds[FEATURES, "kaldi"]
+    rows.insert(1, compared(FEATURES, seconds[FEATURES, "ours"], "Kaldi", kaldi))
+    if not session.is_quick:
+        whole = session.at_most(3).medians(
+            {
+                n: partial(session.call, own, an4.tutorial(f"{n}-all"), 2)
+                for n, own in toolkits.items()
+            },
+            wall=True,
         )
-    return Table(
-        "Whole processes, with the models that the AN4 tutorial trains on our tools. "
-        f"Medians of {session.n_repeats} runs.",
-        ["Work", "pyhmmk, CPU s", "HTK, CPU s", "HTK / pyhmmk"],
+        reports = [(folder / f"{n}-all/results/tri8-bigram.txt").read_text() for n in toolkits]
+        if np.ptp([float(re.findall(r"Acc=([\d.]+)", own)[0]) for own in reports]) > 1:
+            raise FailedError("the tutorial's word errors differ by over a point")
+        rows.append(
+            compared("The AN4 tutorial, two threads", whole["ours"], "HTK", absence or whole["htk"])
+        )
+    return comparisons(
+        "Whole processes, with the tutorial's models. CPU time, but wall time for the tutorial. "
+        f"Medians of {session.n_repeats} runs, and of at most 3 for the tutorial.",
         rows,
     )
 
 
+def write_large_dictionary(folder: Path) -> None:
+    rng, phones = np.random.default_rng(0), (folder / "speechphones").read_text().split()
+    lines = (f"W{n:06d} {' '.join(rng.choice(phones, 3 + n % 8))}\n" for n in range(130_000))
+    (folder / "large.dict").write_text("".join(lines))
+
+
+def kaldi_job(session: Session, pairs: list[str]) -> Callable[[], object]:
+    """Its filterbank sums powers, and HTK's magnitudes, so the cepstra agree only in shape."""
+    programs, table = session.kaldi_programs(), session.folder / "wav.scp"
+    table.write_text(f"u {pairs[0]}\n")
+    text = session.call(programs, KALDI.format(",t:-"))
+    theirs = np.array(text.split()[2:-1], float).reshape(-1, 13)
+    ours = read_features(session.folder / pairs[1]).frames[:, :13]
+    if ours.shape != theirs.shape or any(
+        np.corrcoef(a, b)[0, 1] < LEAST_CORRELATION for a, b in zip(ours.T, theirs.T, strict=True)
+    ):
+        raise FailedError("Kaldi's features are not like ours")
+    table.write_text("".join(f"u{n} {path}\n" for n, path in enumerate(pairs[::2])))
+    return partial(session.call, programs, KALDI.format(":kaldi.ark"))
+
+
 def check_agreement(folder: Path) -> None:
     both = [folder / "ours", folder / "htk"]
-    for name in sorted(path.name for path in both[0].glob("*.mfc")):
+    for name in sorted(path.name for path in both[1].glob("*.mfc")):
         ours, theirs = (read_features(own / name).frames for own in both)
         if not np.allclose(ours, theirs, rtol=0, atol=0.01):
             raise FailedError(f"the features of {name} differ")
@@ -81,3 +109,5 @@ def check_agreement(folder: Path) -> None:
     words = [re.findall(r"(?m)^\d+ \d+ (\S+)", (own / "rec.mlf").read_text()) for own in both]
     if words[0] != words[1]:
         raise FailedError("the recognised words differ")
+    if (both[0] / "dict").read_text().split() != (both[1] / "dict").read_text().split():
+        raise FailedError("the dictionaries differ")

@@ -1,12 +1,10 @@
 """The HM-SVM against CRFsuite, on the same features: accuracy, training and tagging."""
 
-import os
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from harness import AbsentError, Session, Table
+from harness import AbsentError, Ratio, Session, Table, shared_file
 
 from pyhmmk.evaluate.entities import score_tags
 from pyhmmk.formats.conll import read_conll
@@ -23,10 +21,7 @@ Tag = Callable[[], Tags]
 
 
 def corpus(name: str, n_sentences: int | None) -> tuple[list[list[str]], Tags]:
-    shared = os.environ.get("PYHMMK_SHARED")
-    if not shared or not (path := Path(shared, "corpora", name)).is_file():
-        raise AbsentError(f"PYHMMK_SHARED does not name a folder with corpora/{name}")
-    sentences, tags = read_conll(path).labelled()
+    sentences, tags = read_conll(shared_file(f"corpora/{name}")).labelled()
     return [[row[0] for row in rows] for rows in sentences[:n_sentences]], tags[:n_sentences]
 
 
@@ -47,7 +42,7 @@ def feature_lists(words: list[str]) -> list[list[str]]:
     ]
 
 
-def rows_for(session: Session, name: str) -> list[list[str]]:
+def rows_for(session: Session, name: str, ratios: list[Ratio]) -> list[list[str]]:
     n_sentences = 200 if session.is_quick else None
     (words, tags), (test_words, right) = (corpus(file, n_sentences) for file in CORPORA[name])
     lists, test_lists = list(map(feature_lists, words)), list(map(feature_lists, test_words))
@@ -78,20 +73,26 @@ def rows_for(session: Session, name: str) -> list[list[str]]:
     except AbsentError as reason:
         rows.append([name, f"CRFsuite: {reason}"])
     taggers: dict[str, Tag] = {}
-    training = session.medians(
+    training = session.at_most(3).medians(
         {key: lambda key=key: taggers.update({key: systems[key]()}) for key in systems}
     )
     tagging = session._replace(n_repeats=5).medians(taggers)
     for key, tag in taggers.items():
         score = 100 * score_tags(right, tag()).headline
         rows.append([name, key, f"{score:.2f}", f"{training[key]:.1f}", f"{tagging[key]:.3f}"])
+    for peer_name in ("CRFsuite perceptron", "CRFsuite L-BFGS") if name == "EWT" else ():
+        if peer_name in training:
+            speed = training[peer_name] / training["HM-SVM, basic, as lists"]
+            ratios.append(Ratio("Training a tagger", peer_name, speed))
     return rows
 
 
 def run(session: Session) -> Table:
+    ratios: list[Ratio] = []
     return Table(
         "Test accuracy (EWT) or entity F1 (Spanish), and CPU seconds. CRFsuite gets the basic "
         "features as lists, whose making is not timed.",
         ["Corpus", "System", "Score", "Training", "Tagging"],
-        [row for name in CORPORA for row in rows_for(session, name)],
+        [row for name in CORPORA for row in rows_for(session, name, ratios)],
+        ratios,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from harness import OUR_PROGRAMS, AbsentError, FailedError, Session, Table, cpu_seconds
+from harness import OUR_PROGRAMS, AbsentError, FailedError, Ratio, Session, Table, cpu_seconds
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
@@ -77,9 +77,9 @@ def prepare(session: Session) -> Task:
     for name, lines in texts.items():
         (folder / name).write_text("\n".join(lines) + "\n")
     write_mlf(folder / "train.mlf", ((f"*/{n}.lab", [[Label(word_of[n])]]) for n in train))
-    session.call(OUR_PROGRAMS / "HCopy", "-C", "code.cfg", "-S", "code.scp")
-    proto = f"proto --states {N_STATES} --mixtures {N_COMPONENTS} -S train.scp"
-    session.call(OUR_PROGRAMS / "pyhmmk", *proto.split())
+    session.call(OUR_PROGRAMS, "HCopy -C code.cfg -S code.scp")
+    proto = f"pyhmmk proto --states {N_STATES} --mixtures {N_COMPONENTS} -S train.scp"
+    session.call(OUR_PROGRAMS, proto)
 
     def samples(names: list[str]) -> Samples:
         sequences = [read_features(folder / f"mfc/{name}.mfc").frames for name in names]
@@ -103,9 +103,8 @@ def ours_in_process(task: Task) -> Contender:
 
 def programs(task: Task, folder: Path, commands: list[str], model_files: list[str]) -> Contender:
     def train() -> None:
-        for name, *words in map(str.split, commands):
-            limit = ["-i", str(task.n_iterations)] if name == "HRest" else []
-            task.session.call(folder / name, *limit, *words)
+        for line in commands:
+            task.session.call(folder, line.replace("HRest", f"HRest -i {task.n_iterations}"))
 
     paths = [task.session.folder / name for name in model_files]
     return Contender(train, lambda: task.decide(load_models(paths)))
@@ -122,7 +121,7 @@ def ours_as_programs(task: Task) -> Contender:
 def htk(task: Task) -> Contender:
     folder = task.session.htk_programs()
     for name in ("h0", "h1"):
-        (task.session.folder / name).mkdir()
+        (task.session.folder / name).mkdir(exist_ok=True)
     commands = [f"HInit -S {word}.scp -o {word} -M h0 proto" for word in WORDS]
     commands += [f"HRest -v 0.01 -S {word}.scp -M h1 h0/{word}" for word in WORDS]
     return programs(task, folder, commands, [f"h1/{word}" for word in WORDS])
@@ -154,7 +153,7 @@ def hmmlearn(task: Task) -> Contender:
 
 
 def run(session: Session) -> Table:
-    task = prepare(session)
+    task = prepare(session.within("fsdd"))
     makers = {
         IN_PROCESS: ours_in_process, AS_PROGRAMS: ours_as_programs, HTK: htk, HMMLEARN: hmmlearn,
     }  # fmt: skip
@@ -185,4 +184,9 @@ def run(session: Session) -> Table:
         f"Medians of {session.n_repeats} runs.",
         ["Trainer", "CPU s", "x pyhmmk in process", "x pyhmmk's programs", "Test accuracy"],
         [*map(row, contenders), *absent],
+        [
+            Ratio("ML training, in process", peer, seconds[name] / seconds[IN_PROCESS])
+            for peer, name in (("hmmlearn", HMMLEARN), ("HTK", HTK))
+            if name in seconds
+        ],
     )

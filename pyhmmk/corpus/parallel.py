@@ -24,6 +24,10 @@ def default_threads() -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise InputError(f"PYHMMK_THREADS must be a positive whole number, not {setting!r}")
         return int(setting)
+    return available_cpus()
+
+
+def available_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

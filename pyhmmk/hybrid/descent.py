@@ -19,7 +19,7 @@ from pyhmmk.hybrid.settings import Settings
 from pyhmmk.model.arrays import Floats
 
 MOMENTUM = 0.9
-ADAM_DECAY, SGD_DECAY = 0.05, 2e-4
+ADAM_DECAY, SGD_DECAY = 0.1, 2e-4
 Watcher = Callable[
     [int, int], None
 ]  # told of each step: how many of a pass's are done, of how many

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 class Settings(NamedTuple):
     n_layers: int = 6  # hidden ones
-    n_units: int = 256
+    n_units: int = 192
     context: int = 2  # frames on each side that the first layer sees
     time_delay: bool = True  # later layers also see a frame on each side, with skips and batch norm
     activation: str = "relu"
-    dropout: float = 0.1
+    dropout: float = 0.0
     perturbs: bool = True  # change the speed of each piece, and mask parts of it
     n_passes: int = 24
-    rate: float = 0.003
+    rate: float = 0.006
     optimiser: str = "adam"
     piece_frames: int = 96
     batch_frames: int = 1536
@@ -59,7 +59,6 @@ PRESETS = {
         context=5,
         time_delay=False,
         activation="sigmoid",
-        dropout=0.0,
         perturbs=False,
         n_passes=12,
         rate=0.08,
