@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.hypothesis import Hypothesis
-from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.traceback import Level, SearchNetwork
 from pyhmmk.errors import InputError, listing
 from pyhmmk.features.loader import FeatureLoader
@@ -91,6 +90,8 @@ class DecodingJob(Rebuilt):
         traceback = self.decoder.search(frames, network, self.pruning)
         hypotheses, as_network = [traceback.best()], None
         if network.keeps_rivals:
+            from pyhmmk.decode.lattice import Lattice
+
             lattice = Lattice(traceback, self.n_predecessors)
             hypotheses = lattice.n_best(self.n_best)
             if self.makes_lattices:

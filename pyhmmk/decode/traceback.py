@@ -10,7 +10,8 @@ import numpy as np
 
 from pyhmmk.decode.hypothesis import Hypothesis, Phone, State, Word
 from pyhmmk.graph.word_graph import BETWEEN_WORDS, IN_WORD, WordGraph
-from pyhmmk.kernels.search import BRANCHING, RECORDED, WORD_END, BeamSearch, SearchGraph
+from pyhmmk.kernels.search import BeamSearch
+from pyhmmk.kernels.search_graph import BRANCHING, RECORDED, WORD_END, SearchGraph
 from pyhmmk.model.model_set import Hmm
 
 Level = Literal["words", "phones", "states"]

@@ -8,17 +8,17 @@ import numpy as np
 
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.conversion import convert, plain_kind
-from pyhmmk.features.front_end import static_features
-from pyhmmk.features.normalisation import ClusterNormaliser
-from pyhmmk.features.settings import FrontEnd
-from pyhmmk.formats.audio import Audio, NotAudioError, Pcm, read_audio
+from pyhmmk.features.settings import CLUSTER_VARIABLES, FrontEnd
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import AudioFileError, Features, read_features
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.arrays import LARGEST_VALUE, Floats
 from pyhmmk.model.kinds import ParameterKind
 
+# What only some configs need is imported where it is used, since tools start hundreds of times.
 if TYPE_CHECKING:
+    from pyhmmk.features.normalisation import ClusterNormaliser
+    from pyhmmk.formats.audio import Audio, Pcm
     from pyhmmk.formats.codebook import Codebook
 
 ANON, WAVEFORM, DISCRETE = map(ParameterKind, ("ANON", "WAVEFORM", "DISCRETE"))
@@ -52,8 +52,11 @@ class FeatureLoader:
             from pyhmmk.formats.codebook import read_codebook
 
             self._codebook = read_codebook(path)
-        self._normaliser = ClusterNormaliser(config)
-        self._normalises = self._normaliser.subtracts_mean or "VARSCALEDIR" in config
+        self._normaliser: ClusterNormaliser | None = None
+        if any(name in config for name in CLUSTER_VARIABLES):
+            from pyhmmk.features import normalisation
+
+            self._normaliser = normalisation.ClusterNormaliser(config)
         self.format = config.text("SOURCEFORMAT", "HTK").upper()
         if self.format not in (formats := ("HTK", *HEADERLESS_FORMATS, *AUDIO_FORMATS)):
             raise config.invalid("SOURCEFORMAT", f"a supported format ({', '.join(formats)})")
@@ -69,6 +72,8 @@ class FeatureLoader:
     def _headerless_layout(self, config: Config) -> Pcm | None:
         if self.format not in HEADERLESS_FORMATS:
             return None
+        from pyhmmk.formats.audio import Pcm
+
         if self.format == "SCRIBE":
             self._sample_period = self._sample_period or SCRIBE_PERIOD_100NS
         if not self._sample_period:
@@ -115,6 +120,8 @@ class FeatureLoader:
             return _as_source(self._audio(entry))
 
     def _recorded(self, entry: ScriptEntry) -> Source:
+        from pyhmmk.formats.audio import NotAudioError
+
         try:
             return _as_source(self._audio(entry))
         except NotAudioError as not_audio:
@@ -124,6 +131,8 @@ class FeatureLoader:
                 raise not_audio from None
 
     def _audio(self, entry: ScriptEntry) -> Audio:
+        from pyhmmk.formats.audio import read_audio
+
         return read_audio(
             entry.path, entry.first, entry.last, channel=self._channel, headerless=self._headerless
         )
@@ -149,11 +158,13 @@ class FeatureLoader:
         elif target != WAVEFORM:
             if not self._has_frame_period:
                 raise InputError("converting audio needs TARGETRATE, such as 100000 for 10 ms")
+            from pyhmmk.features.front_end import static_features
+
             frames, kind = static_features(frames[:, 0], period, target, self.settings)
             period = self.settings.period_100ns
-        unnormalised = target.without("Z") if self._normaliser.subtracts_mean else target
-        frames = convert(frames, kind, unnormalised, self.settings)
-        if self._normalises and target != WAVEFORM:
+        by_cluster = self._normaliser and self._normaliser.subtracts_mean
+        frames = convert(frames, kind, target.without("Z") if by_cluster else target, self.settings)
+        if self._normaliser and target != WAVEFORM:
             frames = self._normaliser.apply(frames, target, entry.logical, source.kind)
         if frames is not source.frames:
             _check_finite(frames, 0, f" once converted to {target}")

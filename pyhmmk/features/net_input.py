@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from pyhmmk.features.settings import VARIABLES
+from pyhmmk.features.settings import CLUSTER_VARIABLES, VARIABLES
 from pyhmmk.formats.config import Config
 
 FRONT_END = ("TARGETKIND", *(variable for variable, _, _ in VARIABLES.values()))
 N_CHANNELS = 40
-# A model set's cluster means and variances do not describe a filterbank.
-CLUSTER_VARIABLES = ("CMEANDIR", "CMEANMASK", "VARSCALEDIR", "VARSCALEMASK", "VARSCALEFN")
 
 
 def front_end_of(config: Config, filterbank: bool) -> dict[str, str]:
     """The config's front end, or a filterbank with the same frames. "" unsets a variable."""
     variables = {name: config.text(name, "") for name in FRONT_END if name in config}
     if filterbank:
-        variables |= dict.fromkeys(CLUSTER_VARIABLES, "")
+        variables |= dict.fromkeys(CLUSTER_VARIABLES, "")  # their files describe other features
         variables |= {"TARGETKIND": "FBANK_Z", "NUMCHANS": str(N_CHANNELS)}
     return variables
 

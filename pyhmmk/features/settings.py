@@ -90,4 +90,5 @@ VARIABLES: dict[str, tuple[str, float, float]] = {
     "simple_differences": ("SIMPLEDIFFS", *SWITCH),
     "v1_compatible": ("V1COMPAT", *SWITCH),
 }
+CLUSTER_VARIABLES = ("CMEANDIR", "CMEANMASK", "VARSCALEDIR", "VARSCALEMASK", "VARSCALEFN")
 DEFAULTS = FrontEnd()

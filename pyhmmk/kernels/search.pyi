@@ -1,16 +1,8 @@
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from pyhmmk.kernels.graph import Graph
 from pyhmmk.kernels.scoring import Scorer
-
-RECORDED: int
-BRANCHING: int
-WORD_END: int
-
-class SearchGraph:
-    graph: Graph
-    def __init__(self, graph: Graph, marks: ArrayLike) -> None: ...
+from pyhmmk.kernels.search_graph import SearchGraph
 
 class BeamSearch:
     score: float

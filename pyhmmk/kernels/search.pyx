@@ -7,44 +7,28 @@ branching node every arrival is kept, not only the best, which makes the records
 
 import numpy as np
 
-from pyhmmk.kernels.checks import own, require
+from pyhmmk.kernels.checks import require
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from pyhmmk.kernels.buffer cimport Buffer, reserve
-from pyhmmk.kernels.graph cimport Graph
 from pyhmmk.kernels.scoring cimport ScoreCache, Scorer
-from pyhmmk.kernels.simd cimport BLOCK
+from pyhmmk.kernels.search_graph cimport (
+    IS_BRANCHING, IS_WORD_END, Exit, Place, SearchGraph, kept,
+)
+from pyhmmk.kernels.simd cimport BLOCK, GROUP, Sweep, Tokens
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t)
 
 cdef enum:
-    IS_RECORDED = 1
-    IS_BRANCHING = 2
-    IS_WORD_END = 4
     FIRST_COLLECTION = 1 << 18  # records
     MOST_RECORDS = 1 << 30
     N_BINS = 128
-
-RECORDED, BRANCHING, WORD_END = IS_RECORDED, IS_BRANCHING, IS_WORD_END
-
-
-cdef struct Exit:
-    double log_weight
-    int target
-    int arc  # its number in the graph; -1 for a self-loop, which is never recorded
-
-
-cdef struct Place:
-    int state
-    int first_exit  # to emitting nodes, best first
-    int first_silent_exit  # to the others, best first, up to the next place's first_exit
-    int marks
 
 
 cdef struct Token:
@@ -77,53 +61,6 @@ cdef struct Branch:
     int target
 
 
-@cython.final
-@cython.auto_pickle(False)
-cdef class SearchGraph:
-    """A graph by its outgoing arcs, with marks on its nodes. Threads share it.
-
-    A branching node must be non-emitting, and entered only from non-emitting, recorded nodes.
-    """
-
-    cdef readonly Graph graph
-    cdef Place[::1] places
-    cdef Exit[::1] exits
-    cdef bint has_branches
-
-    def __cinit__(self, Graph graph not None, marks):
-        cdef int n_nodes = graph.view.n_nodes, node, arc, rank
-        require(n_nodes > 0, "the graph is empty")
-        cdef const unsigned char[::1] mark = own(marks, np.uint8, (n_nodes,), "marks")
-        # Sorting by weight lets a node stop at the first arc that falls out of the beam.
-        keys, costs = np.empty(graph.view.n_arcs, np.int64), np.empty(graph.view.n_arcs)
-        cdef int64_t[::1] key = keys
-        cdef double[::1] cost = costs
-        cdef int[::1] target = np.empty(graph.view.n_arcs, np.int32)
-        for node in range(n_nodes):
-            for arc in range(graph.nodes[node].first_arc, graph.nodes[node + 1].first_arc):
-                key[arc] = 2 * <int64_t>graph.arcs[arc].source + (graph.nodes[node].state < 0)
-                cost[arc], target[arc] = -graph.arcs[arc].log_weight, node
-        cdef const int64_t[::1] order = np.lexsort((costs, keys)).astype(np.int64)
-        cdef const int64_t[::1] ends = np.cumsum(np.bincount(keys, minlength=2 * n_nodes + 1))
-
-        self.graph = graph
-        self.places = np.empty(n_nodes + 1, PLACE)
-        self.exits = np.empty(graph.view.n_arcs + 1, EXIT)
-        for rank in range(graph.view.n_arcs):
-            arc = order[rank]
-            node = target[arc]
-            self.exits[rank] = Exit(-cost[arc], node, -1 if node == graph.arcs[arc].source else arc)
-        for node in range(n_nodes):
-            self.places[node] = Place(graph.nodes[node].state, ends[2 * node - 1] if node else 0,
-                                      ends[2 * node], mark[node] | (IS_RECORDED if mark[node] else 0))
-            self.has_branches |= mark[node] & IS_BRANCHING != 0
-        self.places[n_nodes] = Place(-1, graph.view.n_arcs, graph.view.n_arcs, 0)
-        self.places[graph.view.end].marks |= IS_RECORDED
-
-
-PLACE = np.dtype("i4, i4, i4, i4")
-EXIT = np.dtype([("log_weight", "f8"), ("target", "i4"), ("arc", "i4")])
-TOKEN = np.dtype([("score", "f8"), ("trail", "u8")])
 RECORD = np.dtype([("score", "f8"), ("previous", "i4"), ("arc", "i4"), ("frame", "i4")], align=True)
 BRANCH = np.dtype([("score", "f8"), ("source", "i4"), ("target", "i4")])
 
@@ -144,12 +81,9 @@ cdef class BeamSearch:
     cdef ScoreCache cache
     cdef SearchGraph graph
     cdef double beam, word_beam
-    cdef int max_active, n_words
-    cdef Token* now
-    cdef Token* next
-    cdef uint64_t* now_bits
-    cdef uint64_t* next_bits
-    cdef uint64_t* silent_bits
+    cdef int max_active, frame, n_silent_words
+    cdef Sweep sweep
+    cdef uint64_t* silent_bits  # for each non-emitting place that holds a token
     cdef Buffer record_buffer, branch_buffer, number_buffer
     cdef int n_records, n_branches, end_record
 
@@ -162,14 +96,19 @@ cdef class BeamSearch:
         require(0 < frames.shape[0] < 1 << 30, "a sequence needs a frame")
         self.cache, self.graph = ScoreCache(scorer), graph
         self.beam, self.word_beam, self.max_active = beam, word_beam, max_active
-        cdef int n_nodes = graph.graph.view.n_nodes
-        self.n_words = n_nodes // 64 + 1
-        blank = np.zeros((2, n_nodes), TOKEN)
-        blank["score"] = -np.inf
-        cdef Token[:, ::1] tokens = blank
-        cdef uint64_t[:, ::1] bits = np.zeros((3, self.n_words), np.uint64)
-        self.now, self.next = &tokens[0, 0], &tokens[1, 0]
-        self.now_bits, self.next_bits, self.silent_bits = &bits[0, 0], &bits[1, 0], &bits[2, 0]
+        cdef list storage = []
+        cdef size_t n_groups = graph.n_groups, n_all_groups = graph.n_places // GROUP + 1
+        cdef Sweep* sweep = &self.sweep
+        sweep.chains, sweep.prepare, sweep.context = graph.chains, prepare, <void*>self
+        sweep.n_words = n_groups // 64 + 1
+        self.n_silent_words = (graph.n_places - n_groups * GROUP) // 64 + 1
+        sweep.tokens = <Tokens*>kept(storage, n_all_groups * sizeof(Tokens))
+        sweep.awake = <uint64_t*>kept(storage, 8 * (sweep.n_words + self.n_silent_words))
+        self.silent_bits = sweep.awake + sweep.n_words
+        sweep.ready = <uint8_t*>kept(storage, n_groups)
+        sweep.leaving = <Tokens*>kept(storage, (n_groups + 1) * sizeof(Tokens))
+        sweep.leaving_groups = <int*>kept(storage, (n_groups + 1) * sizeof(int))
+        sweep.leaving_lanes = <uint8_t*>kept(storage, n_groups + 8)
         cdef bint fits
         with nogil:
             self.cache.start(&frames[0, 0], frames.shape[0], frames.shape[0])
@@ -193,27 +132,29 @@ cdef class BeamSearch:
 
     cdef bint search(self) noexcept nogil:
         """Returns False if memory ran out."""
-        cdef int t, start = self.graph.graph.view.start, n_frames = self.cache.n_frames
+        cdef int t, place, n_frames = self.cache.n_frames
         cdef int64_t collect_at = FIRST_COLLECTION
-        cdef double cutoff = -INFINITY
         if not reserve(&self.record_buffer, sizeof(Record)):
             return False
         (<Record*>self.record_buffer.data)[0] = Record(0, -1, -1, 0)
         self.n_records = 1
-        self.now[start] = Token(0, trail(0, -1))
-        self.silent_bits[start >> 6] = <uint64_t>1 << (start & 63)
+        for place in range(self.graph.n_places // GROUP * GROUP + GROUP):
+            score_at(self.sweep.tokens, place)[0] = -INFINITY
+        score_at(self.sweep.tokens, self.graph.start)[0] = 0
+        trail_at(self.sweep.tokens, self.graph.start)[0] = trail(0, -1)
+        place = self.graph.start - self.graph.n_groups * GROUP
+        self.silent_bits[place >> 6] = <uint64_t>1 << (place & 63)
+        self.sweep.cutoff = -INFINITY
         for t in range(n_frames + 1):
             if t > 0:
-                self.now, self.next = self.next, self.now
-                self.now_bits, self.next_bits = self.next_bits, self.now_bits
                 if self.n_records > collect_at and not self.graph.has_branches:
                     if not self.collect(-1):
                         return False
                     collect_at = max(collect_at, 2 * <int64_t>self.n_records)
-                if not self.emit(t - 1, &cutoff):
+                if not self.emit(t - 1):
                     return False
-                self.leave_states(cutoff)
-            if not self.leave_junctions(t, cutoff):
+                self.leave_states()
+            if not self.leave_junctions(t):
                 return False
         self.mean_active /= n_frames
         if self.end_record < 0:
@@ -236,95 +177,113 @@ cdef class BeamSearch:
         self.n_records += 1
         return True
 
-    cdef bint emit(self, int frame, double* cutoff) noexcept nogil:
-        """Add this frame's scores to the tokens that have arrived, and set the frame's cutoff."""
-        cdef int64_t tag = self.cache.first_score_tag + frame // BLOCK
-        cdef const int64_t* tags = &self.cache.score_tags[0]
-        cdef const float* scores = &self.cache.scores[0] + frame % BLOCK
-        cdef const Place* places = &self.graph.places[0]
-        cdef Token* now = self.now
-        cdef int word, node, state, n_active = 0
-        cdef uint64_t bits
-        cdef double best = -INFINITY, score
-        for word in range(self.n_words):
-            bits = self.now_bits[word]
-            while bits:
-                node = 64 * word + lowest_bit(bits)
-                bits &= bits - 1
-                state = places[node].state
-                if places[node].marks and not self.record(now + node, frame):
-                    return False
-                if tags[state] != tag:
-                    self.cache.fill(state, frame)
-                score = now[node].score + scores[<Py_ssize_t>state * BLOCK]
-                now[node].score = score
-                best = score if score > best else best
-                n_active += 1
-        self.mean_active += n_active
-        cutoff[0] = best - self.beam
-        if 0 < self.max_active < n_active:
-            cutoff[0] = max(cutoff[0], self.crowded_cutoff(best))
+    cdef bint emit(self, int frame) noexcept nogil:
+        """Score the tokens, move them along their chains, and set the frame's cutoff."""
+        cdef Sweep* sweep = &self.sweep
+        if frame % BLOCK == 0:
+            memset(sweep.ready, 0, self.graph.n_groups)
+        self.frame, sweep.scores = frame, &self.cache.scores[0] + frame % BLOCK
+        if not self.cache.scorer.variant.sweep(sweep):
+            return False
+        self.mean_active += sweep.n_alive
+        sweep.cutoff = sweep.best - self.beam
+        if 0 < self.max_active < sweep.n_alive:
+            sweep.cutoff = max(sweep.cutoff, self.crowded_cutoff())
         return True
 
-    cdef double crowded_cutoff(self, double best) noexcept nogil:
+    cdef inline bint prepare_lanes(self, int group, unsigned int lanes) noexcept nogil:
+        """See that these places' states are scored, and record the tokens of marked ones."""
+        cdef int64_t tag = self.cache.first_score_tag + self.frame // BLOCK
+        cdef Tokens* tokens = self.sweep.tokens + group
+        cdef int lane, state
+        cdef Token token
+        while lanes:
+            lane = lowest_bit(lanes)
+            lanes &= lanes - 1
+            state = <unsigned int>self.graph.chains[group].offsets[lane] // BLOCK
+            if self.cache.score_tags[state] != tag:
+                self.cache.fill(state, self.frame)
+            if not self.graph.places[group * GROUP + lane].marks:
+                self.sweep.ready[group] |= 1 << lane
+                continue
+            token = Token(tokens.scores[lane], tokens.trails[lane])
+            if not self.record(&token, self.frame):
+                return False
+            tokens.trails[lane] = token.trail
+        return True
+
+    cdef double crowded_cutoff(self) noexcept nogil:
         """The edge of the first bin of a histogram above which max_active tokens lie."""
         cdef int[N_BINS] counts
-        cdef double span = min(self.beam, 1000.0), place
-        cdef int word, bin, total = 0
+        cdef double span = min(self.beam, 1000.0), best = self.sweep.best, depth
+        cdef int word, lane, bin, total = 0
         cdef uint64_t bits
         memset(counts, 0, sizeof(counts))
-        for word in range(self.n_words):
-            bits = self.now_bits[word]
+        for word in range(self.sweep.n_words):
+            bits = self.sweep.awake[word]
             while bits:
-                place = (best - self.now[64 * word + lowest_bit(bits)].score) / span * <int>N_BINS
+                for lane in range(GROUP):
+                    depth = best - self.sweep.tokens[64 * word + lowest_bit(bits)].scores[lane]
+                    if 0 <= depth < span:
+                        counts[min(<int>(depth / span * <int>N_BINS), N_BINS - 1)] += 1
                 bits &= bits - 1
-                if 0 <= place < <int>N_BINS:
-                    counts[<int>place] += 1
         for bin in range(N_BINS):
             total += counts[bin]
             if total >= self.max_active:
                 return best - span * (bin + 1) / <int>N_BINS
         return -INFINITY
 
-    cdef void leave_states(self, double cutoff) noexcept nogil:
-        """Pass on the tokens of emitting nodes. They do not depend on one another."""
+    cdef void leave_states(self) noexcept nogil:
+        """Pass tokens along those arcs of emitting nodes that are not in the chains."""
+        cdef Sweep sweep = self.sweep
+        cdef const Place* places = self.graph.places
+        cdef const Exit* exits = self.graph.exits
+        cdef int first_silent = self.graph.n_groups * GROUP, word, at, i, target, bit
+        cdef int silent_shift = 64 * sweep.n_words - first_silent
         cdef const Place* place
-        cdef const Exit* exits = &self.graph.exits[0]
-        cdef (Token*)[2] rows = [self.next, self.now]
-        cdef (uint64_t*)[2] bit_rows = [self.next_bits, self.silent_bits]
-        cdef int word, node, i, is_silent
         cdef uint64_t bits
         cdef Token token
-        for word in range(self.n_words):
-            bits, self.now_bits[word] = self.now_bits[word], 0
+        memset(sweep.leaving_lanes + sweep.n_leaving, 0, 8)
+        for word in range((sweep.n_leaving + 7) // 8):
+            bits = 0
+            for i in range(8):
+                bits |= <uint64_t>sweep.leaving_lanes[8 * word + i] << 8 * i
             while bits:
-                node = 64 * word + lowest_bit(bits)
+                at = 64 * word + lowest_bit(bits)
                 bits &= bits - 1
-                place, token = &self.graph.places[node], self.now[node]
-                self.now[node].score = -INFINITY
+                token = Token(score_at(sweep.leaving, at)[0], trail_at(sweep.leaving, at)[0])
+                if not token.score > sweep.cutoff:
+                    continue
+                place = places + sweep.leaving_groups[at >> 3] * GROUP + (at & 7)
                 for i in range(place.first_exit, place[1].first_exit):
-                    is_silent = i >= place.first_silent_exit
-                    arrive(rows[is_silent], bit_rows[is_silent], exits + i, token, cutoff)
+                    target = exits[i].target
+                    bit = target >> 3 if target < first_silent else target + silent_shift
+                    arrive(sweep.tokens, sweep.awake, bit, exits + i, token)
 
-    cdef bint leave_junctions(self, int t, double cutoff) noexcept nogil:
+    cdef bint leave_junctions(self, int t) noexcept nogil:
         """Pass on the tokens of non-emitting nodes in order, since they may reach later ones."""
-        cdef const Place* places = &self.graph.places[0]
-        cdef const Exit* exits = &self.graph.exits[0]
-        cdef Token* now = self.now
+        cdef const Place* places = self.graph.places
+        cdef const Exit* exits = self.graph.exits
+        cdef Tokens* tokens = self.sweep.tokens
+        cdef uint64_t* awake = self.sweep.awake
         cdef uint64_t* silent_bits = self.silent_bits
-        cdef int word, node, i, end = self.graph.graph.view.end, first_branch = self.n_branches
+        cdef int first_silent = self.graph.n_groups * GROUP, first_branch = self.n_branches
+        cdef int word, node, i, target
         cdef bint has_branches = self.graph.has_branches
-        cdef double score, best_word_end = -INFINITY
+        cdef double cutoff = self.sweep.cutoff, best_word_end = -INFINITY
         cdef const Place* place
         cdef Token token
         cdef Branch* branches
         self.end_record = -1
-        for word in range(self.n_words):
+        for word in range(self.n_silent_words):
             while silent_bits[word]:
-                node = 64 * word + lowest_bit(silent_bits[word])
+                node = first_silent + 64 * word + lowest_bit(silent_bits[word])
                 silent_bits[word] &= silent_bits[word] - 1
-                place, token = places + node, now[node]
-                now[node].score = -INFINITY
+                place = places + node
+                token = Token(score_at(tokens, node)[0], trail_at(tokens, node)[0])
+                score_at(tokens, node)[0] = -INFINITY
+                if not token.score > cutoff:
+                    continue
                 if place.marks:
                     if place.marks & IS_WORD_END:
                         best_word_end = max(best_word_end, token.score)
@@ -332,29 +291,28 @@ cdef class BeamSearch:
                             continue
                     if not self.record(&token, t):
                         return False
-                    now[node].trail = token.trail
-                    if node == end:
+                    trail_at(tokens, node)[0] = token.trail
+                    if node == self.graph.end:
                         self.end_record = record_of(token)
                 for i in range(place.first_exit, place.first_silent_exit):
-                    arrive(self.next, self.next_bits, exits + i, token, cutoff)
+                    arrive(tokens, awake, exits[i].target >> 3, exits + i, token)
                 for i in range(place.first_silent_exit, place[1].first_exit):
-                    score = token.score + exits[i].log_weight
-                    if not score > cutoff:
+                    if not token.score + exits[i].log_weight > cutoff:
                         break
-                    if score > now[exits[i].target].score:
-                        now[exits[i].target] = Token(score, trail(record_of(token), exits[i].arc))
-                        silent_bits[exits[i].target >> 6] |= <uint64_t>1 << (exits[i].target & 63)
-                    if has_branches and places[exits[i].target].marks & IS_BRANCHING:
+                    target = exits[i].target
+                    arrive(tokens, silent_bits, target - first_silent, exits + i, token)
+                    if has_branches and places[target].marks & IS_BRANCHING:
                         if self.n_branches == MOST_RECORDS or not reserve(
                             &self.branch_buffer, (<size_t>self.n_branches + 1) * sizeof(Branch)
                         ):
                             return False
-                        branches = <Branch*>self.branch_buffer.data
-                        branches[self.n_branches] = Branch(score, record_of(token), exits[i].target)
+                        (<Branch*>self.branch_buffer.data)[self.n_branches] = Branch(
+                            token.score + exits[i].log_weight, record_of(token), target
+                        )
                         self.n_branches += 1
         branches = <Branch*>self.branch_buffer.data
         for i in range(first_branch, self.n_branches):  # only now do their nodes have records
-            branches[i].target = record_of(now[branches[i].target])
+            branches[i].target = <int>trail_at(tokens, branches[i].target)[0]
         return True
 
     cdef bint collect(self, int root) noexcept nogil:
@@ -364,13 +322,16 @@ cdef class BeamSearch:
         cdef int* numbers = <int*>self.number_buffer.data
         cdef Record* records = <Record*>self.record_buffer.data
         cdef Branch* branches = <Branch*>self.branch_buffer.data
-        cdef int i, n_kept = 0, branch = self.n_branches - 1, n_nodes = self.graph.graph.view.n_nodes
+        cdef int i, n_kept = 0, branch = self.n_branches - 1
+        cdef int n_live_places = self.graph.n_groups * GROUP if root < 0 else 0
+        cdef Tokens* tokens = self.sweep.tokens
+        cdef uint64_t* own
         memset(numbers, 0, <size_t>self.n_records * sizeof(int))
         if root >= 0:
             numbers[root] = True
-        for i in range(n_nodes if root < 0 else 0):
-            if self.now[i].score > -INFINITY:
-                numbers[record_of(self.now[i])] = True
+        for i in range(n_live_places):
+            if score_at(tokens, i)[0] > -INFINITY:
+                numbers[<int>trail_at(tokens, i)[0]] = True
         for i in range(self.n_records - 1, -1, -1):
             while branch >= 0 and branches[branch].source >= i:  # they are in order of source
                 numbers[branches[branch].source] |= numbers[branches[branch].target]
@@ -394,19 +355,35 @@ cdef class BeamSearch:
                 )
                 n_kept += 1
         self.n_branches = n_kept
-        for i in range(n_nodes if root < 0 else 0):
-            if self.now[i].score > -INFINITY:
-                self.now[i].trail = trail(numbers[record_of(self.now[i])], arc_of(self.now[i]))
+        for i in range(n_live_places):
+            if score_at(tokens, i)[0] > -INFINITY:
+                own = trail_at(tokens, i)
+                own[0] = trail(numbers[<int>own[0]], own[0] >> 32)
         return True
 
 
-cdef inline void arrive(Token* tokens, uint64_t* bits, const Exit* exit, Token token,
-                        double cutoff) noexcept nogil:
-    """Whether the token wins is too irregular to predict, so it is a mask and not a branch."""
-    cdef Token* held = tokens + exit.target
-    cdef double score = token.score + exit.log_weight
-    cdef int wins = (score > cutoff) & (score > held.score)
-    cdef double[2] scores = [-INFINITY, score]
-    held.score = max(held.score, scores[score > cutoff])
-    held.trail ^= (held.trail ^ trail(record_of(token), exit.arc)) & -<uint64_t>wins
-    bits[exit.target >> 6] |= <uint64_t>wins << (exit.target & 63)
+cdef int prepare(void* search, int group, unsigned int lanes) noexcept nogil:
+    return (<BeamSearch>search).prepare_lanes(group, lanes)
+
+
+cdef inline double* score_at(Tokens* tokens, unsigned int place) noexcept nogil:
+    return &tokens[place // GROUP].scores[place % GROUP]
+
+
+cdef inline uint64_t* trail_at(Tokens* tokens, unsigned int place) noexcept nogil:
+    return &tokens[place // GROUP].trails[place % GROUP]
+
+
+cdef inline void arrive(Tokens* tokens, uint64_t* bits, int bit, const Exit* exit,
+                        Token token) noexcept nogil:
+    """Whether the token wins is too irregular to predict, so it is a mask and not a branch.
+
+    It may be below the cutoff, and is then dropped when its place's turn comes.
+    """
+    cdef double* held = score_at(tokens, exit.target)
+    cdef uint64_t* held_trail = trail_at(tokens, exit.target)
+    cdef double score = token.score + exit.log_weight, old = held[0]
+    cdef uint64_t wins = -<uint64_t>(score > old)
+    held[0] = score if score > old else old
+    held_trail[0] ^= (held_trail[0] ^ trail(record_of(token), exit.arc)) & wins
+    bits[bit >> 6] |= <uint64_t>1 << (bit & 63)

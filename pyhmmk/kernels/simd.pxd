@@ -1,9 +1,12 @@
 # Declarations of simd/simd.h, which documents them.
 
+from libc.stdint cimport uint8_t, uint64_t
+
 cdef extern from "simd.h" nogil:
     enum:
         BLOCK "HMMK_BLOCK"
         PAD "HMMK_PAD"
+        GROUP "HMMK_GROUP"
 
     ctypedef struct Mixture "hmmk_mixture":
         const float* parameters
@@ -13,6 +16,32 @@ cdef extern from "simd.h" nogil:
         int n_components
         int width
         int is_full
+
+    ctypedef struct Chain "hmmk_chain":
+        double stay[8]
+        double advance[8]
+        int offsets[8]
+        uint8_t advancing, exiting
+
+    ctypedef struct Tokens "hmmk_tokens":
+        double scores[8]
+        uint64_t trails[8]
+
+    ctypedef struct Sweep "hmmk_sweep":
+        const Chain* chains
+        Tokens* tokens
+        uint64_t* awake
+        Py_ssize_t n_words
+        uint8_t* ready
+        int (*prepare)(void* context, int group, unsigned int lanes) noexcept nogil
+        void* context
+        const float* scores
+        double cutoff
+        Tokens* leaving
+        int* leaving_groups
+        uint8_t* leaving_lanes
+        Py_ssize_t n_leaving, n_alive
+        double best
 
     ctypedef struct Variant "hmmk_variant":
         const char* name
@@ -27,5 +56,6 @@ cdef extern from "simd.h" nogil:
         void (*add_full)(const double** rows, const double* weights, int n_rows,
                          const float* centre, int padded_width, double* first, double* second,
                          double* work) noexcept nogil
+        int (*sweep)(Sweep* sweep) noexcept nogil
 
     const Variant* supported_variant "hmmk_supported_variant"(int index)

@@ -1,12 +1,15 @@
 /* Compiles variant.h once per instruction set, so that one binary chooses at run time.
  *
- * Vector extensions have no maximum and widen floats poorly, so each variant names those two. */
+ * Each variant names what vector extensions lack or do poorly: the maximum, widening floats, a bit
+ * for each lane where a > b, and moving a vector up one lane with the last of another shifted in. */
 #include "simd.h"
 
 #define VARIANT baseline /* SSE2 on x86-64, NEON on Arm */
 #define LANES 4
 #define TARGET
 #define LOAD_WIDE(p) ((wide){(p)[0], (p)[1]})
+#define LANE_BITS(a, b) (((a)[0] > (b)[0]) | ((a)[1] > (b)[1]) << 1)
+#define SHIFTED_IN(a, b) ((flags){(a)[1], (b)[0]})
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define LARGER(a, b) _mm_max_ps(a, b)
@@ -21,6 +24,9 @@
 #define TARGET __attribute__((target("avx2,fma")))
 #define LARGER(a, b) _mm256_max_ps(a, b)
 #define LOAD_WIDE(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
+#define LANE_BITS(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ))
+#define SHIFTED_IN(a, b) \
+    (flags)_mm256_alignr_epi8((__m256i)(b), _mm256_permute2x128_si256((__m256i)(a), (__m256i)(b), 0x21), 8)
 #include "variant.h"
 
 #define VARIANT avx512
@@ -28,6 +34,8 @@
 #define TARGET __attribute__((target("avx512f,avx512dq,avx2,fma")))
 #define LARGER(a, b) _mm512_max_ps(a, b)
 #define LOAD_WIDE(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
+#define LANE_BITS(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ)
+#define SHIFTED_IN(a, b) (flags)_mm512_alignr_epi64((__m512i)(b), (__m512i)(a), 7)
 #include "variant.h"
 #endif
 

@@ -5,7 +5,9 @@
 #ifndef HMMK_SIMD_H
 #define HMMK_SIMD_H
 
+#include <math.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define HMMK_BLOCK 32
 #define HMMK_PAD 8 /* rows of statistics, and of full-covariance factors, are multiples of this */
@@ -20,6 +22,40 @@ typedef struct {
     int width;
     int is_full;
 } hmmk_mixture;
+
+#define HMMK_GROUP 8 /* neighbouring states of a search's graph */
+
+typedef struct {
+    double stay[HMMK_GROUP], advance[HMMK_GROUP]; /* log weights: to itself, and to the next */
+    int offsets[HMMK_GROUP];                      /* of each one's row of scores */
+    uint8_t advancing, exiting;                   /* bits: it has such an arc; it has any other */
+    uint8_t padding[30];                          /* to whole cache lines */
+} hmmk_chain;
+
+typedef struct {
+    double scores[HMMK_GROUP];
+    uint64_t trails[HMMK_GROUP];
+} hmmk_tokens;
+
+/* Tokens above `cutoff` take their state's score, and then stay or advance, in place. Before that,
+ * `prepare` sees those whose bit in `ready` is not set. Tokens that have other arcs are copied to
+ * `leaving`. Only groups with a bit in `awake` are looked at; the others hold no token. */
+typedef struct {
+    const hmmk_chain *chains;
+    hmmk_tokens *tokens;
+    uint64_t *awake;
+    ptrdiff_t n_words; /* of `awake` */
+    uint8_t *ready;
+    int (*prepare)(void *context, int group, unsigned lanes); /* 0 gives up */
+    void *context;
+    const float *scores;
+    double cutoff;
+    hmmk_tokens *leaving; /* these three have room for one more than all groups */
+    int *leaving_groups;
+    uint8_t *leaving_lanes;
+    ptrdiff_t n_leaving, n_alive;
+    double best;
+} hmmk_sweep;
 
 typedef struct {
     const char *name;
@@ -39,6 +75,7 @@ typedef struct {
     void (*add_full)(const double *const *rows, const double *weights, int n_rows,
                      const float *centre, int padded_width, double *first, double *second,
                      double *work);
+    int (*sweep)(hmmk_sweep *sweep); /* 0 if `prepare` gave up */
 } hmmk_variant;
 
 /* The variants that this processor can run, slowest first; NULL past the last. */

@@ -264,9 +264,11 @@ TARGET static void OWN(add_full)(const double *const *rows, const double *weight
     }
 }
 
+#include "sweep_variant.h"
+
 static const hmmk_variant OWN(table) = {
     EXPAND_SPELL(VARIANT), OWN(transpose),    OWN(score),    OWN(posteriors),
-    OWN(widen),            OWN(add_diagonal), OWN(add_full),
+    OWN(widen),            OWN(add_diagonal), OWN(add_full), OWN(sweep),
 };
 
 #undef VARIANT
