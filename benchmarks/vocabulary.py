@@ -34,7 +34,7 @@ def prepare(session: Session) -> None:
         "vocabulary": vocabulary,
         "vocabulary-and-ends": [*vocabulary, "<s>", "</s>"],
         "transcripts.mlf": transcripts,
-        "decoded.scp": (folder / "test.scp").read_text().split()[: 5 if session.is_quick else None],
+        "decoded.scp": (folder / "test.scp").read_text().split()[:: 80 if session.is_quick else 8],
         **{f"{name}.cfg": [config] for name, config in EXPANSIONS.items()},
     }
     for name, lines in texts.items():
@@ -71,7 +71,7 @@ def run(session: Session) -> Table:
             f"{expansion} {errors['ours']:,} (HTK {errors.get('htk', 0):,})".replace(" (HTK 0)", "")
         )
     return comparisons(
-        "The test speakers, with 8 Gaussians a state, a bigram of the training transcripts and "
+        "Every eighth test file; 8 Gaussians a state, a bigram of the training transcripts and "
         f"`-t 200 -s 15`. Whole processes, CPU time, one run. Errors in {n_words:,} words: "
         f"{', '.join(notes)}.",
         rows,

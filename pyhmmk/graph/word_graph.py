@@ -2,13 +2,14 @@
 
 Between two words lies a junction for each pair (last phone before, first phone after) that can meet
 there. Without cross-word contexts the only pair is (None, None). Pairs that lead to the same
-physical models share a junction.
+physical models share a junction, and a word's pronunciations share their first models.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -168,6 +169,7 @@ class _Builder:
         self.owners = [0]  # each junction's node; junction 0 is the start
         self.word_ends: list[WordEnd] = []
         self.lacking: dict[str, str] = {}  # a missing model, and a word that needs it
+        self._grouped = cache(partial(_grouped, contexts))  # many words begin or end alike
 
     def junction(self, node: int) -> int:
         self.owners.append(node)
@@ -199,8 +201,12 @@ class _Builder:
             return entries, exits
         left_groups, right_groups = [[left] for left in lefts], [[right] for right in rights]
         if all(spelling.bearers for spelling in spellings):
-            left_groups = _grouped(lefts, lambda left: self._heads(spellings, left, rights))
-            right_groups = _grouped(rights, lambda right: self._tails(spellings, lefts, right))
+            heads = {(s.bearers[0], right) for s in spellings for right in s.bearers[1:2] or rights}
+            tails = {(left, s.bearers[-1]) for s in spellings for left in s.bearers[-2:-1] or lefts}
+            left_groups = self._grouped(tuple(lefts), frozenset(heads), True)
+            right_groups = self._grouped(tuple(rights), frozenset(tails), False)
+        followers: dict[tuple[int, int], int] = {}  # the junction after a junction and an HMM
+        bodies: dict[tuple[str, ...], int] = {}
 
         def port(ports: dict[Pair, int], pairs: Iterable[Pair]) -> int:
             first, *others = pairs
@@ -210,10 +216,16 @@ class _Builder:
 
         def chain(source: int, names: Sequence[str], target: int | None = None) -> int:
             for number, name in enumerate(names, 1):
-                end = target if number == len(names) and target else self.junction(node)
                 if (hmm := self.contexts.logical.get(name)) is None:
                     self.lacking.setdefault(name, word)
-                self.links.append((source, end, hmm or 0, 0.0, IN_WORD))
+                    hmm = 0
+                end = target if number == len(names) else None
+                if end is None and (source, hmm) in followers:
+                    source = followers[source, hmm]
+                    continue
+                if end is None:
+                    end = followers[source, hmm] = self.junction(node)
+                self.links.append((source, end, hmm, 0.0, IN_WORD))
                 source = end
             return source
 
@@ -230,38 +242,27 @@ class _Builder:
                         (end, port(exits, product(bearers or befores, afters)), *ending)
                     )
                 continue
-            body = self.junction(node)
-            for befores in left_groups:
-                head = [*names[: places[0]], self.contexts.name(befores[0], *bearers[:2])]
-                chain(port(entries, product(befores, bearers[:1])), head, body)
-            body = chain(body, names[places[0] + 1 : places[-1]])
+            if (opening := (*names[: places[0]], *bearers[:2])) not in bodies:
+                bodies[opening] = self.junction(node)
+                for befores in left_groups:
+                    head = [*names[: places[0]], self.contexts.name(befores[0], *bearers[:2])]
+                    chain(port(entries, product(befores, bearers[:1])), head, bodies[opening])
+            body = chain(bodies[opening], names[places[0] + 1 : places[-1]])
             for afters in right_groups:
                 tail = [self.contexts.name(bearers[-2], bearers[-1], afters[0])]
                 end = chain(body, [*tail, *names[places[-1] + 1 :]])
                 self.links.append((end, port(exits, product(bearers[-1:], afters)), *ending))
         return entries, exits
 
-    def _heads(self, spellings: list[_Spelling], left: Context, rights: list[Context]) -> Hashable:
-        return tuple(
-            self._physical(left, spelling.bearers[0], right)
-            for spelling in spellings
-            for right in spelling.bearers[1:2] or rights
-        )
 
-    def _tails(self, spellings: list[_Spelling], lefts: list[Context], right: Context) -> Hashable:
-        return tuple(
-            self._physical(left, spelling.bearers[-1], right)
-            for spelling in spellings
-            for left in spelling.bearers[-2:-1] or lefts
-        )
-
-    def _physical(self, left: Context, phone: str, right: Context) -> int | str:
-        name = self.contexts.name(left, phone, right)
-        return self.contexts.logical.get(name, name)
-
-
-def _grouped(contexts: list[Context], key: Callable[[Context], Hashable]) -> list[list[Context]]:
+def _grouped(
+    contexts: Contexts, neighbours: Sequence[Context], edges: Iterable[Pair], is_left: bool
+) -> list[list[Context]]:
+    """The neighbours that give the same physical models with all these pairs of a word's phones."""
     groups: dict[Hashable, list[Context]] = {}
-    for context in contexts:
-        groups.setdefault(key(context), []).append(context)
+    for neighbour in neighbours:
+        triples = ((neighbour, *edge) if is_left else (*edge, neighbour) for edge in edges)
+        names = (contexts.name(left, phone or "", right) for left, phone, right in triples)
+        physical = tuple(contexts.logical.get(name, name) for name in names)
+        groups.setdefault(physical, []).append(neighbour)
     return list(groups.values())

@@ -18,8 +18,8 @@ cdef extern from "simd.h" nogil:
         int is_full
 
     ctypedef struct Chain "hmmk_chain":
-        double stay[8]
-        double advance[8]
+        float stay[8]
+        float advance[8]
         int offsets[8]
         uint8_t advancing, exiting
 

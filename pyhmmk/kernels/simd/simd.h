@@ -26,7 +26,7 @@ typedef struct {
 #define HMMK_GROUP 8 /* neighbouring states of a search's graph */
 
 typedef struct {
-    double stay[HMMK_GROUP], advance[HMMK_GROUP]; /* log weights: to itself, and to the next */
+    float stay[HMMK_GROUP], advance[HMMK_GROUP];  /* log weights: to itself, and to the next */
     int offsets[HMMK_GROUP];                      /* of each one's row of scores */
     uint8_t advancing, exiting;                   /* bits: it has such an arc; it has any other */
     uint8_t padding[30];                          /* to whole cache lines */

@@ -50,8 +50,8 @@ TARGET static int OWN(sweep)(hmmk_sweep *sweep)
                 best = (wide)OWN(either)(now > best, (flags)now, (flags)best);
                 AT(wide, leaving[n_leaving].scores + at) = now;
                 AT(flags, leaving[n_leaving].trails + at) = trail;
-                const wide stays = now + AT(wide, chain->stay + at);
-                const wide moves = now + AT(wide, chain->advance + at);
+                const wide stays = now + LOAD_WIDE(chain->stay + at);
+                const wide moves = now + LOAD_WIDE(chain->advance + at);
                 const flags arrives = SHIFTED_IN((flags)moving, (flags)moves);
                 const flags stay_wins = stays > (wide)arrives;
                 AT(flags, tokens->scores + at) = OWN(either)(stay_wins, (flags)stays, arrives);
