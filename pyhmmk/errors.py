@@ -50,7 +50,8 @@ def listing(items: Iterable[str], separator: str = ", ") -> str:
     """Join items for a message, cutting a long list short."""
     every = list(items)
     n_hidden = len(every) - MOST_LISTED
-    return separator.join(every[:MOST_LISTED]) + (f" and {n_hidden} more" if n_hidden > 0 else "")
+    rest = f"{separator.lstrip(',;')}and {n_hidden} more" if n_hidden > 0 else ""
+    return separator.join(every[:MOST_LISTED]) + rest
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

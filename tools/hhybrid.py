@@ -14,7 +14,7 @@ from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.net_input import with_front_end
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.numpy_files import write_npy
-from pyhmmk.formats.scorer_files import read_scorer
+from pyhmmk.formats.scorer_files import HYBRID, RBM_STACK, read_scorer
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.formats.tables import write_table
 from pyhmmk.hybrid.settings import PRESETS
@@ -25,7 +25,7 @@ from pyhmmk.model.neural_net import Hybrid
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import BINARY, LOADING, OUTPUT_FOLDER, load_listed_models
 from .cli.options import Option, UsageError, at_most, one_of, positive, real, refuse_given, whole
-from .cli.outputs import check_output_folder, check_scorer_output, result_paths
+from .cli.outputs import check_output_folder, check_tensor_output, result_paths
 from .cli.progress import progress
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
@@ -71,7 +71,7 @@ TRAINING = (
     OUTPUT_FOLDER._replace(help="also save the models there, with re-estimated transitions"),
     BINARY,
 )
-RESULTS = Option("-l folder", "result_folder", "where forward and targets write", (str,))
+RESULTS = Option("-l folder", "result_folder", "where to write", (str,))
 MODELS = (*LOADING, *LABEL_OPTIONS)
 # What each action takes beside the standard options, and the argument before its files.
 ACTIONS: dict[str, tuple[Sequence[Option], str]] = {
@@ -82,6 +82,11 @@ ACTIONS: dict[str, tuple[Sequence[Option], str]] = {
     "targets": ((RESULTS, *MODELS), "the model list"),
 }
 OPTIONS = (*DESCENT, *SHAPE, *TRAINING, RESULTS, *MODELS)
+
+
+def with_actions(option: Option) -> Option:
+    takers = ", ".join(action for action, (own, _) in ACTIONS.items() if option in own)
+    return option._replace(help=f"{takers}: {option.help}")
 
 
 def forward(call: HtkCall) -> int:
@@ -136,7 +141,7 @@ def run(plain_call: Call) -> int:
         raise UsageError(f"{action} needs -o FILE")
     if given.stack:
         refuse_given(given, [PRESET, *SHAPE], "with --from, whose stack decides it")
-    check_scorer_output(given.output, given.stack)
+    check_tensor_output(given.output, HYBRID if action == "train" else RBM_STACK)
     return getattr(_with_torch(), action)(call)
 
 
@@ -155,7 +160,7 @@ TOOL = Tool(
     "  targets hmmList FILES...   write each frame's state, for training a net elsewhere\n"
     "  check                      say whether PyTorch can use the device",
     "HHybrid train -C code.cfg -I tri.mlf -S audio.scp -H tri/hmmdefs -o net.safetensors list\n"
-    "HVite --scorer net.safetensors -s 4 -H tri/hmmdefs -w bigram.slf -i rec.mlf dict list new.wav",
-    (*OPTIONS, SOURCE_FORMAT, *STANDARD, THREADS),
+    "HVite --scorer net.safetensors -s 6 -H tri/hmmdefs -w bigram.slf -i rec.mlf dict list new.wav",
+    (*map(with_actions, OPTIONS), SOURCE_FORMAT, *STANDARD, THREADS),
     run,
 )

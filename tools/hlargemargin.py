@@ -7,7 +7,7 @@ import numpy as np
 from pyhmmk.corpus.corpus import Batch
 from pyhmmk.corpus.moments import moments
 from pyhmmk.errors import warn
-from pyhmmk.formats.scorer_files import write_ellipsoids
+from pyhmmk.formats.scorer_files import LARGE_MARGIN, write_ellipsoids
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.graph.rivals import state_phones
 from pyhmmk.kernels.graph import Graph
@@ -21,7 +21,7 @@ from pyhmmk.train.sequence import Rivalry
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import LOADING, load_listed_models
 from .cli.options import Option, UsageError, count, non_negative, one_of, positive
-from .cli.outputs import check_scorer_output
+from .cli.outputs import check_tensor_output
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, start
 from .cli.tool import INCOMPLETE, Call, Tool
 from .cli.transcribed import load_transcribed
@@ -54,7 +54,7 @@ def run(raw_call: Call) -> int:
     given = call.options
     if len(call.arguments) < 2 or not given.output:
         raise UsageError("give -o, and name the model list and then the training files or -S")
-    check_scorer_output(given.output)
+    check_tensor_output(given.output, LARGE_MARGIN)
     models = load_listed_models(call, call.arguments[0])
     data, held_out = load_transcribed(call, models)
     spread = moments(data.corpus, full=True)

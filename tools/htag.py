@@ -15,7 +15,7 @@ from pyhmmk.formats.files import renamed, write_bytes
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.tagger.encoders import FrameEncoder
-from pyhmmk.tagger.files import read_tagger, write_tagger
+from pyhmmk.tagger.files import FORMAT, read_tagger, write_tagger
 from pyhmmk.tagger.frames import kind_name, labelled_frames, load_frames, timed_labels
 from pyhmmk.tagger.model import Tagger
 from pyhmmk.tagger.templates import NAMED_SETS, TemplateEncoder, read_templates
@@ -32,7 +32,7 @@ from .cli.options import (
     refuse_given,
     whole,
 )
-from .cli.outputs import check_scorer_output
+from .cli.outputs import check_tensor_output
 from .cli.standard import STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
 
@@ -126,7 +126,7 @@ def train(call: HtkCall, files: list[str]) -> None:
     given = call.options
     if not given.output:
         raise UsageError("train needs -o MODEL")
-    check_scorer_output(given.output)
+    check_tensor_output(given.output, FORMAT)
     has_frames = bool(given.frames or given.mlfs or given.label_folder)
     settings = settings_of(call, has_frames)
     sentences, tags, source = labelled(call, files, has_frames, given.field or "")

@@ -5,12 +5,14 @@ from __future__ import annotations
 import io
 import logging
 import os
+import signal
 import time
 import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from threading import Thread
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -38,29 +40,49 @@ LEAST_KEPT_BYTES = 1 << 18
 @contextmanager
 def connected(address: str, n_local_workers: int | None = None) -> Iterator[Cluster]:
     """For work on files. The address `local` starts a cluster of this machine's own."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we report faults ourselves
     with ExitStack() as stack:
-        target: Any = address
+        logging.disable()  # Dask logs a traceback for each fault that we report in a line
+        stack.callback(logging.disable, logging.NOTSET)
         if address == "local":
-            target = stack.enter_context(
-                LocalCluster(
-                    n_workers=n_local_workers or default_threads(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    worker_dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    silence_logs=logging.CRITICAL,
-                )
-            )
+            address = stack.enter_context(_local_cluster(n_local_workers)).scheduler_address
+        yield Cluster(stack.enter_context(_client(address)), os.getcwd())
+
+
+def _local_cluster(n_workers: int | None) -> LocalCluster:
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so Ctrl-C reaches only us
+    try:
+        return LocalCluster(
+            n_workers=n_workers or default_threads(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _client(address: str) -> Client:
+    """On a thread, because Dask waits for ever on a port that is open but not a scheduler's."""
+    outcomes: list[Client | Exception] = []
+
+    def connect() -> None:
         try:
-            client = Client(target, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"no Dask scheduler answers at {address} ({error}); "
-                "start one with `dask scheduler`, or give --scheduler local"
-            ) from None
-        yield Cluster(stack.enter_context(client), os.getcwd())
+            outcomes.append(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:
+            outcomes.append(error)
+
+    (thread := Thread(target=connect, daemon=True)).start()
+    thread.join(CONNECT_SECONDS + 1)
+    if outcomes and isinstance(outcomes[0], Client):
+        return outcomes[0]
+    cause = outcomes[0] if outcomes else "is that its dashboard's port?"
+    raise InputError(
+        f"no Dask scheduler answers at {address} ({cause}); "
+        "start one with `dask scheduler`, or give --scheduler local"
+    )
 
 
 class Cluster:

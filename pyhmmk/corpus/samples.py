@@ -175,6 +175,8 @@ def _read_alike(
         usual = shapes[0]
         for path in by_shape[kind, width]:
             faults[f"{path} is {kind} x {width}, but most files are {usual[0]} x {usual[1]}"] = None
+    if not by_shape and len({fault.partition(" ")[2] for fault in faults}) == 1 < len(faults):
+        raise InputError(f"none of the {len(entries)} files can be used. {next(iter(faults))}")
     if faults:
         heading = f"{len(faults)} files cannot be used:\n  " if len(faults) > 1 else ""
         raise InputError(heading + listing(faults, "\n  "))

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.conversion import convert, plain_kind
-from pyhmmk.features.settings import CLUSTER_VARIABLES, FrontEnd
+from pyhmmk.features.settings import CLUSTER_VARIABLES, REQUIRED_RATE, FrontEnd
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import AudioFileError, Features, read_features
 from pyhmmk.formats.script import ScriptEntry
@@ -64,6 +64,7 @@ class FeatureLoader:
         self._sample_period = config.real("SOURCERATE", 0.0)
         if self._sample_period and not 1 <= self._sample_period < 2**31:
             raise config.invalid("SOURCERATE", "a period in units of 100 ns, 625 for 16 kHz")
+        self._required_rate = config.real(REQUIRED_RATE, 0.0)
         self._channel = CHANNELS.get(config.text("STEREOMODE", "").upper())
         if self._channel is None and "STEREOMODE" in config:
             raise config.invalid("STEREOMODE", "LEFT or RIGHT")
@@ -104,6 +105,8 @@ class FeatureLoader:
 
     def read(self, entry: ScriptEntry) -> Source:
         source = self._stored(entry) if self.format == "HTK" else self._recorded(entry)
+        if self._required_rate:
+            self._check_rate(source, entry)
         if source.kind.base == "WAVEFORM" and (period := self._sample_period):
             if abs(source.period_100ns - period) > 0.01 * period and source.period_100ns:
                 warn(
@@ -112,6 +115,16 @@ class FeatureLoader:
                 )
             source = source._replace(period_100ns=period)
         return source
+
+    def _check_rate(self, source: Source, entry: ScriptEntry) -> None:
+        if source.kind.base not in ("WAVEFORM", self.target_kind.base):
+            raise InputError(f"{entry.path} holds {source.kind}, but the net takes recordings")
+        period = source.period_100ns or self._sample_period
+        if source.kind.base == "WAVEFORM" and abs(period * self._required_rate / 1e7 - 1) > 0.01:
+            raise InputError(
+                f"{entry.path} is not sampled at the {self._required_rate:.0f} Hz of the net's "
+                "recordings; resample it"
+            )
 
     def _stored(self, entry: ScriptEntry) -> Source:
         try:

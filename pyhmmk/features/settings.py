@@ -91,4 +91,5 @@ VARIABLES: dict[str, tuple[str, float, float]] = {
     "v1_compatible": ("V1COMPAT", *SWITCH),
 }
 CLUSTER_VARIABLES = ("CMEANDIR", "CMEANMASK", "VARSCALEDIR", "VARSCALEMASK", "VARSCALEFN")
+REQUIRED_RATE = "REQUIREDRATE"  # of recordings, in Hz. Only a neural net's front end sets it.
 DEFAULTS = FrontEnd()

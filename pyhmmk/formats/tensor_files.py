@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,12 @@ def write_tensors(
     marks = {"format": format, "version": FORMATS[format][0], **marks}
     # One entry, because safetensors writes several in a random order.
     write_bytes(path, save(arrays, {"pyhmmk": json.dumps(marks)}))
+
+
+def has_format(path: PathLike, format: str) -> bool:
+    with suppress(*FAULTS, RecursionError), safe_open(path, "numpy") as file:
+        return json.loads(file.metadata()["pyhmmk"])["format"] == format
+    return False
 
 
 @contextmanager

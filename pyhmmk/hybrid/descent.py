@@ -18,6 +18,7 @@ from pyhmmk.hybrid.examples import Pool, n_pools
 from pyhmmk.hybrid.settings import Settings
 from pyhmmk.model.arrays import Floats
 
+DIVERGED = "training has diverged; lower --rate"
 MOMENTUM = 0.9
 ADAM_DECAY, SGD_DECAY = 0.1, 2e-4
 Watcher = Callable[
@@ -86,7 +87,7 @@ class Descent:
 
     def check_finite(self) -> None:
         if not all(tensor.isfinite().all() for tensor in self.module.state_dict().values()):
-            raise InputError("training has diverged; lower --rate")
+            raise InputError(DIVERGED)
 
     def state(self) -> Tensors:
         tensors = named("weights", self.module.state_dict().items())

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.scorer_files import state_layout
 from pyhmmk.formats.tensor_files import Marks, Tensors
 from pyhmmk.graph.stand_ins import NetAcoustics
 from pyhmmk.hybrid.checkpoints import Checkpoint
-from pyhmmk.hybrid.descent import Descent, Normaliser, Watcher, named, picked
+from pyhmmk.hybrid.descent import DIVERGED, Descent, Normaliser, Watcher, named, picked
 from pyhmmk.hybrid.module import Module, as_array
 from pyhmmk.hybrid.settings import Settings
 from pyhmmk.hybrid.targets import log_priors, state_classes, with_counted_transitions
@@ -24,6 +25,9 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import Hybrid, NetInput, NeuralNet, in_blocks, scaled_likelihoods
 from pyhmmk.train.distributions import with_transitions
 from pyhmmk.train.references import Transcribed, transcribed
+
+MOST_REALIGNED = 0.45  # a net that moves more of the frames is still worse than the Gaussians
+PROGRESS = ("n_pools_done", "best_pass", "least_error")
 
 
 class Fit(NamedTuple):
@@ -105,6 +109,8 @@ class Training:
         return Hybrid(net, self.input, priors, self.state_class)
 
     def _end_pass(self, number: int, loss: float) -> Pass:
+        if loss > 3 * math.log(self.n_classes) + 5:  # far worse than guessing
+            raise InputError(DIVERGED)
         self.module.eval()
         fit = self._held_out_fit() if len(self.sets) > 1 else None
         if (error := fit.error if fit else 0.0) <= self.least_error:
@@ -148,10 +154,12 @@ class Training:
 
         acoustics = NetAcoustics(scores, self.input, self.models.n_states)
         sets, before = list(map(realigned, self.sets)), np.concatenate(self.alignments[0])
-        self.alignments = [[own.states for own in each.references] for each in sets]
-        self.models = with_counted_transitions(self.models, sets[0])
-        self.least_error = math.inf
-        return float((np.concatenate(self.alignments[0]) != before).mean())
+        alignments = [[own.states for own in each.references] for each in sets]
+        moved = float((np.concatenate(alignments[0]) != before).mean())
+        if moved <= MOST_REALIGNED:
+            self.alignments, self.least_error = alignments, math.inf
+            self.models = with_counted_transitions(self.models, sets[0])
+        return moved
 
     def _state(self) -> tuple[Marks, Tensors]:
         marks = {name: getattr(self, name) for name in PROGRESS}
@@ -169,9 +177,6 @@ class Training:
         self.alignments = [
             _split(tensors[f"states.{n}"], own) for n, own in enumerate(self.alignments)
         ]
-
-
-PROGRESS = ("n_pools_done", "best_pass", "least_error")
 
 
 def _split(joined: Integers, like: Sequence[Integers]) -> list[Integers]:

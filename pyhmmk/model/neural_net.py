@@ -84,6 +84,10 @@ class NetInput(NamedTuple):
     variables: dict[str, str]
 
     def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        if kind.base == "WAVEFORM":
+            raise InputError(
+                f"{name} is a recording, but the net takes {self.kind}; make that with -C"
+            )
         if (kind.without("CK"), width) != (self.kind.without("CK"), self.width):
             raise InputError(
                 f"{name} has {width} values a frame of kind {kind}, but the net takes {self.width} "

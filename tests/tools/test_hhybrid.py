@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from engine_support import blank_models
 
 from pyhmmk.decode.recogniser import Recogniser
@@ -115,3 +116,29 @@ def test_targets_are_hvites_states_and_transitions_their_counts(torch, run, n_er
     for name, _, transition in models.hmms:
         leaving = sum(own == name for *_, own in segments) / expected.count(name)
         assert models.transitions[transition][1, 2] == pytest.approx(leaving, rel=1e-5)
+
+
+def test_a_weak_or_diverged_net_does_no_harm(net, run):
+    weak = run("HHybrid", *TRAIN, "-i", 2, "--rate", 1e-9, "-o", "weak").out
+    assert "was undone" in weak
+    words = [*TRAIN, "--preset", "dahl", "--rate", 1000, "-o", "wild"]
+    assert "diverged" in run("HHybrid", *words, status=1).err
+    assert not Path("wild").exists()
+    assert "would be lost" in run("HHybrid", *PRETRAIN, "-o", "net", status=1).err
+
+
+def test_a_net_keeps_its_front_end_and_its_sample_rate(torch, run, rng):
+    for name, rate in (("a", 16000), ("b", 16000), ("slow", 8000)):
+        soundfile.write(f"{name}.wav", rng.normal(0, 0.1, 6000), rate)
+        Path(f"{name}.lab").write_text("proto\n")
+    Path("list").write_text("proto\n")
+    Path("cfg").write_text("TARGETKIND=MFCC\nTARGETRATE=200000\n")
+    run("HCopy", "-C", "cfg", "a.wav", "a.mfc")
+    run("proto", "a.mfc")
+    train = ["train", "-C", "cfg", "-H", "proto", "-i", 1, "--units", 4, "-o", "net", "list"]
+    assert "16000 Hz" in run("HHybrid", *train, "a.wav", "slow.wav", status=1).err
+    assert "FBANK_Z x 40" in run("HHybrid", *train, "a.wav", "b.wav").out
+    run("HHybrid", "forward", "-l", ".", "net", "a.wav")
+    assert len(read_features("a.llk").frames) == len(read_features("a.mfc").frames)
+    for path, cause in (("slow.wav", "16000 Hz"), ("a.mfc", "takes recordings")):
+        assert cause in run("HHybrid", "forward", "-l", ".", "net", path, status=1).err

@@ -18,7 +18,7 @@ from pyhmmk.formats.script import ScriptEntry, parse_entry, read_script
 from pyhmmk.hybrid.descent import open_device
 from pyhmmk.hybrid.rbm import Pretraining
 from pyhmmk.hybrid.settings import PRESETS, PRETRAINING, Settings
-from pyhmmk.hybrid.training import Pass, Training
+from pyhmmk.hybrid.training import MOST_REALIGNED, Pass, Training
 from pyhmmk.model.neural_net import NetInput
 from pyhmmk.train.references import Transcribed
 
@@ -117,10 +117,14 @@ def _chosen(call: HtkCall, preset: Settings) -> Settings:
 
 
 def _front_end(call: HtkCall, settings: Settings, first: ScriptEntry) -> dict[str, str]:
-    is_audio = FeatureLoader(call.config).read(first).kind.base == "WAVEFORM"
+    source = FeatureLoader(call.config).read(first)
+    is_audio = source.kind.base == "WAVEFORM"
+    if is_audio and "TARGETKIND" not in call.config:
+        raise InputError(f"{first.path} is a recording; give the models' front end with -C")
     if call.options.input == "fbank" and not is_audio:
         raise InputError(f"--input fbank needs recordings, but {first.path} holds features")
-    return front_end_of(call.config, is_audio and settings.input == "fbank")
+    rate_hz = 1e7 / source.period_100ns if is_audio and source.period_100ns else None
+    return front_end_of(call.config, rate_hz, settings.input == "fbank")
 
 
 def _net_corpus(call: HtkCall, entries: Sequence[ScriptEntry], variables: dict[str, str]) -> Corpus:
@@ -134,4 +138,5 @@ def _described(done: Pass, n_passes: int) -> str:
         line += f"; held-out loss {done.held_out.loss:.4f}, frame error {done.held_out.error:.2%}"
     if done.realigned is not None:
         line += f"; realigning moved {done.realigned:.1%} of the frames"
+        line += ", too many to trust, and was undone" * (done.realigned > MOST_REALIGNED)
     return line

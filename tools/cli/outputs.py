@@ -37,12 +37,12 @@ def is_binary(path: str) -> bool:
     return b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
 
 
-def check_scorer_output(path: str, *inputs: str | None) -> None:
-    """It may replace only an earlier scorer: eight bytes of length, and then JSON."""
-    if _replaces_a_file(path, inputs):
-        with open(path, "rb") as stream:
-            if stream.read(10)[8:] not in (b'{"', b""):
-                raise InputError(f"{path} holds something else, which would be lost; name another")
+def check_tensor_output(path: str, format: str) -> None:
+    """It may replace only an earlier file of its format."""
+    from pyhmmk.formats.tensor_files import has_format
+
+    if _replaces_a_file(path, ()) and os.path.getsize(path) and not has_format(path, format):
+        raise InputError(f"{path} holds something else, which would be lost; name another")
 
 
 def result_paths(entries: Sequence[ScriptEntry], folder: str, extension: str) -> list[str]:
