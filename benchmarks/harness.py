@@ -71,11 +71,19 @@ class Session(NamedTuple):
         return self._replace(n_repeats=min(self.n_repeats, n_repeats))
 
     def medians(
-        self, jobs: Mapping[Key, Callable[[], object]], wall: bool = False
+        self,
+        jobs: Mapping[Key, Callable[[], object]],
+        wall: bool = False,
+        before: Callable[[], object] = lambda: None,
     ) -> dict[Key, float]:
         """Seconds. The jobs take turns, so that a change in the machine's load hits all."""
         measure = wall_seconds if wall else cpu_seconds
-        rounds = [[measure(job) for job in jobs.values()] for _ in range(self.n_repeats)]
+
+        def timed(job: Callable[[], object]) -> float:
+            before()
+            return measure(job)
+
+        rounds = [[timed(job) for job in jobs.values()] for _ in range(self.n_repeats)]
         return dict(zip(jobs, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 
     def call(self, programs: Path, line: str, n_threads: int = 1) -> str:

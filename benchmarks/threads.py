@@ -1,5 +1,6 @@
 """Two threads against one, on jobs of several seconds."""
 
+import shutil
 from functools import partial
 
 import an4
@@ -30,6 +31,8 @@ def run(session: Session) -> Table:
             for n in (1, 2)
         },
         wall=True,
+        # Replacing a file makes some file systems wait for the disk.
+        before=partial(shutil.rmtree, session.folder / "copies", ignore_errors=True),
     )
     return Table(
         f"Whole processes on AN4, wall time. Medians of {min(session.n_repeats, 3)} runs.",

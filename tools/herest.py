@@ -7,7 +7,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pyhmmk.corpus.parallel import map_reduce, tree_reduce
+from pyhmmk.corpus.blocks import tree_reduce
+from pyhmmk.corpus.parallel import map_reduce
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.errors import InputError, listing, warn

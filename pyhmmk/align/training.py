@@ -15,9 +15,10 @@ from pyhmmk.align.front_ends import KIND
 from pyhmmk.align.networks import GENERAL, PAUSE, SILENCE, search_dictionary, transcript_network
 from pyhmmk.align.records import Token
 from pyhmmk.align.search import RULES, pruning_for
+from pyhmmk.corpus.blocks import tree_reduce
 from pyhmmk.corpus.corpus import BATCH_FRAMES
 from pyhmmk.corpus.moments import frame_moments
-from pyhmmk.corpus.parallel import ordered_map, tree_reduce
+from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.decode.decoder import Decoder
 from pyhmmk.edit.models.cloning import clone_models
 from pyhmmk.edit.models.mixtures import split_mixtures

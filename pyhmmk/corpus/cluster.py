@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import cloudpickle
@@ -23,17 +23,13 @@ from distributed.client import FutureCancelledError
 
 from pyhmmk import __version__
 from pyhmmk.corpus import cluster_tasks
-from pyhmmk.corpus.parallel import default_threads, tree_reduce
-from pyhmmk.errors import InputError, listing, warn
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Note = TypeVar("Note")
+from pyhmmk.corpus.blocks import Done, Item, Note, Result, block_size, tree_reduce
+from pyhmmk.corpus.parallel import default_threads
+from pyhmmk.errors import InputError, listing
 
 CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 30
 BLOCKS_PER_THREAD = 4  # enough to even out the load; each costs a message of statistics
-MOST_MAPPED_PER_BLOCK = 16  # their results wait in memory until it is their turn
 LEAST_KEPT_BYTES = 1 << 18
 
 
@@ -88,6 +84,8 @@ def _client(address: str) -> Client:
 class Cluster:
     """Workers that read files do so from `folder`, where relative names start."""
 
+    is_remote = True
+
     def __init__(self, client: Client, folder: str | None = None) -> None:
         if not isinstance(client, Client):
             raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
@@ -105,7 +103,7 @@ class Cluster:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         n_ahead = BLOCKS_PER_THREAD * self._wait_for_a_worker()
-        size = min(max(len(items) // n_ahead, 1), MOST_MAPPED_PER_BLOCK)
+        size = block_size(len(items), n_ahead, None)
         job, pending = self._shipped(function), deque[Future[Any]]()
         for start in range(0, len(items), size):
             pending.append(self._block(job, None, items[start : start + size]))
@@ -121,9 +119,7 @@ class Cluster:
         items: Sequence[Item],
         take_note: Callable[[Note], None],
     ) -> Result:
-        """Blocks of 2^k items are whole subtrees of `tree_reduce`'s tree, whatever k is."""
-        n_blocks = BLOCKS_PER_THREAD * self._wait_for_a_worker()
-        size = 1 << max((len(items) // n_blocks).bit_length() - 1, 0)
+        size = block_size(len(items), BLOCKS_PER_THREAD * self._wait_for_a_worker(), merge)
         job, notes = self._shipped(function), []
 
         def blocks() -> Iterator[Future[Any]]:
@@ -165,15 +161,14 @@ class Cluster:
 
         Pickler(stream := io.BytesIO()).dump(items)
         place = __version__, self._folder
-        return self._submit(cluster_tasks.run_block, *place, job, merge, stream.getvalue(), *arrays)
+        return self._submit(
+            cluster_tasks.run_pickled, *place, job, merge, stream.getvalue(), *arrays
+        )
 
     def _notes(self, block: Future[Any]) -> list[Any]:
-        done = self._result(block)
-        for message in done.warnings:
-            warn(message)
-        return done.notes
+        return self._result(block).delivered()
 
-    def _result(self, future: Future[Any]) -> cluster_tasks.Done:
+    def _result(self, future: Future[Any]) -> Done:
         while True:
             try:
                 return future.result(timeout=1)

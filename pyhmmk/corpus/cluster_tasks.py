@@ -15,10 +15,8 @@ from typing import Any, NamedTuple
 from distributed import get_worker
 
 from pyhmmk import __version__
-from pyhmmk.corpus.parallel import noted_total
+from pyhmmk.corpus.blocks import Done, Merge, run_block
 from pyhmmk.errors import InputError, collected_warnings
-
-Merge = Callable[[Any, Any], Any]
 
 
 class Job(NamedTuple):
@@ -28,16 +26,9 @@ class Job(NamedTuple):
     pickled: bytes
 
 
-class Done(NamedTuple):
-    total: Any
-    notes: list[Any]
-    warnings: list[str]
-
-
-def run_block(
+def run_pickled(
     version: str, folder: str | None, job: Job, merge: Merge | None, items: bytes, *arrays: Any
 ) -> Done:
-    """Without `merge`, the function's results are the notes."""
     worker = f"the worker {get_worker().address}"
     if version != __version__:  # it may have joined since the client checked
         raise InputError(f"workers need pyhmmk {version}, but {worker} has {__version__}")
@@ -50,12 +41,7 @@ def run_block(
         with _FOLDER.entered(folder) if folder else nullcontext():
             with _LOADING, collected_warnings():  # the client has given those of the set-up
                 function = _loaded(job)
-            with collected_warnings() as warnings:
-                results = map(function, Unpickler(io.BytesIO(items)).load())
-                if merge is None:
-                    return Done(None, list(results), warnings)
-                notes: list[Any] = []
-                return Done(noted_total(merge, results, notes.append), notes, warnings)
+            return run_block(function, merge, Unpickler(io.BytesIO(items)).load())
     except OSError as error:
         raise InputError(
             f"{worker} cannot use {error.filename} ({error.strerror}); "

@@ -1,21 +1,20 @@
-"""The one map-reduce. Results have the same bits on any number of threads, and on a cluster."""
+"""The one map-reduce. Results have the same bits on any threads, processes or cluster."""
 
 from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from pyhmmk.corpus.blocks import Item, Note, Result, noted_total
 from pyhmmk.errors import InputError
 
 if TYPE_CHECKING:
     from pyhmmk.corpus.cluster import Cluster
+    from pyhmmk.corpus.forks import Forks
 
-Workers: TypeAlias = "int | Cluster | None"  # threads; None for the default number
-Item = TypeVar("Item")
-Note = TypeVar("Note")
-Result = TypeVar("Result")
+Workers: TypeAlias = "int | Forks | Cluster | None"  # threads; None for the default number
 
 
 def default_threads() -> int:
@@ -32,7 +31,7 @@ def available_cpus() -> int:
 
 
 def is_cluster(workers: Workers) -> bool:
-    return not isinstance(workers, int | None)
+    return not isinstance(workers, int | None) and workers.is_remote
 
 
 def workers_of(client: Any, n_threads: int | None, folder: str | None = None) -> Workers:
@@ -81,30 +80,3 @@ def map_reduce(
     if not isinstance(workers, int | None):
         return workers.map_reduce(function, merge, items, take_note)
     return noted_total(merge, ordered_map(function, items, workers), take_note)
-
-
-def noted_total(
-    merge: Callable[[Result, Result], Result],
-    pairs: Iterable[tuple[Result, Note]],
-    take_note: Callable[[Note], None],
-) -> Result:
-    def results() -> Iterator[Result]:
-        for result, note in pairs:
-            take_note(note)
-            yield result
-
-    return tree_reduce(merge, results())
-
-
-def tree_reduce(merge: Callable[[Result, Result], Result], results: Iterable[Result]) -> Result:
-    """Merge neighbours pairwise, along a binary tree that depends only on their number."""
-    subtrees: list[Result] = []
-    for count, result in enumerate(results, 1):
-        while count % 2 == 0:
-            result = merge(subtrees.pop(), result)
-            count //= 2
-        subtrees.append(result)
-    total = subtrees.pop()
-    while subtrees:
-        total = merge(subtrees.pop(), total)
-    return total

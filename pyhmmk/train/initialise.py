@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pyhmmk.corpus.corpus import Batch, Corpus
-from pyhmmk.corpus.parallel import is_cluster, ordered_map
+from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.graph.engine import columns_by_stream
 from pyhmmk.model.arrays import Floats, Indices
 from pyhmmk.model.model_set import ModelSet
@@ -38,7 +38,7 @@ def initialise(models: ModelSet, corpus: Corpus, hmms: Indices, update: MlUpdate
         return [frames[nearest == number] for number in range(n_components)]
 
     mixtures = [s * models.n_streams + n for s in frames_of for n in range(models.n_streams)]
-    n_threads = None if is_cluster(corpus.workers) else corpus.workers  # the frames are here
+    n_threads = corpus.workers if isinstance(corpus.workers, int) else None  # the frames are here
     for mixture, groups in zip(mixtures, ordered_map(split, mixtures, n_threads), strict=True):
         for component, frames in enumerate(groups, models.mixture_start[mixture]):
             # An empty cluster starts as a light copy of the largest, not as the prototype's.

@@ -21,10 +21,10 @@ MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
 
 # From (frames, states) scores, the reference states, and the scores of their own components alone:
 # the loss, and its gradients with respect to the first and the last.
-Loss = Callable[[Floats, Indices, Floats], tuple[float, Floats, Floats]]
+Loss = Callable[[Floats, Integers, Floats], tuple[float, Floats, Floats]]
 
 
-def frame_loss(scores: Floats, states: Indices, own: Floats) -> tuple[float, Floats, Floats]:
+def frame_loss(scores: Floats, states: Integers, own: Floats) -> tuple[float, Floats, Floats]:
     """Every other state must score at least 1 less, or pay the difference as slack."""
     slack = 1 + scores - own[:, None]
     slack[np.arange(len(states)), states] = 0
@@ -39,7 +39,7 @@ class UtteranceLoss:
         self.graph, self.occupier = graph, Occupier(n_states, beam, 1e-5 if beam < np.inf else 0)
 
     def __call__(
-        self, scores: Floats, states: Indices, own: Floats
+        self, scores: Floats, states: Integers, own: Floats
     ) -> tuple[float, Floats, Floats]:
         at = np.arange(len(states)), states
         moves = self.occupier.along(self.graph, states)

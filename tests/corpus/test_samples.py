@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from pyhmmk.corpus.blocks import tree_reduce
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.moments import moments
-from pyhmmk.corpus.parallel import ordered_map, tree_reduce
+from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.corpus.samples import load_samples
 from pyhmmk.errors import InputWarning
 from pyhmmk.features.loader import FeatureLoader

@@ -15,6 +15,7 @@ def progress(items: Iterable[Item], total: int | None, unit: str) -> Iterable[It
         return items
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # its thread would not survive a fork
     return tqdm(items, total=total, unit=f" {unit}", leave=False, delay=0.5)
 
 

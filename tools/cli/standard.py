@@ -8,7 +8,8 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from pyhmmk import __version__
-from pyhmmk.corpus.parallel import Workers
+from pyhmmk.corpus.forks import Forks, can_fork
+from pyhmmk.corpus.parallel import Workers, default_threads
 from pyhmmk.errors import require_extra
 from pyhmmk.formats.config import Config, read_config
 from pyhmmk.formats.script import read_script
@@ -86,8 +87,11 @@ def start(call: Call) -> HtkCall:
 
 def _workers(call: Call) -> Workers:
     n_threads = getattr(call.options, THREADS.name, None)
-    if (address := getattr(call.options, SCHEDULER.name, None)) is None:
+    if not hasattr(call.options, SCHEDULER.name):
         return n_threads
+    if (address := call.options.scheduler) is None:  # jobs that can go there can also be forked
+        n_threads = n_threads or default_threads()
+        return Forks(n_threads) if n_threads > 1 and can_fork() else n_threads
     require_extra("distributed", "cluster", "--scheduler needs Dask")
     from pyhmmk.corpus.cluster import connected
 
