@@ -2,21 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from pyhmmk.corpus.corpus import Batch
-from pyhmmk.corpus.moments import moments
 from pyhmmk.errors import warn
 from pyhmmk.formats.scorer_files import LARGE_MARGIN, write_ellipsoids
-from pyhmmk.graph.engine import make_topologies
-from pyhmmk.graph.rivals import state_phones
-from pyhmmk.kernels.graph import Graph
-from pyhmmk.kernels.trellis import Trellis
-from pyhmmk.model.arrays import Indices
-from pyhmmk.model.ellipsoids import Ellipsoids
-from pyhmmk.train.large_margin import UtteranceLoss, frame_loss, labelled, train_large_margin
-from pyhmmk.train.references import Transcribed
-from pyhmmk.train.sequence import Rivalry
+from pyhmmk.train.large_margin_hmms import train_output_models
 
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import LOADING, load_listed_models
@@ -35,7 +23,7 @@ OPTIONS = (
         (one_of("frame", "utterance"),),
         "utterance",
     ),
-    Option("-i n", "n_epochs", "passes over the data", (count,), 4),
+    Option("-i n", "n_passes", "passes over the data", (count,), 4),
     Option("--rate x", "rate", "Adam's first step, which then falls", (positive,), 0.003),
     Option(
         "--trace-weight x", "regulariser", "weight of the precisions' traces", (non_negative,), 0.0
@@ -57,43 +45,18 @@ def run(raw_call: Call) -> int:
     check_tensor_output(given.output, LARGE_MARGIN)
     models = load_listed_models(call, call.arguments[0])
     data, held_out = load_transcribed(call, models)
-    spread = moments(data.corpus, full=True)
-    initial = Ellipsoids.from_gaussians(models, spread.mean, spread.safe_covariance)
-    graph = Rivalry.of_phones(data, models).network.graph(make_topologies(models))
-    examples = [
-        labelled(initial, frames, reference.states)
-        for batch in data.corpus.batches()
-        for frames, reference in zip(batch.sequences(), data.references[batch.rows], strict=True)
-    ]
-    loss = frame_loss if given.objective == "frame" else UtteranceLoss(graph, models.n_states)
-    phones, least_error = state_phones(models), np.inf
-    for epoch in train_large_margin(
-        initial, examples, loss, given.n_epochs, given.rate, given.regulariser
-    ):
-        error, checked = epoch.objective, ""
-        if held_out:
-            error = _frame_error(epoch.ellipsoids, held_out, graph, phones)
-            checked = f"; held-out frame error {error:.2%}"
-        print(f"pass {epoch.number}: objective {epoch.objective:.6f} a frame{checked}", flush=True)
-        if error <= least_error:
-            best, least_error = epoch, error
+    schedule = given.n_passes, given.rate, given.regulariser
+    for step in train_output_models(models, data, held_out, given.objective, *schedule):
+        latest, error, best = step
+        checked = "" if error is None else f"; held-out frame error {error:.2%}"
+        print(
+            f"pass {latest.number}: objective {latest.objective:.6f} a frame{checked}", flush=True
+        )
     write_ellipsoids(given.output, best.ellipsoids, models)
     print(f"saved pass {best.number}")
     if not best.number:
         warn("no pass was better than the starting models; try a lower --rate")
     return INCOMPLETE if data.corpus.n_skipped or (held_out and held_out.corpus.n_skipped) else 0
-
-
-def _frame_error(ellipsoids: Ellipsoids, data: Transcribed, graph: Graph, phones: Indices) -> float:
-    scorer = ellipsoids.scorer()
-
-    def n_wrong(batch: Batch) -> int:
-        trellis = Trellis(scorer, viterbi=True)
-        found = [trellis.occupy(graph, frames)[1].argmax(axis=1) for frames in batch.sequences()]
-        right = [reference.states for reference in data.references[batch.rows]]
-        return int((phones[np.concatenate(found)] != phones[np.concatenate(right)]).sum())
-
-    return sum(data.corpus.map(n_wrong)) / int(data.corpus.lengths.sum())
 
 
 TOOL = Tool(

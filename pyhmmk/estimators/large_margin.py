@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.errors import InputError
+from pyhmmk.estimators.parameters import check_positive, check_whole
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.topology import prototypes
 from pyhmmk.train.floors import default_floors
 from pyhmmk.train.from_scratch import train_from_scratch
-from pyhmmk.train.large_margin import frame_loss, labelled, train_large_margin
+from pyhmmk.train.large_margin import frame_margin, labelled, train_large_margin
 from pyhmmk.train.ml_update import MlUpdate
 
 LEAST_BATCHES = 16  # so that a small set gets enough steps
@@ -28,7 +29,7 @@ class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Sha and Saul's classifier: `n_mix` ellipsoids a class, started from EM. It is deterministic.
 
     It minimises the hinge losses of a unit margin against every other class, plus `alpha` times the
-    traces of the precision matrices in whitened units. `loss_curve_` has that per sample and epoch.
+    traces of the precision matrices in whitened units. `loss_curve_` has that per sample and pass.
     """
 
     def __init__(
@@ -51,9 +52,10 @@ class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, targets = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y has only one class; a classifier needs two or more")
-        for name, least in {"n_mix": 1, "max_iter": 1, "batch_size": 1, "alpha": 0}.items():
-            if not getattr(self, name) >= least:
-                raise InputError(f"{name} must be at least {least}")
+        for name in ("n_mix", "max_iter", "batch_size"):
+            check_whole(name, getattr(self, name))
+        check_positive("alpha", self.alpha, or_zero=True)
+        check_positive("learning_rate", self.learning_rate)
         self.offset_ = vectors.mean(axis=0)
         frames = (vectors - self.offset_).astype(np.float32)
         classes = np.arange(len(self.classes_), dtype=np.int32)
@@ -68,13 +70,15 @@ class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         order = np.random.default_rng(0).permutation(len(frames))
         n_batches = max(-(-len(order) // self.batch_size), min(LEAST_BATCHES, len(order)))
         batches = np.array_split(order, n_batches)
-        examples = [labelled(start, frames[rows], classes[targets[rows]]) for rows in batches]
+        examples = [
+            labelled(start, frames[rows], classes[targets[rows]], frame_margin) for rows in batches
+        ]
         self.loss_curve_ = []
-        for epoch in train_large_margin(
-            start, examples, frame_loss, self.max_iter, self.learning_rate, self.alpha
+        for step in train_large_margin(
+            start, examples, self.max_iter, self.learning_rate, self.alpha
         ):
-            self.loss_curve_.append(epoch.objective)
-            self.ellipsoids_, self.n_iter_ = epoch.ellipsoids, epoch.number
+            self.loss_curve_.append(step.objective)
+            self.ellipsoids_, self.n_iter_ = step.ellipsoids, step.number
         return self
 
     def decision_function(self, X: ArrayLike) -> Doubles:
@@ -86,6 +90,5 @@ class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         scores = self.decision_function(X)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        best = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes_[best]

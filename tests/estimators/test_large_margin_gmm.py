@@ -1,8 +1,9 @@
 import numpy as np
+import pytest
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pyhmmk import LargeMarginGMM
+from pyhmmk import InputError, LargeMarginGMM
 
 
 @parametrize_with_checks([LargeMarginGMM(max_iter=3)])
@@ -23,3 +24,17 @@ def test_more_components_follow_a_boundary_that_is_not_quadratic(rng):
     X, labels = 4.0 * y[:, None] + rng.normal(0, 0.7, (600, 2)), np.array(["a", "b"])[y % 2]
     assert LargeMarginGMM(1).fit(X, labels).score(X, labels) < 0.8
     assert LargeMarginGMM(2).fit(X, labels).score(X, labels) > 0.98
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "name, value, cause",
+    [
+        ("n_mix", 1.5, "n_mix"),
+        ("learning_rate", -1, "above 0"),
+        ("learning_rate", 1e30, "diverged"),
+    ],
+)
+def test_unusable_parameters_are_refused(rng, name, value, cause):
+    with pytest.raises(InputError, match=cause):
+        LargeMarginGMM(**{name: value}).fit(rng.normal(size=(40, 2)), np.arange(40) % 2)

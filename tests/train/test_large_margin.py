@@ -11,13 +11,9 @@ from scipy.special import logsumexp
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.graph.rivals import PhoneBigram
 from pyhmmk.model.ellipsoids import Ellipsoids
-from pyhmmk.train.large_margin import (
-    UtteranceLoss,
-    frame_loss,
-    labelled,
-    loss_and_gradient,
-    train_large_margin,
-)
+from pyhmmk.train.large_margin import frame_margin, labelled, loss_and_gradient, train_large_margin
+from pyhmmk.train.large_margin_hmms import UtteranceMargin
+from pyhmmk.train.sequence import Occupier
 
 TRANSCRIPTS = ["abc", "bac", "cab", "cba", "ca"]
 REFERENCES = ["aabc", "bacc", "cabb", "ccba", "caaa"]
@@ -28,17 +24,22 @@ class Problem:
         self.models = models = random_models(rng, "full", dict.fromkeys("abc", (1, n_mix)), [width])
         self.start = Ellipsoids.from_gaussians(models, np.zeros(width), np.eye(width))
         states = np.array([["abc".index(phone) for phone in own] for own in REFERENCES], np.int32)
-        self.examples = [labelled(self.start, random_frames(rng, models, 4), own) for own in states]
         self.is_frame = objective == "frame"
         graph = PhoneBigram(TRANSCRIPTS, models).network().graph(make_topologies(models))
-        self.loss = frame_loss if self.is_frame else UtteranceLoss(graph, 3, np.inf)
+        margin = frame_margin if self.is_frame else UtteranceMargin(graph, 3, np.inf)
+        self.examples = [
+            labelled(self.start, random_frames(rng, models, 4), own, margin) for own in states
+        ]
         self.paths = bigram_paths(models, TRANSCRIPTS, 4)
+
+    def states(self, example):
+        return self.models.component_mixture[example.components]
 
     def rivals(self, example):
         """Each rival's states, and its Hamming distance plus its transitions' lead."""
         states = np.array([path.states for path in self.paths])
         moves = np.array([path.language + path.log_moves(self.models) for path in self.paths])
-        distances = (states != example.states).sum(axis=1)
+        distances = (states != self.states(example)).sum(axis=1)
         is_rival = distances > 0
         return states[is_rival], (distances + moves - logsumexp(moves[~is_rival]))[is_rival]
 
@@ -47,7 +48,7 @@ class Problem:
         scores = logsumexp(-distances.reshape(4, 3, -1), axis=2)
         own = -distances[range(4), example.components]
         if self.is_frame:
-            is_other = np.arange(3) != example.states[:, None]
+            is_other = np.arange(3) != self.states(example)[:, None]
             return np.maximum(1 + scores - own[:, None], 0)[is_other].sum()
         states, leads = self.rivals(example)
         return max(logsumexp(scores[range(4), states].sum(axis=1) + leads) - own.sum(), 0)
@@ -69,7 +70,7 @@ def test_losses_equal_listed_paths_and_gradients_finite_differences(rng, objecti
     matrices = problem.start.matrices
     for example in problem.examples:
         value, gradient = loss_and_gradient(
-            matrices.astype(np.float32), problem.start.state_start, example, problem.loss
+            matrices.astype(np.float32), problem.start.state_start, example
         )
         assert value > 0
         assert value == pytest.approx(problem.plain_loss(matrices, example), rel=1e-5)
@@ -90,7 +91,7 @@ def test_training_reaches_a_convex_solvers_optimum(rng, objective, weight, toler
         own = scores[np.arange(4), example.components]
         if problem.is_frame:
             for t, state in product(range(4), range(3)):
-                if state != example.states[t]:
+                if state != problem.states(example)[t]:
                     total += cvxpy.pos(1 + scores[t, state] - own[t])
         else:
             states, leads = problem.rivals(example)
@@ -102,7 +103,15 @@ def test_training_reaches_a_convex_solvers_optimum(rng, objective, weight, toler
         losses = sum(problem.plain_loss(matrices, example) for example in problem.examples)
         return losses + weight * matrices[:, 0, 0].sum()
 
-    *_, last = train_large_margin(problem.start, problem.examples, problem.loss, 600, 0.3, weight)
+    *_, last = train_large_margin(problem.start, problem.examples, 600, 0.3, weight)
     assert objective_of(problem.start.matrices) > 1.2 * optimum
     assert objective_of(last.ellipsoids.matrices) == pytest.approx(optimum, rel=tolerance)
     assert np.linalg.eigvalsh(last.ellipsoids.matrices).min() > -1e-6
+
+
+def test_a_reference_is_searched_for_once_however_many_passes_there_are(rng, monkeypatch):
+    searches, along = [], Occupier.along
+    monkeypatch.setattr(Occupier, "along", lambda *given: searches.append(1) or along(*given))
+    problem = Problem(rng, 1, "utterance")
+    assert len(list(train_large_margin(problem.start, problem.examples, 3, 0.1))) == 4
+    assert len(searches) == len(REFERENCES)
