@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ def read_labels(path: PathLike, format: str = "HTK", alternative: int | None = N
 
 
 def write_labels(path: PathLike, items: Iterable[LabelLike]) -> None:
-    labels.write_labels(path, [list(map(_label, items))])
+    labels.write_labels(path, [_labels(items)])
 
 
 def read_mlf(path: PathLike, alternative: int | None = None) -> dict[str, list[Label]]:
@@ -84,7 +85,7 @@ def read_mlf(path: PathLike, alternative: int | None = None) -> dict[str, list[L
 
 def write_mlf(path: PathLike, entries: Mapping[str, Iterable[LabelLike]]) -> None:
     """The keys are patterns, such as "*/a.lab"."""
-    mlf.write_mlf(path, ((key, [list(map(_label, items))]) for key, items in entries.items()))
+    mlf.write_mlf(path, ((key, [_labels(items)]) for key, items in entries.items()))
 
 
 def _chosen(alternatives: list[list[Label]], number: int | None, place: str) -> list[Label]:
@@ -96,9 +97,17 @@ def _chosen(alternatives: list[list[Label]], number: int | None, place: str) -> 
     return alternatives[number]
 
 
-def _label(item: LabelLike) -> Label:
-    label = Label(*item) if np.iterable(item) and not isinstance(item, str) else Label(str(item))
-    for time in (label.start, label.end):
-        if time is not None and (isinstance(time, str) or not float(time).is_integer()):
-            raise InputError(f"{item!r} must be (name, start, end), in whole units of 100 ns")
-    return label._replace(name=str(label.name))
+def _labels(items: Iterable[LabelLike]) -> list[Label]:
+    if isinstance(items, str | bytes) or not np.iterable(items):
+        raise InputError(f"labels must be in a list, not {items!r}")
+    return list(map(_label, items))
+
+
+def _label(item: Any) -> Label:
+    fields = list(item) if np.iterable(item) and not isinstance(item, str | bytes) else [item]
+    if 1 <= len(fields) <= len(Label._fields):
+        name, *numbers = fields[:4]
+        are_numbers = all(value is None or isinstance(value, Real) for value in numbers)
+        if are_numbers and all(time is None or time % 1 == 0 for time in numbers[:2]):
+            return Label(os.fsdecode(name) if isinstance(name, bytes) else str(name), *fields[1:])
+    raise InputError(f"{item!r} must be (name, start, end[, score]), in whole units of 100 ns")

@@ -34,3 +34,21 @@ def test_labels(tmp_path):
     assert io.read_mlf(tmp_path / "m") == {"*/a.lab": [io.Label("one"), io.Label("two")]}
     with pytest.raises(InputError, match="100 ns"):
         io.write_labels(tmp_path / "l", [("a", 0, 0.5)])
+
+
+@pytest.mark.parametrize("labels", ["one two", 3, [()], [("a", [0], 1)], [("a", 0, 1, "high")]])
+def test_what_is_not_a_list_of_labels_is_refused(tmp_path, labels):
+    with pytest.raises(InputError, match="must be"):
+        io.write_mlf(tmp_path / "m", {"*/a.lab": labels})
+    assert not (tmp_path / "m").exists()
+
+
+def test_names_may_be_bytes(tmp_path):
+    io.write_labels(tmp_path / "l", [b"one", *np.array([("two", 0, 100)], "S4,i8,i8")])
+    assert [label.name for label in io.read_labels(tmp_path / "l")] == ["one", "two"]
+
+
+@pytest.mark.parametrize("models", [[], {"a": (1, 2)}, {1: io.HmmArrays([1], [[1]], [[1]])}])
+def test_what_is_not_models_by_name_is_refused(tmp_path, models):
+    with pytest.raises(InputError, match="HmmArrays"):
+        io.write_models(tmp_path / "m", models)

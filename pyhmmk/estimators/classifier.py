@@ -21,6 +21,7 @@ from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.sequences import check_sequences, column_names
 from pyhmmk.decode.classify import log_sum_exp
 from pyhmmk.errors import InputError
+from pyhmmk.estimators.parameters import check_positive, check_whole, n_threads
 from pyhmmk.formats.files import PathLike
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.kinds import ParameterKind
@@ -137,12 +138,10 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._request(sorted(set(labels.tolist())), has_groups=groups is not None),
             None if held_together is None else held_together.tolist(),
             kind=ParameterKind.parse(self.kind),
-            workers=workers_of(client, self._n_threads),
+            workers=workers_of(client, n_threads(self.n_jobs)),
         )
-        if (
-            names
-            and len(headers := [name.strip().casefold() for name in names]) == len(set(headers)) > 1
-        ):
+        headers = [name.strip().casefold() for name in names or ()]
+        if len(headers) == len(set(headers)) > 1:
             table = Columns(len(headers), list(range(len(headers))), headers)  # for the commands
             trained = trained._replace(front_end=Preparation(table=table).to_dict())
         return self._adopt(trained._replace(columns=names))
@@ -163,7 +162,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.trained_.front_end is None:
             raise InputError("this model was trained on arrays, so it has no front end")
         dataset = read_dataset([os.fspath(path) for path in paths], labelled=False)
-        return Preparation.from_dict(self.trained_.front_end).apply(dataset, self._n_threads)
+        return Preparation.from_dict(self.trained_.front_end).apply(dataset, n_threads(self.n_jobs))
 
     def predict(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> NDArray[Any]:
         best = self.predict_log_proba(X, lengths).argmax(axis=1)
@@ -177,7 +176,9 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Doubles:
         check_is_fitted(self)
         sequences = check_sequences(X, lengths, self.n_features_in_, self.trained_.columns)
-        scores = self.trained_.classifier.scale * self.trained_.scores(sequences, self._n_threads)
+        scores = self.trained_.classifier.scale * self.trained_.scores(
+            sequences, n_threads(self.n_jobs)
+        )
         scores -= scores.max(axis=1, keepdims=True)
         return scores - log_sum_exp(scores)[:, None]
 
@@ -205,10 +206,6 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
-    @property
-    def _n_threads(self) -> int | None:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-
     def _adopt(self, trained: TrainedClassifier) -> Self:
         self.trained_ = trained
         self.classes_ = np.array(trained.labels)
@@ -222,11 +219,10 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
-        if not isinstance(self.max_iter, int | np.integer) or self.max_iter < 0:
-            raise InputError(f"max_iter must be a whole number from 0, not {self.max_iter!r}")
+        check_whole("max_iter", self.max_iter, least=0)
         for name in ("scale", "margin_lambda", "variance_floor"):
-            if (value := getattr(self, name)) is not None and not 0 < value < np.inf:
-                raise InputError(f"{name} must be above 0, not {value!r}")
+            if (value := getattr(self, name)) is not None:
+                check_positive(name, value)
         n_states, n_mix = (_in_order(size, classes) for size in (self.n_states, self.n_mix))
         is_automatic = has_groups or isinstance(n_states, str) or isinstance(n_mix, str)
         settings = Settings(

@@ -19,6 +19,7 @@ from pyhmmk.corpus.parallel import workers_of
 from pyhmmk.corpus.sequences import check_sequences
 from pyhmmk.decode.states import state_path, state_posteriors
 from pyhmmk.errors import InputError, listing
+from pyhmmk.estimators.parameters import check_positive, check_whole, n_threads
 from pyhmmk.estimators.symbols import alphabet, encoded, read_symbols, write_symbols
 from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.models.files import load_models, write_models
@@ -26,12 +27,17 @@ from pyhmmk.graph.engine import Engine
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
-from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
+from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.plain import HmmArrays, hmm_arrays, models_from_arrays
 from pyhmmk.model.sampling import sample
 from pyhmmk.model.topology import FREE_EXIT, Covariance, Topology, prototypes
 from pyhmmk.train.ergodic import initialise_ergodic, with_any_start
-from pyhmmk.train.floors import DEFAULT_FRACTION, LEAST_TRANSITION, default_floors
+from pyhmmk.train.floors import (
+    DEFAULT_FRACTION,
+    LEAST_LIVE_WEIGHT,
+    LEAST_TRANSITION,
+    default_floors,
+)
 from pyhmmk.train.from_scratch import train_from_scratch
 from pyhmmk.train.ml_update import MlUpdate
 from pyhmmk.train.reestimate import reestimate
@@ -108,14 +114,14 @@ class HMM(BaseEstimator):  # type: ignore[misc]
         sequences = _frames(X, lengths, symbols, None)
         kind = ParameterKind.parse(self.kind if symbols is None else "DISCRETE")
         corpus = Corpus.from_arrays(
-            sequences, kind=kind, workers=workers_of(client, self._n_threads)
+            sequences, kind=kind, workers=workers_of(client, n_threads(self.n_jobs))
         )
         sizes = {NAME: (self.n_states, self.n_mix if symbols is None else len(symbols))}
         models = prototypes(sizes, kind, [corpus.width], self.topology, self.covariance)
         hmms, update = np.zeros(len(corpus), np.int32), self._update(models, corpus)
         is_ergodic = self.topology == "ergodic"
         if is_ergodic:
-            models = initialise_ergodic(models, sequences, update, self._n_threads)
+            models = initialise_ergodic(models, sequences, update, n_threads(self.n_jobs))
         else:
             models = train_from_scratch(models, corpus, hmms, update, max_iterations=0)[0]
         history, tolerance = [], self.tol * float(corpus.lengths.mean())
@@ -140,7 +146,7 @@ class HMM(BaseEstimator):  # type: ignore[misc]
         self, X: Any, lengths: ArrayLike | None = None, *, viterbi: bool = False
     ) -> Doubles:
         """Each sequence's log likelihood, over all paths or along the best."""
-        corpus = Corpus.from_arrays(self._read(X, lengths)[0], workers=self._n_threads)
+        corpus = Corpus.from_arrays(self._read(X, lengths)[0], workers=n_threads(self.n_jobs))
         engine = Engine(self.models_)
         graph = engine.chain([0])
 
@@ -204,17 +210,14 @@ class HMM(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"the model has {n_columns} symbols, but {len(labels)} labels")
         return cls(n_states, 1, _topology(arrays), symbols=given)._adopt(models, labels)
 
-    @property
-    def _n_threads(self) -> int | None:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-
     def _check_parameters(self, y: object) -> None:
         _refuse_labels(y)
         for name in ("n_states", "n_mix", "max_iter"):
-            if not isinstance(value := getattr(self, name), int | np.integer) or value < 1:
-                raise InputError(f"{name} must be a whole number from 1, not {value!r}")
-        if not self.tol >= 0 or not 0 <= (self.variance_floor or 0) < np.inf:
-            raise InputError("tol and variance_floor must be numbers from 0")
+            check_whole(name, getattr(self, name))
+        if self.tol != np.inf:
+            check_positive("tol", self.tol, or_zero=True)
+        if self.variance_floor is not None:
+            check_positive("variance_floor", self.variance_floor, or_zero=True)
         if self.symbols is not None and (self.n_mix != 1 or self.covariance != "diag"):
             raise InputError("n_mix and covariance do not apply to a model with symbols")
         if self.symbols is None and ParameterKind.parse(self.kind).base == "DISCRETE":
@@ -229,7 +232,7 @@ class HMM(BaseEstimator):  # type: ignore[misc]
         rare = 0.1 / (int(corpus.lengths.sum()) + self.n_states)
         floors = floors._replace(transition=min(rare, LEAST_TRANSITION))
         if models.is_discrete:
-            floors = floors._replace(weight=min(floors.weight, max(rare, 2 * MIN_WEIGHT)))
+            floors = floors._replace(weight=min(floors.weight, max(rare, LEAST_LIVE_WEIGHT)))
         return MlUpdate(floors, keep_free_ending=is_ergodic)
 
     def _adopt(self, models: ModelSet, symbols: NDArray[Any] | None = None) -> Self:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.builder import Mixture, ModelSetBuilder
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ABSENT, ModelSet
-from pyhmmk.model.topology import FREE_EXIT, free_exits
+from pyhmmk.model.topology import FREE_EXIT
 
 SUM_TOLERANCE = 5e-3  # model files round their probabilities
 
@@ -33,9 +32,8 @@ def hmm_arrays(models: ModelSet) -> list[HmmArrays]:
     """The arrays of each physical HMM."""
     if models.n_streams > 1:
         raise InputError("models with several streams have no dense form; convert them to .npz")
-    if (
-        models.stream_weights[models.state_stream_weights[models.state_stream_weights >= 0]] != 1
-    ).any():
+    weighted = models.state_stream_weights[models.state_stream_weights != ABSENT]
+    if (models.stream_weights[weighted] != 1).any():
         raise InputError("models with stream weights have no dense form; convert them to .npz")
     spreads = None if models.is_discrete else models.gaussian_spreads()
     sizes = np.diff(models.mixture_start)
@@ -48,7 +46,7 @@ def hmm_arrays(models: ModelSet) -> list[HmmArrays]:
         weights = models.component_weight[components] * is_own
         start, moves, exits = matrix[0, 1:-1].copy(), matrix[1:-1, 1:-1].copy(), matrix[1:-1, -1]
         arrays = HmmArrays(start, moves, weights, exits=exits.copy(), skip=float(matrix[0, -1]))
-        if free_exits(replace(models, transitions=(matrix,))).any() and exits[0] < 1:
+        if np.allclose(exits, FREE_EXIT, rtol=1e-7, atol=0):
             arrays = arrays._replace(transitions=moves / (1 - exits[:, None]), exits=None)
         if spreads is not None:
             gaussians = models.component_gaussian[components]
@@ -60,8 +58,12 @@ def hmm_arrays(models: ModelSet) -> list[HmmArrays]:
 
 def models_from_arrays(hmms: Mapping[str, HmmArrays], kind: ParameterKind) -> ModelSet:
     """`kind` is that of Gaussian models; discrete ones are always DISCRETE."""
+    if not isinstance(hmms, Mapping):
+        raise InputError(f"models must be a dict of HmmArrays by name, not {type(hmms).__name__}")
     builder, widths = ModelSetBuilder(), set()
     for name, arrays in hmms.items():
+        if not isinstance(name, str) or not isinstance(arrays, HmmArrays):
+            raise InputError(f"model {name!r}: expected text for a name, and HmmArrays")
         try:
             matrix = _transition_matrix(arrays)
             mixtures = _mixtures(builder, arrays, len(matrix) - 2)

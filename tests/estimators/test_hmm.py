@@ -115,3 +115,18 @@ def test_dropping_an_exit_warns(peer):
     arrays = HmmArrays([1, 0], [[0.5, 0.5], [0, 0.5]], OUTPUTS[:2], exits=[0, 0.5])
     with pytest.warns(InputWarning, match="no exit state"):
         assert_allclose(to_hmmlearn(HMM.from_arrays(arrays)).transmat_, [[0.5, 0.5], [0, 1]])
+
+
+def test_exits_that_happen_to_be_equal_are_kept_and_scored():
+    model = HMM.from_arrays(
+        HmmArrays(START, 0.7 * STICKY, ONE, 0 * ONE[..., None], ONE[..., None], np.full(3, 0.3))
+    )
+    assert_allclose(model.exits_, 0.3, rtol=1e-9)
+    expected = -25 * np.log(2 * np.pi) + 49 * np.log(0.7) + np.log(0.3)
+    assert_allclose(model.score(np.zeros(50)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["tol", "variance_floor", "n_jobs"])
+def test_a_parameter_of_the_wrong_type_is_named(name):
+    with pytest.raises(InputError, match=name):
+        HMM(**{name: "auto"}).fit(np.arange(9.0))
