@@ -47,11 +47,8 @@ class DecodingJob(Rebuilt):
     ) -> None:
         self.decoder, self.loader = decoder, loader
         self.weights, self.pruning, self.level = weights, pruning, level
-        self.n_predecessors, self.n_best, self.makes_lattices = (
-            n_predecessors,
-            n_best,
-            makes_lattices,
-        )
+        self.n_predecessors, self.n_best = n_predecessors, n_best
+        self.makes_lattices = makes_lattices
         self.shared = self._compile(network) if network else None
 
     def check(self, sources: Iterable[Source]) -> None:

@@ -106,6 +106,8 @@ class Recogniser(Rebuilt):
     def recognise(
         self, data: ArrayLike | PathLike, network: SearchNetwork, *, beam: float | None = None
     ) -> Hypothesis:
+        if not isinstance(network, SearchNetwork):
+            raise InputError("the network must be one that `compile` gave")
         return self._search(data, network, beam).best()
 
     def recognise_files(
@@ -119,6 +121,8 @@ class Recogniser(Rebuilt):
         client: Any = None,
     ) -> Iterator[Hypothesis]:
         """In order, on all CPUs or on the workers of a `distributed.Client`."""
+        if isinstance(paths, str | os.PathLike):
+            raise InputError(f"paths must be in a list, not {paths!r}")
         entries = [ScriptEntry(os.fspath(path), os.fspath(path)) for path in paths]
         words = network if isinstance(network, WordNetwork) else read_network(network)
         weights = Weights(language_scale, word_penalty)
@@ -138,7 +142,9 @@ class Recogniser(Rebuilt):
         *,
         beam: float | None = None,
     ) -> list[Hypothesis]:
-        if not network.keeps_rivals:
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise InputError(f"n must be a whole number from 1, not {n!r}")
+        if not (isinstance(network, SearchNetwork) and network.keeps_rivals):
             raise InputError("compile the network with n_best=True")
         return Lattice(self._search(data, network, beam), n).n_best(n)
 
@@ -155,8 +161,12 @@ class Recogniser(Rebuilt):
             return frames
         (given,) = check_sequences([data])
         self._decoder.acoustics.check(self._kind, given.shape[1], "the array")
-        return given.astype(np.float32, copy=False)
+        return np.ascontiguousarray(given, np.float32)
 
 
 def _pruning(beam: float | None) -> Pruning:
-    return Pruning(WIDENING if beam is None else Beams(beam or math.inf))
+    if beam is None:
+        return Pruning(WIDENING)
+    if not beam >= 0:
+        raise InputError(f"the beam must be above 0, or 0 for none; not {beam}")
+    return Pruning(Beams(beam or math.inf))

@@ -9,10 +9,13 @@ from numpy.testing import assert_allclose
 
 from pyhmmk import InputError, Recogniser
 from pyhmmk.formats.config import Config
+from pyhmmk.formats.scorer_files import write_ellipsoids
+from pyhmmk.graph import word_graph
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.engine import Engine
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.dictionary import Pronunciation
+from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.words import WordNetwork
 
 SPELLINGS = {"A": ["a sp", "b a"], "B": ["b"], "C": ["a b a sp"], "PAUSE": ["sp"]}
@@ -116,3 +119,34 @@ def test_failures_give_their_cause(rng):
     loop = WordNetwork(["A", "PAUSE", "B"], *np.array([[0, 1, 1], [1, 1, 2]]), np.zeros(3), 0, 2)
     with pytest.raises(InputError, match=r"\(PAUSE\) without consuming a frame"):
         recogniser.compile(loop)
+
+
+def test_unusable_arguments_are_refused(rng):
+    models = phone_models(rng)
+    recogniser, frames = Recogniser(models, DICTIONARY), random_frames(rng, models, 5)
+    words = WordNetwork.chain(["B"])
+    with pytest.raises(InputError, match="compile"):
+        recogniser.recognise(frames, words)
+    with pytest.raises(InputError, match="n must be"):
+        recogniser.n_best(frames, recogniser.compile(words, n_best=True), 0)
+    with pytest.raises(InputError, match="the beam must be"):
+        recogniser.align(frames, "B", beam=-1)
+    with pytest.raises(InputError, match="in a list"):
+        list(recogniser.recognise_files("take1.wav", words))
+
+
+def test_only_the_unknown_words_that_are_shown_cost_a_suggestion(monkeypatch):
+    asked = []
+    monkeypatch.setattr(word_graph, "suggestion", lambda word, _: asked.append(word) or "")
+    with pytest.raises(InputError, match="and 980 more"):
+        word_graph.check_words(map(str, range(1000)), DICTIONARY)
+    assert len(asked) == 20
+
+
+def test_a_large_margin_scorer_takes_frames_in_any_memory_order(rng, tmp_path):
+    models = phone_models(rng)
+    ellipsoids = Ellipsoids.from_gaussians(models, np.zeros(3), np.eye(3))
+    write_ellipsoids(tmp_path / "scorer", ellipsoids, models)
+    recogniser = Recogniser(models, DICTIONARY, scorer=tmp_path / "scorer")
+    frames = random_frames(rng, models, 9)
+    assert recogniser.align(np.asfortranarray(frames), "C") == recogniser.align(frames, "C")
