@@ -21,9 +21,7 @@ from pyhmmk.model.arrays import Floats
 DIVERGED = "training has diverged; lower --rate"
 MOMENTUM = 0.9
 ADAM_DECAY, SGD_DECAY = 0.1, 2e-4
-Watcher = Callable[
-    [int, int], None
-]  # told of each step: how many of a pass's are done, of how many
+Watcher = Callable[[int, int], None]  # told how many of a pass's steps are done, and of how many
 
 
 class Normaliser(NamedTuple):

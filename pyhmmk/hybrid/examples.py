@@ -56,9 +56,8 @@ class Pool:
         for chosen in np.array_split(starts, self.n_batches(settings)):
             change = MOST_SPEED_CHANGE * settings.perturbs
             speeds = rng.uniform(1 - change, 1 + change, len(chosen))
-            rows = (chosen[:, None] + np.rint(speeds[:, None] * steps).astype(int)) % len(
-                self.frames
-            )
+            rows = chosen[:, None] + np.rint(speeds[:, None] * steps).astype(int)
+            rows %= len(self.frames)
             frames = (self.frames[rows] - mean) * scale
             if settings.perturbs:
                 frames = _masked(warped(frames, speeds, self.kind), rng, self.kind)

@@ -154,7 +154,7 @@ class Training:
 
         acoustics = NetAcoustics(scores, self.input, self.models.n_states)
         sets, before = list(map(realigned, self.sets)), np.concatenate(self.alignments[0])
-        alignments = [[own.states for own in each.references] for each in sets]
+        alignments = list(map(_updated, self.sets, self.alignments, sets))
         moved = float((np.concatenate(alignments[0]) != before).mean())
         if moved <= MOST_REALIGNED:
             self.alignments, self.least_error = alignments, math.inf
@@ -177,6 +177,13 @@ class Training:
         self.alignments = [
             _split(tensors[f"states.{n}"], own) for n, own in enumerate(self.alignments)
         ]
+
+
+def _updated(data: Transcribed, alignments: Sequence[Integers], new: Transcribed) -> list[Integers]:
+    """Timed labels may outnumber their frames. No search fits those, so they keep their states."""
+    found = dict(zip(new.corpus.origins, new.references, strict=True))
+    pairs = zip(data.corpus.origins, alignments, strict=True)
+    return [found[origin].states if origin in found else old for origin, old in pairs]
 
 
 def _split(joined: Integers, like: Sequence[Integers]) -> list[Integers]:
