@@ -59,6 +59,11 @@ class GaussianSums:
     first: Doubles  # (n_gaussians, width)
     second: Doubles  # the same shape, or (n_gaussians, width, width) if any covariance is full
 
+    @property
+    def squares(self) -> Doubles:
+        """`second`, or the diagonals of its matrices."""
+        return np.einsum("gii->gi", self.second) if self.second.ndim == 3 else self.second
+
     def __add__(self, other: GaussianSums) -> GaussianSums:
         return GaussianSums(
             self.counts + other.counts, self.first + other.first, self.second + other.second

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
@@ -12,7 +11,7 @@ import numpy as np
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import Classifier, class_frequencies, class_numbers, default_scale
-from pyhmmk.errors import InputError, InputWarning
+from pyhmmk.errors import InputError, collected_warnings
 from pyhmmk.model.arrays import Doubles, Mask
 from pyhmmk.model.topology import Covariance, Topology, prototypes
 from pyhmmk.train.calibration import brier_score, calibrated_scale
@@ -87,8 +86,7 @@ def fit_classifier(
     if len(classes) < 2:
         raise InputError(f"there is only one class, {classes[0]}; a classifier needs two or more")
     trainer = _Trainer(corpus, classes, request, groups, progress)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InputWarning)  # an idle Gaussian does no harm
+    with collected_warnings():  # and dropped: an idle Gaussian does no harm
         loss = trainer.design_loss if trainer.folds else None
         design = choose_design(
             request.n_states,

@@ -18,7 +18,7 @@ LEAST_WEIGHT = 1e-5  # a sequence and class that weigh less are not aligned a se
 class Performance(NamedTuple):
     objective_sum: float
     n_correct: int
-    n_sequences: int  # or frames, for whole utterances
+    n_decisions: int  # sequences or, for whole utterances, frames
 
     @classmethod
     def of(cls, scores: Doubles, targets: Indices, weighting: Weighting) -> Performance:
@@ -27,17 +27,17 @@ class Performance(NamedTuple):
 
     @property
     def objective(self) -> float:
-        return self.objective_sum / self.n_sequences
+        return self.objective_sum / self.n_decisions
 
     @property
     def accuracy(self) -> float:
-        return self.n_correct / self.n_sequences
+        return self.n_correct / self.n_decisions
 
     def add(self, other: Performance) -> Performance:
         return Performance(
             self.objective_sum + other.objective_sum,
             self.n_correct + other.n_correct,
-            self.n_sequences + other.n_sequences,
+            self.n_decisions + other.n_decisions,
         )
 
 

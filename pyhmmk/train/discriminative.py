@@ -126,12 +126,8 @@ def climb(
             classifier, current = candidate, result
         if (checked := check(classifier)) is None:
             best, best_number = classifier, number
-        elif (checked.n_correct, checked.objective) > best_rank:
-            best, best_number, best_rank = (
-                classifier,
-                number,
-                (checked.n_correct, checked.objective),
-            )
+        elif (rank := (checked.n_correct, checked.objective)) > best_rank:
+            best, best_number, best_rank = classifier, number, rank
         yield Iteration(number, current.performance, checked, damping, best, best_number)
         if rise < settings.tolerance or number - best_number >= settings.patience:
             return

@@ -140,7 +140,7 @@ def least_smoothing(sums: GaussianSums, spreads: Doubles) -> Doubles:
     """
     is_full = spreads.ndim == 3
     variances = np.einsum("gii->gi", spreads) if is_full else spreads
-    second = (np.einsum("gii->gi", sums.second) if is_full else sums.second) / variances
+    second = sums.squares / variances
     counts = sums.counts[:, None]
     roots = np.sqrt((second - counts) ** 2 + 4 * sums.first**2 / variances) - second - counts
     least = np.maximum(roots.max(axis=1) / 2, 0)

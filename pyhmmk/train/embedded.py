@@ -79,14 +79,13 @@ def data_variance(models: ModelSet, totals: PassTotals) -> Doubles:
     if models.is_discrete:
         return variance
     sums = totals.statistics.gaussian_sums(models)
-    squares = np.einsum("gii->gi", sums.second) if sums.second.ndim == 3 else sums.second
     for stream, columns in enumerate(columns_by_stream(models)):
         own = models.gaussian_stream == stream
         counts, first = sums.counts[own, None], sums.first[own]
         centres, n_frames = models.means[models.gaussian_mean[own]].astype(np.float64), counts.sum()
         mean = (first + counts * centres).sum(axis=0) / n_frames
         gaps = centres - mean
-        spread = (squares[own] + 2 * gaps * first + counts * gaps**2).sum(axis=0) / n_frames
+        spread = (sums.squares[own] + 2 * gaps * first + counts * gaps**2).sum(axis=0) / n_frames
         variance[columns] = Moments(totals.n_frames, mean, spread).safe_variance[: len(columns)]
     return variance
 
@@ -115,14 +114,14 @@ class EmbeddedPass:
     """The job of one task: statistics from some files and their transcripts of logical models."""
 
     def __init__(
-        self, models: ModelSet, loader: FeatureLoader, beams: Beams, least_occupancy: float
+        self, models: ModelSet, loader: FeatureLoader, beams: Beams, chain_floor: float
     ) -> None:
         # HTK's HERest gives every stream a weight of 1.
         unweighted = replace(
             models, state_stream_weights=np.full(models.n_states, ABSENT, np.int32)
         )
         self.engine, self.loader, self.beams = Engine(unweighted), loader, beams
-        self.least_occupancy = least_occupancy
+        self.chain_floor = chain_floor
 
     @property
     def least_task_bytes(self) -> int:
@@ -135,7 +134,7 @@ class EmbeddedPass:
     ) -> tuple[PassTotals, list[Outcome]]:
         totals = PassTotals.zeros(self.engine.models)
         return totals, accumulate(
-            self.engine, map(self._utterance, *task), self.beams, totals, self.least_occupancy
+            self.engine, map(self._utterance, *task), self.beams, totals, self.chain_floor
         )
 
     def _utterance(self, entry: ScriptEntry, labels: Sequence[str]) -> Utterance:

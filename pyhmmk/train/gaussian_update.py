@@ -34,9 +34,8 @@ def update_gaussians(models: ModelSet, sums: GaussianSums, flags: str, floors: F
     moved = sums.first - 0.5 * sums.counts[:, None] * shift
     streams = models.gaussian_stream
 
-    second = np.einsum("gii->gi", sums.second) if sums.second.ndim == 3 else sums.second
     entry = models.gaussian_variance[~is_full]
-    squares = (second - 2 * shift * moved)[~is_full]
+    squares = (sums.squares - 2 * shift * moved)[~is_full]
     variances = models.variances.copy()
     is_fed, averages = _pool_averages(entry, len(variances), sums.counts[~is_full], squares)
     variances[is_fed] = floors.on_variances(averages, _streams(entry, streams[~is_full], is_fed))

@@ -114,7 +114,7 @@ def sequence_contrast(
     job = _SequencePass(models, rivalry.network, criterion, gathers)
     log_probabilities = list(map(rivalry.log_probability, data.references))
     result = data.corpus.map_reduce(job, Contrast.add, data.references, log_probabilities)
-    if not result.performance.n_sequences:
+    if not result.performance.n_decisions:
         raise InputError("no path through the rivals' network fits any utterance")
     return result
 
