@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from pyhmmk.formats.dictionary import write_dictionary
+from pyhmmk.model.dictionary import Pronunciation
+
 
 def write(name, text):
     Path(name).write_bytes(text.replace("|", "\n").encode())
@@ -99,3 +102,11 @@ def test_htk_merges_what_we_write(run, htk):
     run("HDMan", "ours", "in")
     htk("HDMan", "theirs", "ours")
     assert read("theirs") == read("ours").replace("1.000000 ", "")
+
+
+@pytest.mark.parametrize("phone", ["a-b+c", "9", "-1", "[x]", "'a", "é", "a b", "a\\b"])
+def test_lines_are_spelled_as_the_format_asks(run, phone):
+    spellings = {"A": (phone, "a"), "B2": ("a", phone), "C's": ("a",), "D": (), "É": ("a",)}
+    write_dictionary("in", {word: [Pronunciation(own)] for word, own in spellings.items()})
+    run("HDMan", "out", "in")
+    assert Path("out").read_bytes() == Path("in").read_bytes()

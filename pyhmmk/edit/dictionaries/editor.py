@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cache, partial
+from itertools import groupby
 from typing import NamedTuple
 
-from pyhmmk.edit.line_scripts import ContextSets, parse_commands
+from pyhmmk.edit.line_scripts import Command, ContextSets, parse_commands
 from pyhmmk.edit.name_sequences import add_contexts, find_runs
 from pyhmmk.errors import InputError
 
@@ -32,8 +34,9 @@ COMMANDS = {
     "UP": ("", "put phones in upper case"),
     "UW": ("", "put words in upper case"),
 }
-WORD_COMMANDS = ("AS", "DD", "DS", "DW", "FW", "LW", "RW", "UW")
+WORD_COMMANDS = ("DD", "DS", "DW", "FW", "LW", "RW", "UW")
 Phones = tuple[str, ...]
+PhoneEdit = Callable[[Phones], Phones]
 
 
 class Variant(NamedTuple):
@@ -67,47 +70,88 @@ class DictionaryEditor:
 
     def edit(self, entries: Entries) -> Entries:
         """Words that end up with one spelling pool their pronunciations."""
+        if not self.commands:
+            return entries
+        words, pronunciations = list(entries), list(entries.values())
+        for edits_words, commands in groupby(self.commands, _edits_words):
+            if not edits_words:
+                pronunciations = _edit_phones(pronunciations, map(self._phone_edit, commands))
+                continue
+            for name, arguments, _ in commands:
+                for n, word in enumerate(words):
+                    words[n], pronunciations[n] = _edit_word(
+                        word, pronunciations[n], name, arguments
+                    )
         edited: Entries = {}
-        for word, variants in entries.items():
-            for name, arguments, _ in self.commands:
-                if name in WORD_COMMANDS:
-                    word, variants = _edit_word(word, variants, name, arguments)
-                else:
-                    variants = [
-                        Variant(tuple(self._edit_phones(v.phones, name, arguments)), *v[1:])
-                        for v in variants
-                    ]
-            if variants:
-                edited.setdefault(word, []).extend(variants)
+        for word, variants in zip(words, pronunciations, strict=True):
+            if word in edited:
+                edited[word] = edited[word] + variants
+            elif variants:
+                edited[word] = variants
         return edited
 
-    def _edit_phones(self, phones: Phones, name: str, arguments: list[str]) -> Iterable[str]:
+    def _phone_edit(self, command: Command) -> PhoneEdit:
+        name, arguments, _ = command
+        first, rest = tuple(arguments[:1]), tuple(arguments[1:])
         match name:
-            case "RS":
-                return [p[:-1] if p[-1:] in "0123456789" and p[1:] else p for p in phones]
-            case "MP":
-                if arguments[1] not in phones:
-                    return phones
-                merged = list(phones)
-                for first in reversed(find_runs(phones, arguments[1:])):
-                    merged[first : first + len(arguments) - 1] = arguments[:1]
-                return merged
-            case "LP" | "UP":
-                return [_recased(phone, name) for phone in phones]
-            case "DP":
-                return [phone for phone in phones if phone not in arguments]
-            case "RP":
-                return [arguments[0] if phone in arguments[1:] else phone for phone in phones]
-            case "SP":
-                return [q for p in phones for q in (arguments[1:] if p == arguments[0] else [p])]
+            case "AS":
+                return lambda phones: phones + first
             case "CR":
-                new, left, old, right = arguments
-                seen, holds = [self.boundary, *phones, self.boundary], self.contexts.holds
-                for n in range(1, len(seen) - 1):
-                    if seen[n] == old and holds(left, seen[n - 1]) and holds(right, seen[n + 1]):
-                        seen[n] = new
-                return seen[1:-1]
-        return add_contexts(phones, name, arguments, [self.boundary])
+                return partial(self._changed_in_context, arguments)
+            case "DP":
+                return lambda phones: tuple(p for p in phones if p not in arguments)
+            case "LP" | "UP":
+                return _for_each_phone(lambda phone: _recased(phone, name))
+            case "MP":
+                return lambda phones: _merged(phones, rest, first) if rest[0] in phones else phones
+            case "RP":
+                return _for_each_phone(lambda phone: first[0] if phone in rest else phone)
+            case "RS":
+                return _for_each_phone(lambda p: p[:-1] if p[1:] and p[-1] in "0123456789" else p)
+            case "SP":
+                return lambda phones: tuple(
+                    q for p in phones for q in (rest if p in first else [p])
+                )
+        return lambda phones: tuple(add_contexts(phones, name, arguments, [self.boundary]))
+
+    def _changed_in_context(self, arguments: list[str], phones: Phones) -> Phones:
+        new, left, old, right = arguments
+        seen, holds = [self.boundary, *phones, self.boundary], self.contexts.holds
+        for n in range(1, len(seen) - 1):
+            if seen[n] == old and holds(left, seen[n - 1]) and holds(right, seen[n + 1]):
+                seen[n] = new
+        return tuple(seen[1:-1])
+
+
+def _edits_words(command: Command) -> bool:
+    """Otherwise it turns each pronunciation into one other, whatever the word."""
+    return len(command.arguments) > 1 if command.name == "AS" else command.name in WORD_COMMANDS
+
+
+def _edit_phones(
+    pronunciations: list[list[Variant]], edits: Iterable[PhoneEdit]
+) -> list[list[Variant]]:
+    """Making a variant costs more than most edits, so it is done once for a run of them."""
+    spellings = [v.phones for own in pronunciations for v in own]
+    for edit in edits:
+        spellings = list(map(edit, spellings))
+    edited = iter(spellings)
+    return [
+        [Variant(next(edited), output, chance, source) for _, output, chance, source in own]
+        for own in pronunciations
+    ]
+
+
+def _for_each_phone(change: Callable[[str], str]) -> PhoneEdit:
+    changed = cache(change)
+    return lambda phones: tuple(map(changed, phones))
+
+
+def _merged(phones: Phones, run: Phones, replacement: Phones) -> Phones:
+    merged = list(phones)
+    for first in reversed(find_runs(phones, run)):
+        merged[first : first + len(run)] = replacement
+    return tuple(merged)
 
 
 def _edit_word(

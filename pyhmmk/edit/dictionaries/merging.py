@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pyhmmk.edit.dictionaries.editor import DictionaryEditor, Entries, Phones, Variant
 from pyhmmk.errors import warn
-from pyhmmk.formats.dictionary import COMMENT, format_entry, parse_dictionary
+from pyhmmk.formats.dictionary import COLUMN_WIDTH, COMMENT, format_entry, parse_dictionary
 from pyhmmk.formats.htk_text import encode, read_lines, split_names
 from pyhmmk.formats.labels import strip_context
 from pyhmmk.model.dictionary import Pronunciation
@@ -42,13 +42,22 @@ class Merged(NamedTuple):
     def lines(
         self, *, outputs: bool, probabilities: bool, tags: bool, octal: bool
     ) -> Iterator[str]:
+        # The usual line has nothing to spell out, and is made several times faster without asking.
+        is_bare = not (outputs or probabilities) and all(map(_is_plain, self.phone_counts()))
         for word, variants in self.entries.items():
             usual = word if variants[0].output is None else variants[0].output
             for phones, output, probability, source in variants:
-                symbol = (usual if output is None else output) if outputs else None
-                shown = Pronunciation(phones, symbol, probability if probabilities else 1.0)
-                line = format_entry(word, shown, octal=octal, with_probability=probabilities)
+                if is_bare and phones and word.isascii() and word.isalnum():
+                    line = f"{word.ljust(COLUMN_WIDTH)} {' '.join(phones)}"
+                else:
+                    symbol = (usual if output is None else output) if outputs else None
+                    shown = Pronunciation(phones, symbol, probability if probabilities else 1.0)
+                    line = format_entry(word, shown, octal=octal, with_probability=probabilities)
                 yield f"{line}   [{source}]" if tags else line
+
+
+def _is_plain(phone: str) -> bool:
+    return format_entry("w", Pronunciation((phone,))).split() == ["w", phone]
 
 
 def read_source(
@@ -61,15 +70,16 @@ def read_source(
 ) -> Source:
     """A source after its own edits."""
     name, marks = os.path.basename(path), tuple(comment_marks)
-    lines = (
-        "" if index < n_skipped or line.lstrip().startswith(marks) else line
-        for index, line in enumerate(read_lines(path))
-    )
+    lines = ["" if line.lstrip().startswith(marks) else line for line in read_lines(path)]
+    lines[:n_skipped] = [""] * len(lines[:n_skipped])
     dictionary = parse_dictionary(lines, path, raw=raw or editor.is_raw)
     if not dictionary:
         warn(f"{path} holds no pronunciations")
-    entries = {word: [Variant(*p, name) for p in own] for word, own in dictionary.items()}
-    return Source(name, editor.edit(entries) if editor.commands else entries)
+    entries = {
+        word: [Variant(phones, output, chance, name) for phones, output, chance in own]
+        for word, own in dictionary.items()
+    }
+    return Source(name, editor.edit(entries))
 
 
 def read_name_list(path: str) -> dict[str, int]:
@@ -89,17 +99,23 @@ def merge(
     from_all: bool = False,
 ) -> Merged:
     """A word comes from the first source that has it, or from all. Then `editor` is applied."""
-    required = dict.fromkeys(chain(*(s.entries for s in sources)) if words is None else words)
-    chosen: Entries = {}
-    missing = []
-    for word in sorted(required, key=encode):
-        if found := [source.entries[word] for source in sources if word in source.entries]:
-            chosen[word] = _distinct([v for own in found for v in own] if from_all else found[0])
-        else:
-            missing.append(word)
-    edited = editor.edit(chosen) if editor.commands else chosen
-    entries = {word: _distinct(edited[word]) for word in sorted(edited, key=encode)}
-    return Merged(entries, missing, len(required))
+    found: Entries = {}
+    for source in sources:
+        pooled = {
+            word: found[word] + source.entries[word] if from_all else found[word]
+            for word in found.keys() & source.entries.keys()
+        }
+        found |= source.entries
+        found |= pooled
+    required = _in_byte_order(found if words is None else set(words))
+    chosen = {word: _distinct(found[word]) for word in required if word in found}
+    edited = editor.edit(chosen)
+    entries = {word: _distinct(edited[word]) for word in _in_byte_order(edited)}
+    return Merged(entries, [word for word in required if word not in found], len(required))
+
+
+def _in_byte_order(words: Collection[str]) -> list[str]:
+    return sorted(words) if "".join(words).isascii() else sorted(words, key=encode)
 
 
 def _distinct(variants: list[Variant]) -> list[Variant]:
