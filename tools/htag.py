@@ -10,7 +10,7 @@ from typing import Any
 
 from pyhmmk.errors import InputError, listing, suggestion, warn
 from pyhmmk.evaluate.entities import score_tags
-from pyhmmk.formats.conll import CONLLU_FIELDS, read_conll
+from pyhmmk.formats.conll import CONLLU_FIELDS, Document, read_conll
 from pyhmmk.formats.files import renamed, write_bytes
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import parse_entry, read_script
@@ -35,6 +35,8 @@ from .cli.options import (
 from .cli.outputs import check_tensor_output
 from .cli.standard import STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
+
+UPOS_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
 
 
 def cost(text: str) -> float:
@@ -63,14 +65,19 @@ TRAINING = (
     ),
     Option("--seed n", "seed", "for the order of the sentences (default: 0)", (whole,)),
     Option("--features set", "features", "default, basic, or a file of templates", (str,)),
-    Option("--field name", "field", "CoNLL-U's tag (default: upos)", (one_of(*CONLLU_FIELDS),)),
     Option("--frames", "frames", "the files hold frames, with timed labels (implied by -I and -L)"),
     Option("--context n", "context", "frames to join on each side (default: 0)", (whole,)),
 )
 OUTPUT = Option(
     "-o file", "output", "the model; for tag, the text or MLF (default: stdout)", (str,)
 )
-OPTIONS = (OUTPUT, *TRAINING, *LABEL_OPTIONS, *STANDARD)
+FIELD = Option(
+    "--field name",
+    "field",
+    "CoNLL-U's tag (default: upos in training, and then the model's)",
+    (one_of(*CONLLU_FIELDS),),
+)
+OPTIONS = (OUTPUT, FIELD, *TRAINING, *LABEL_OPTIONS, *STANDARD)
 
 
 def refuse(call: HtkCall, names: Sequence[str], reason: str) -> None:
@@ -106,10 +113,35 @@ def labelled(
         entries = [parse_entry(word) for word in files]
         loaded = load_frames(entries, call.config, source)
         return *labelled_frames(entries, loaded, label_finder(call)), kind_name(loaded[0])
+    documents = read_documents(call, files)
+    field = source or ("upos" if any(document.is_conllu for document in documents) else "")
+    return *labelled_text(documents, field), field
+
+
+def read_documents(call: HtkCall, files: Sequence[str]) -> list[Document]:
     refuse(call, [option.name for option in LABEL_OPTIONS], "to text")
-    parts = [read_conll(path).labelled(source or "upos") for path in files]
-    sentences = [rows for own, _ in parts for rows in own]
-    return sentences, [tags for _, own in parts for tags in own], source or "upos"
+    return list(map(read_conll, files))
+
+
+def labelled_text(documents: list[Document], field: str) -> tuple[list[Any], list[list[str]]]:
+    parts = [document.labelled(field) for document in documents]
+    return [rows for own, _ in parts for rows in own], [tags for _, own in parts for tags in own]
+
+
+def field_for(call: HtkCall, tagger: Tagger, documents: list[Document]) -> str:
+    """The CoNLL-U field that the model's tags belong in."""
+    if not (conllu := [document.path for document in documents if document.is_conllu]):
+        refuse(call, ["field"], "to plain columns")
+        return ""
+    if field := call.options.field or tagger.source:
+        return str(field)
+    if foreign := sorted(set(tagger.tags).difference(UPOS_TAGS.split())):
+        raise InputError(
+            f"{conllu[0]} is CoNLL-U, but the model was not trained on one of its fields, and has "
+            f"tags that are not UPOS, such as {foreign[0]}; name their field with --field "
+            f"({', '.join(CONLLU_FIELDS)}), or give the words in plain columns"
+        )
+    return "upos"
 
 
 def describe(outcome: Outcome) -> str:
@@ -144,13 +176,16 @@ def train(call: HtkCall, files: list[str]) -> None:
 
 
 def tag_text(call: HtkCall, tagger: Tagger, files: list[str]) -> None:
-    texts = []
-    for document in map(read_conll, files):
+    if broken := [tag for tag in tagger.tags if not tag or set(tag) & set("\t\n\r")]:
+        raise InputError(f"the tag {broken[0]!r} cannot fill a column; use SequenceTagger")
+    documents = read_documents(call, files)
+    field, texts = field_for(call, tagger, documents), []
+    for document in documents:
         if len(document.sentences) == 1 and not document.is_conllu:
             first = document.sentences[0][0]
             if len(first) > 2 and first[-1] not in tagger.tags:
                 warn(f"{document.path}: each line is taken as one token with {len(first)} columns")
-        texts.append(document.with_tags(tagger.tag(document.sentences), tagger.source or "upos"))
+        texts.append(document.with_tags(tagger.tag(document.sentences), field))
     # Without a blank line, one file's last sentence would run on into the next file.
     text = "".join(own.rstrip("\n") + "\n\n" for own in texts[:-1] if own) + texts[-1]
     if call.options.output:
@@ -173,7 +208,11 @@ def tag_frames(call: HtkCall, tagger: Tagger, files: list[str]) -> None:
 
 
 def evaluate(call: HtkCall, tagger: Tagger, files: list[str], has_frames: bool) -> None:
-    sentences, tags, _ = labelled(call, files, has_frames, tagger.source)
+    if has_frames:
+        sentences, tags, _ = labelled(call, files, has_frames, tagger.source)
+    else:
+        documents = read_documents(call, files)
+        sentences, tags = labelled_text(documents, field_for(call, tagger, documents))
     if unseen := {tag for own in tags for tag in own} - set(tagger.tags):
         warn(f"tags that the model lacks count as errors: {listing(sorted(unseen))}")
     scores = score_tags(tags, tagger.tag(sentences))
@@ -201,9 +240,11 @@ def run(plain_call: Call) -> None:
     call.check_output(call.options.output)
     tagger = read_tagger(files[0])
     has_frames = isinstance(tagger.encoder, FrameEncoder)
-    if not has_frames and not isinstance(tagger.encoder, TemplateEncoder):
+    if has_frames:
+        refuse(call, ["field"], "to frames")
+    elif not isinstance(tagger.encoder, TemplateEncoder):
         raise InputError(f"{files[0]} needs feature dictionaries; use it through SequenceTagger")
-    if not has_frames and tagger.source not in ("", *CONLLU_FIELDS):
+    elif tagger.source not in ("", *CONLLU_FIELDS):
         raise InputError(f"{files[0]} is damaged: CoNLL-U has no field {tagger.source}")
     if action == "eval":
         return evaluate(call, tagger, files[1:], has_frames)

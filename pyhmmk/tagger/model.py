@@ -63,23 +63,19 @@ class Patterns(NamedTuple):
 
 class Tagger(NamedTuple):
     encoder: Encoder
-    tags: list[
-        str
-    ]  # of each state; an entity's tag has one state that ends it and one that doesn't
+    tags: list[str]  # of each state; an entity's tag has one that ends it and one that doesn't
     transitions: Doubles  # [from, to]; the last row and column are the sentence's edge
     weights: Tokens  # a row over the states for each feature, or for each support pattern
     kernel: Kernel | None = None
     support: Tokens | None = None
-    source: str = ""  # CoNLL-U's field, or the frames' parameter kind
+    source: str = ""  # CoNLL-U's field, or the frames' parameter kind; "" for other text
     has_numbers: bool = False  # whether Python gave the tags as whole numbers
 
     def scores(self, tokens: Tokens) -> Doubles:
         if self.kernel is None or self.support is None:
             return tokens.times(self.weights)
-        rows, weights = (
-            np.arange(self.support.n_tokens),
-            self.weights.scores(np.eye(len(self.tags))),
-        )
+        rows = np.arange(self.support.n_tokens)
+        weights = self.weights.scores(np.eye(len(self.tags)))
         return Patterns.of(self.support).scores(self.kernel, rows, weights, tokens)
 
     def tag(self, sentences: Sequence[Any]) -> list[list[str]]:

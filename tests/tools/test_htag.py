@@ -6,6 +6,8 @@ import pytest
 
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.tagger.files import write_tagger
+from pyhmmk.tagger.training import Settings, train_tagger
 
 TEXT = "Ana B-PER\nRuiz I-PER\nvive O\nen O\nLeón B-LOC\n\nen O\nLugo B-LOC\nvive O\nAna B-PER\n\n"
 
@@ -76,3 +78,36 @@ def test_the_recipe(tmp_path):
     results = (tmp_path / "my work/results.tsv").read_text()
     for system in ("hmm", "perceptron", "svm", "subset-linear", "subset-poly2"):
         assert f"ner-{system}\tf1\t100.00" in results
+
+
+def conllu(*pairs):
+    rows = ([str(n), word, "_", tag, *"______"] for n, (word, tag) in enumerate(pairs, 1))
+    return "".join("\t".join(row) + "\n" for row in rows)
+
+
+def test_tags_from_columns_go_into_conllu_only_where_they_are_sent(run, names):
+    Path("a.conllu").write_text(conllu(("Ana", "PROPN"), ("vive", "VERB")))
+    run("HTag", "train", "train", "-o", "m")
+    for action in ("tag", "eval"):
+        assert "such as B-LOC" in run("HTag", action, "m", "a.conllu", status=1).err
+    tagged = run("HTag", "tag", "m", "a.conllu", "--field", "xpos").out
+    assert [line.split("\t")[3:5] for line in tagged.splitlines()] == [
+        ["PROPN", "B-PER"],
+        ["VERB", "O"],
+    ]
+    assert "--field does not" in run("HTag", "tag", "m", "train", "--field", "xpos", status=2).err
+
+
+@pytest.mark.parametrize(("name", "tag"), [("columns", "PROPN"), ("a.conllu", "NAME")])
+def test_upos_is_the_field_of_its_own_tags_and_of_a_model_trained_on_it(run, name, tag):
+    pairs = ("Ana", tag), ("vive", "VERB")
+    Path("a.conllu").write_text(conllu(*pairs))
+    Path("columns").write_text(f"Ana {tag}\nvive VERB\n")
+    Path("bare.conllu").write_text(conllu(("Ana", "_"), ("vive", "_")))
+    run("HTag", "train", name, "-o", "m")
+    assert run("HTag", "tag", "m", "bare.conllu").out == conllu(*pairs)
+
+
+def test_a_tag_cannot_add_lines_or_columns(run, names):
+    write_tagger("m", train_tagger([["a", "b"]], [["x\ny", "z"]], Settings())[0])
+    assert "cannot fill a column" in run("HTag", "tag", "m", "train", status=1).err
