@@ -200,3 +200,22 @@ def test_against_htk(htk, tmp_path, script):
     for name in models.logical:
         for got, expected in zip(mixture(ours, name), mixture(theirs, name), strict=True):
             np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("change", [split_mixtures, merge_mixtures])
+@pytest.mark.parametrize(
+    "arguments", [(2, [6]), (2, [-1]), (2, [[0]]), ([2, 2],), (2.5,), (np.nan,), ("2",)]
+)
+def test_wrong_counts_and_mixture_numbers_are_refused(change, arguments):
+    with pytest.raises(InputError):
+        change(make(), *arguments)
+
+
+def test_a_models_name_cannot_lead_out_of_the_folder(run, tmp_path):
+    write_models("in", make())
+    (tmp_path / "list").write_text("a\nb\nc\n")
+    (tmp_path / "config").write_text("KEEPDISTINCT = T")
+    (tmp_path / "edit").write_text('TI "../up" {(a,b)}')
+    done = run("HHEd", "-C", "config", "-H", "in", "-M", "out", "edit", "list", status=1)
+    assert "cannot be used as a file name" in done.err
+    assert not (tmp_path / "up").exists()

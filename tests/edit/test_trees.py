@@ -17,6 +17,7 @@ from pyhmmk.formats.models.files import load_models, write_model_list, write_mod
 from pyhmmk.formats.occupancy import write_occupancy
 from pyhmmk.model.builder import ModelSetBuilder
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.model.topology import prototypes
 
 PHONES = "abcd"
 
@@ -189,3 +190,12 @@ def test_trees_and_states_are_those_of_htk(htk, rng, tmp_path, monkeypatch, thre
             state_gaussians(m, np.array(m.hmms[m.logical[name]].states)) for m in (ours, theirs)
         )
         np.testing.assert_allclose(one, other, atol=1e-4)
+
+
+def test_an_unseen_model_takes_the_transitions_of_the_relative_that_htk_meets_first():
+    """HTK's HHEd lists these two with the second first."""
+    sizes = dict.fromkeys(["ŋ-a", "θ-a"], (1, 1))
+    untied = prototypes(sizes, ParameterKind("USER"), [1])
+    models = add_unseen(*tie_triphones(untied, np.ones(2), {}), ["b-a"])
+    new, relative = (models.hmms[models.logical[name]] for name in ("b-a", "θ-a"))
+    assert new.transition == relative.transition == 1

@@ -109,6 +109,7 @@ def test_all_missing_words_are_listed_and_nothing_is_written(run):
         ("DL", "a", "the only level"),
         ("", "a|0 100", "in, line 2: two times and no label; write a numeric label in quotes"),
         ("", '#!MLF!#|"../x.lab"|a|.', "not a file in this folder"),
+        ("", '#!MLF!#|"*/a/../../x.lab"|a|.', "not a file in this folder"),
         ("", '#!MLF!#|"x.lab"|a|.|"x.rec"|b|.', "two transcriptions"),
     ],
 )
@@ -116,3 +117,10 @@ def test_refusals(run, script, labels, message):
     write("s", script)
     write("in", labels)
     assert message in run("HLEd", "s", "in", status=1).err
+
+
+def test_patterns_stay_in_the_folder(run, tmp_path):
+    write("s", "")
+    write("in", f'#!MLF!#|"../x.lab"|a|.|"{tmp_path}/y.lab"|b|.')
+    run("HLEd", "-l", "out", "s", "in")
+    assert sorted(map(str, Path().rglob("*.lab"))) == ["out/x.lab", "out/y.lab"]

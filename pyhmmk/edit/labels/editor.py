@@ -35,17 +35,10 @@ COMMANDS = {
     "TC": ("[X] [Y]", "make triphones; X and Y are the contexts beyond the ends"),
     "WB": ("X ...", "make X a word boundary, which takes and gives no context"),
 }
-OLD_NAMES = {"B": "SB", "C": "CH", "D": "DE", "E": "EX", "F": "FI", "G": "RC", "I": "FG", "L": "LC"}
-OLD_NAMES |= {
-    "M": "ME",
-    "R": "RE",
-    "S": "SO",
-    "T": "TC",
-    "V": "NB",
-    "W": "WB",
-    "X": "DC",
-    "Z": "IT",
-}
+OLD_NAMES = {
+    "B": "SB", "C": "CH", "D": "DE", "E": "EX", "F": "FI", "G": "RC", "I": "FG", "L": "LC",
+    "M": "ME", "R": "RE", "S": "SO", "T": "TC", "V": "NB", "W": "WB", "X": "DC", "Z": "IT",
+}  # fmt: skip
 DECLARATIONS = ("DC", "IT", "NB", "SB", "WB")  # these hold for the whole script
 TALLIES = ("adds", "deletes", "replaces", "changes", "merges")
 DEFAULT_GAP = 50_000.0

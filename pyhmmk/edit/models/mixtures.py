@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pyhmmk.edit.models.pools import (
     appended,
@@ -201,12 +202,25 @@ def _targets(
 ) -> tuple[Indices, Indices]:
     if models.is_discrete:
         raise InputError("discrete models have no Gaussians to split or merge")
-    chosen = indices(np.arange(len(models.mixture_start) - 1) if mixtures is None else mixtures)
-    targets = np.broadcast_to(n_components, chosen.shape)
-    if ((targets < 1) | (targets > LARGEST_COUNT)).any():
+    n_mixtures = len(models.mixture_start) - 1
+    listed = np.arange(n_mixtures) if mixtures is None else np.asarray(mixtures)
+    if listed.ndim != 1 or not _are_whole(listed, 0, n_mixtures - 1):
+        raise InputError(f"the mixtures must be a list of numbers from 0 to {n_mixtures - 1}")
+    if (counts := np.asarray(n_components)).shape not in ((), (1,), listed.shape):
+        raise InputError(
+            f"give one number of components, or one for each of {len(listed)} mixtures"
+        )
+    if not _are_whole(counts, 1, LARGEST_COUNT):
         raise InputError(f"a mixture has from 1 to {LARGEST_COUNT} components")
+    chosen, targets = indices(listed), np.broadcast_to(counts, listed.shape)
     chosen, firsts = np.unique(chosen, return_index=True)
     return chosen, indices(targets[firsts])
+
+
+def _are_whole(values: NDArray[Any], least: int, most: int) -> bool:
+    if values.dtype.kind not in "iuf":
+        return False
+    return bool(((least <= values) & (values <= most) & (values == np.floor(values))).all())
 
 
 def _is_narrow(models: ModelSet) -> Mask:

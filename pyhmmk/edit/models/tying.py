@@ -44,23 +44,6 @@ def typicality(models: ModelSet) -> Doubles:
     return np.asarray(totals[:: models.n_streams], np.float64)
 
 
-def tie_states(models: ModelSet, groups: Sequence[Sequence[int]], names: Sequence[str]) -> ModelSet:
-    """Replace each group of states, in every HMM, by its most typical one, and name that.
-
-    State indices stay valid: the states that fall out of use remain until `compacted`.
-    """
-    scores, chosen = typicality(models), indices(np.arange(models.n_states))
-    is_tied = np.zeros(models.n_states, bool)
-    added = []
-    for group, name in zip(map(indices, groups), names, strict=True):
-        chosen[group] = typical = int(group[scores[group].argmax()])
-        is_tied[group] = True
-        added.append(Macro("s", name, typical, ""))
-    kept = [macro for macro in models.macros if macro.type != "s" or not is_tied[macro.entry]]
-    models = with_pointers(models, "s", chosen[pointers(models, "s")])
-    return with_macros(replace(models, macros=tuple(kept)), added)
-
-
 def tie(models: ModelSet, ties: Sequence[tuple[str, Items]]) -> ModelSet:
     """TI: make each list's owners share one entry, under a macro name. All are of one type.
 

@@ -7,15 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyhmmk.edit.models.names import htk_order
 from pyhmmk.edit.trees.questions import NameAnswers
 from pyhmmk.errors import InputError
-from pyhmmk.formats.htk_text import encode
 from pyhmmk.formats.labels import strip_context
 from pyhmmk.formats.trees import Branch, Forest, Tree
 from pyhmmk.model.arrays import Indices, Offsets
 from pyhmmk.model.model_set import Hmm, Macro, ModelSet
-
-N_NAME_SLOTS = 250007
 
 
 def with_listed_models(models: ModelSet, forest: Forest, names: Mapping[str, str]) -> ModelSet:
@@ -91,7 +89,7 @@ class _Maker:
         models = self._models
         if len({models.hmms[models.logical[name]].transition for name in relatives}) == 1:
             return relatives[0]
-        return min(relatives, key=_listing_rank)
+        return min(relatives, key=htk_order)  # HHEd takes the first that it meets
 
     def _leaves(self, tree: Tree, answers: NameAnswers, n_names: int) -> Indices:
         """The state or HMM at which each name arrives."""
@@ -114,11 +112,3 @@ class _Maker:
                     "use the trees that were made with these models"
                 )
         return entries
-
-
-def _listing_rank(name: str) -> int:
-    """Orders names as HTK's statistics files do. It takes a phone's first model as prototype."""
-    rank = 0
-    for byte in encode(name):
-        rank = (31 * rank + byte) & 0xFFFFFFFF
-    return rank % N_NAME_SLOTS
