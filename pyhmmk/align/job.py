@@ -125,7 +125,11 @@ class AlignmentJob:
         if not clips.items:
             return result
         if aligner is None:
-            speech = list(_speech(clips))
+            if not (speech := list(_speech(clips))):
+                raise InputError(
+                    "no interval of the transcripts lies within its recording; are they of the "
+                    "same speech, and their times in seconds?"
+                )
             if (n_frames := sum(len(own.frames) for own in speech)) < FEWEST_TRAINING_FRAMES:
                 warn(
                     f"training on only {n_frames / 100:.0f} s of speech, so results may be poor; "
@@ -205,6 +209,8 @@ def align_corpus(
     overwrite: bool = False,
 ) -> CorpusAlignment:
     """What `pyhmmk align` does. With no `output`, nothing is written."""
+    if (config or rate_hz) and not model:
+        raise InputError("config and rate_hz describe the models of `model`; give that too")
     job = AlignmentJob(
         corpus,
         [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary,

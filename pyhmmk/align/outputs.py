@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 from pyhmmk.align.records import AlignedWord, Alignment, Interval
@@ -84,12 +84,20 @@ def write_ctm(path: PathLike, alignments: Iterable[Alignment], phones: bool = Fa
 
 
 def _field(text: str) -> str:
-    return re.sub(r"\s", "_", text)
+    """A blank would end the field, and a line that starts with ;; is a comment."""
+    return re.sub(r"\s|^;(?=;)", "_", text)
+
+
+def write_rows(path: PathLike, rows: Iterable[Sequence[str | float]]) -> None:
+    """A lone carriage return would be left unquoted, and start a row with what follows it."""
+    write_table(
+        path, ([x.replace("\r", "\n") if isinstance(x, str) else x for x in row] for row in rows)
+    )
 
 
 def write_scores(path: PathLike, alignments: Iterable[Alignment]) -> None:
     """A row for each word, followed by one for each of its phones."""
-    write_table(path, _score_rows(alignments))
+    write_rows(path, _score_rows(alignments))
 
 
 def _score_rows(alignments: Iterable[Alignment]) -> Iterator[tuple[str | float, ...]]:

@@ -41,6 +41,8 @@ def with_general_model(models: ModelSet) -> ModelSet:
         raise InputError("discrete models cannot be used here; use HVite")
     speech = (hmm for name, hmm in models.logical.items() if name not in (*PAUSE_MODELS, GENERAL))
     states = np.unique([state for hmm in set(speech) for state in models.hmms[hmm].states])
+    if not len(states):
+        raise InputError("the models are all of pauses; name a folder with models of phones")
     gaussians, weights = [], []
     for stream in range(models.n_streams):
         own = np.flatnonzero(np.isin(models.component_mixture, states * models.n_streams + stream))

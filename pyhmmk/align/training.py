@@ -175,15 +175,11 @@ class _Trainer:
         def pieces(speech: Speech) -> list[Speech]:
             network = decoder.compile(transcript_network(speech.tokens), Weights(), "words")
             try:
-                words = (
-                    decoder.search(speech.frames, network, pruning_for(len(speech.frames)))
-                    .best()
-                    .words
-                )
+                found = decoder.search(speech.frames, network, pruning_for(len(speech.frames)))
             except NoPathError:
                 return []  # it is reported when the corpus is aligned
             cuts = [(0, 0)]
-            for n_tokens, pause in enumerate(word for word in words if word.name == PAUSE):
+            for n_tokens, pause in enumerate(w for w in found.best().words if w.name == PAUSE):
                 needed = PIECE if pause.end > pause.start else 2 * PIECE
                 if pause.start - cuts[-1][0] > needed and n_tokens < len(speech.tokens):
                     cuts.append(((pause.start + pause.end) // 2, n_tokens))

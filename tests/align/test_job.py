@@ -10,8 +10,10 @@ from scipy.signal import butter, sosfilt
 
 from pyhmmk import align_corpus
 from pyhmmk.align import front_ends, training
+from pyhmmk.align.search import with_general_model
 from pyhmmk.errors import InputError
 from pyhmmk.formats.textgrid import Span, Tier, read_textgrid, write_textgrid
+from pyhmmk.model.topology import prototypes
 
 BANDS = {"a": 400, "ʃ": 3600, "i-": 2300, "u": 900, "k": 1500}
 WORDS = {"ash": "a ʃ", "she's": "ʃ i- k", "cue": "k u", "ouija": "u i- a", "ika": "i- k a"}
@@ -201,3 +203,16 @@ def test_mistaken_arguments(align, trained):
     assert "two outputs" in align("out", "--mlf", "z", "--ctm", "./z", status=2).err
     with pytest.raises(InputError, match="swapped"):
         align_corpus(trained[0] / "dict", "in")
+
+
+def test_jobs_that_cannot_start_name_the_cause(trained, rng, tmp_path):
+    record(rng, tmp_path / "a.wav", 16000)
+    (tmp_path / "a.txt").unlink()
+    write_textgrid(tmp_path / "a.TextGrid", [Tier("Ana", [Span(100, 101, "ash")])], 200)
+    dictionary = trained[0] / "dict"
+    with pytest.raises(InputError, match="no interval of the transcripts"):
+        align_corpus(tmp_path, dictionary)
+    with pytest.raises(InputError, match="describe the models"):
+        align_corpus(tmp_path, dictionary, rate_hz=8000)
+    with pytest.raises(InputError, match="all of pauses"):
+        with_general_model(prototypes({"sil": (3, 1)}, front_ends.KIND, [39]))

@@ -1,3 +1,5 @@
+import csv
+import re
 import shutil
 import subprocess
 
@@ -9,6 +11,7 @@ from pyhmmk.align import outputs
 from pyhmmk.align.records import AlignedWord, Alignment, Failure, Interval
 from pyhmmk.align.report import worst_stretch, write_alignment_report
 from pyhmmk.errors import InputError
+from pyhmmk.formats.mlf import read_mlf
 from pyhmmk.formats.textgrid import read_textgrid
 
 PRAAT_SCRIPT = """Read from file: "s/a b.TextGrid"
@@ -78,3 +81,35 @@ def test_report_shows_the_worst_stretch_as_text(tmp_path, rng):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("1 of 2 aligned", "too short", ">&lt;b&gt;<"))
     assert (page.count("<img"), page.count('class="poor"'), page.count("early")) == (3, 3, 0)
+
+
+@pytest.mark.parametrize(
+    "text", ["=1+1", "@a", 'a" b', "a,b\tc", "a\n=b", "a\r=b", ";;a", "<script>", ".", "///"]
+)
+def test_names_stay_text_in_every_output(tmp_path, text):
+    alignment = Alignment(text, "", 1.0, {text: [word(text, 0, [text])]}, -1.0)
+    path = tmp_path / "out.csv"
+
+    outputs.write_scores(path, [alignment])
+    with path.open(newline="") as stream:
+        _, _, phone = csv.reader(stream)
+    shown = f"'{text}" if text[0] in "=@" else text.replace("\r", "\n")
+    assert phone[:5] == [shown, shown, "phone", shown, shown]
+
+    outputs.write_ctm(path, [alignment])
+    (line,) = path.read_text().splitlines()
+    assert len(line.split()) == 5 and not line.startswith(";;")
+
+    outputs.write_mlf(path, [alignment._replace(name="a")])
+    (entry,) = read_mlf(path)
+    assert [label.name for label in entry.transcription()[0]] == [text, "sil"]
+
+    with open(outputs.write_textgrid(tmp_path, alignment._replace(name="a")), newline="") as stream:
+        quoted = re.findall(r'"((?:[^"]|"")*)"', stream.read())  # Praat doubles a quote in a text
+    assert [own.replace('""', '"') for own in quoted[2:]] == [
+        *("IntervalTier", f"{text} - words", text, ""),
+        *("IntervalTier", f"{text} - phones", text, ""),
+    ]
+
+    write_alignment_report(path, [alignment], [Failure(text, text)], 2)
+    assert "<script" not in path.read_text()
