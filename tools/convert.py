@@ -12,11 +12,12 @@ from pyhmmk.formats.models.files import load_models, write_models
 from pyhmmk.formats.models.npz import holds_models, read_npz_models, write_npz_models
 from pyhmmk.model.kinds import ParameterKind
 
-from .cli.options import Option, UsageError, one_of, real
+from .cli.options import Option, UsageError, one_of, real, refuse_given
 from .cli.tool import Call, Tool
 
 TARGETS = ("htk", "npy", "npz", "ark")
 SOURCES = (*TARGETS, "htk-script", "kaldi-script", "models")
+TABLES = {"csv", "tsv", "xlsx"}
 MODEL_START = re.compile(rb"(\xef\xbb\xbf)?\s*(~[a-z]|<[a-z]{3})", re.IGNORECASE)
 OPTIONS = (
     Option("--from format", "source", f"IN's format: {', '.join(SOURCES)}", (one_of(*SOURCES),)),
@@ -44,11 +45,7 @@ def run(call: Call) -> None:
         raise UsageError(f"write the features to an .ark or a folder/, with --script {target}")
     if os.path.isdir(source):
         raise UsageError(f"{source} is a folder; name a model file, or a script of feature files")
-    if not call.options.target and {_extension(source), _extension(target)} & {
-        "csv",
-        "tsv",
-        "xlsx",
-    }:
+    if not call.options.target and {_extension(source), _extension(target)} & TABLES:
         raise UsageError("tables are not converted here; `pyhmmk features` reads them")
     source_format = call.options.source or _format_of(source)
     by_name = _extension(target) if _extension(target) in TARGETS else "htk"
@@ -96,9 +93,8 @@ def _convert_features(call: Call, source_format: str, target_format: str) -> Non
 
 
 def _allow(call: Call, **applies: bool) -> None:
-    for option in OPTIONS[2:]:
-        if getattr(call.options, option.name) and not applies.get(option.name):
-            raise UsageError(f"{option.flag} does not apply to this conversion")
+    others = [option for option in OPTIONS[2:] if not applies.get(option.name)]
+    refuse_given(call.options, others, "to this conversion")
 
 
 def _extension(path: str) -> str:

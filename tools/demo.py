@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, chdir
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.errors import InputError
 from pyhmmk.evaluate.intervals import wilson_interval
 from pyhmmk.formats.feature_file import Features, write_features
-from pyhmmk.formats.files import write_bytes
+from pyhmmk.formats.htk_text import write_lines
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.model.kinds import ParameterKind
@@ -49,10 +49,6 @@ def digits_path() -> Path:
     return (package if (package / "data").is_dir() else package.parent) / "data" / "digits.npz"
 
 
-def write_lines(path: str, lines: Iterable[str]) -> None:
-    write_bytes(path, "".join(f"{line}\n" for line in lines).encode())
-
-
 def write_corpus() -> dict[str, str]:
     """Lay the digits out as an HTK corpus in the current folder. Returns the test files' words."""
     with np.load(digits_path(), allow_pickle=False) as digits:
@@ -61,11 +57,11 @@ def write_corpus() -> dict[str, str]:
     for name, frames in zip(words, sequences, strict=True):
         write_features(f"static/{name}.fea", Features(frames, PERIOD_100NS, ParameterKind("USER")))
     write_lines("code.cfg", ["TARGETKIND = USER_D"])
-    write_lines("code.scp", (f"static/{name}.fea features/{name}.fea" for name in words))
+    write_lines("code.scp", [f"static/{name}.fea features/{name}.fea" for name in words])
     test = dict(list(words.items())[::TEST_EVERY])
     train = {name: word for name, word in words.items() if name not in test}
     for part, own in (("train", train), ("test", test)):
-        write_lines(f"{part}.scp", (f"features/{name}.fea" for name in own))
+        write_lines(f"{part}.scp", [f"features/{name}.fea" for name in own])
         write_mlf(f"{part}.mlf", ((f"*/{name}.lab", [[Label(own[name])]]) for name in own))
     print(f"Spoken digits: {len(train)} sequences to train on, {len(test)} to test on.\n")
     return test

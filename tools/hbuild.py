@@ -32,8 +32,8 @@ def _from_lattice(call: HtkCall, path: str) -> WordNetwork:
     return read_network(path)
 
 
-def _run(plain: Call) -> None:
-    call = start(plain)
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
     given = call.options
     if len(call.arguments) != 2:
         raise UsageError("expected a word list and the network to write")
@@ -76,6 +76,6 @@ TOOL = Tool(
         Option("-z", "zap", "leave the unknown word out"),
         *STANDARD,
     ),
-    _run,
+    run,
     {"-b": "binary networks", "-w": "Resource Management word-pair grammars"},
 )

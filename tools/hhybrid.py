@@ -121,8 +121,8 @@ def targets(call: HtkCall) -> int:
     return INCOMPLETE if data.corpus.n_skipped else 0
 
 
-def run(plain_call: Call) -> int:
-    call = start(plain_call)
+def run(raw_call: Call) -> int:
+    call = start(raw_call)
     action, *arguments = call.arguments or [""]
     if action not in ACTIONS:
         raise UsageError(f"start with one of {', '.join(ACTIONS)}{suggestion(action, ACTIONS)}")

@@ -35,8 +35,8 @@ OPTIONS = (
 )
 
 
-def run(call: Call) -> None:
-    given, files, config, trace, _ = start(call)
+def run(raw_call: Call) -> None:
+    given, files, config, trace, _ = start(raw_call)
     given.trace = trace
     if not files:
         raise UsageError("expected a file to list")

@@ -110,8 +110,8 @@ def _write_bigram(call: HtkCall, pairs: PairCounts) -> None:
         write_matrix_bigram(given.bigram, matrix_bigram(pairs, floor=given.floor), raw=raw)
 
 
-def _run(plain: Call) -> None:
-    call = start(plain)
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
     given = call.options
     if len(call.arguments) < 2:
         raise UsageError("expected a list of labels, then label files")
@@ -161,5 +161,5 @@ TOOL = Tool(
         *(option for option in LABEL_OPTIONS if option.flag in ("-G", "-I")),
         *STANDARD,
     ),
-    _run,
+    run,
 )

@@ -11,8 +11,8 @@ from .cli.standard import STANDARD, start
 from .cli.tool import Call, Tool
 
 
-def _run(plain: Call) -> None:
-    call = start(plain)
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
     if len(call.arguments) != 2:
         raise UsageError("expected a grammar and the network to write")
     if call.config.boolean("V1COMPAT", False):
@@ -34,7 +34,7 @@ TOOL = Tool(
     "Turn a grammar into a network of words for HVite.",
     "HParse digits.gram digits.slf",
     (Option("-l", "weighted", "make each word's followers equally likely"), *STANDARD),
-    _run,
+    run,
     {
         "-b": "binary networks",
         "-c": "HTK 1.5's grammars",

@@ -185,9 +185,9 @@ class Scoring:
         show([*self._heading(), *spotting_lines(spotting, options.unit_hours, options.full)])
 
 
-def run(call: Call) -> None:
-    scoring = Scoring(start(call))
-    if call.options.spotting:
+def run(raw_call: Call) -> None:
+    scoring = Scoring(start(raw_call))
+    if scoring.options.spotting:
         scoring.report_spotting()
     else:
         scoring.report_recognition()

@@ -154,7 +154,7 @@ def _signal(path: str, format: str) -> Recording | Features:
     except AudioFileError:
         return _recording(path)
     if features.kind.base == "WAVEFORM":
-        return Recording(path, round(1e7 / features.period_100ns), is_htk=True)
+        return Recording(path, _rate_hz(path, features.period_100ns), is_htk=True)
     if not len(features.frames):
         raise InputError(f"{path}: it has no frames")
     check_values(features.frames.astype(np.float64), path)
@@ -166,6 +166,10 @@ def _recording(path: str) -> Recording:
         audio = read_audio(path, 0, 0)
     except InputError:  # perhaps it only has no first sample
         audio = read_audio(path)
-    if not 1000 <= (rate_hz := round(1e7 / audio.period_100ns)) <= 1e6:
+    return Recording(path, _rate_hz(path, audio.period_100ns))
+
+
+def _rate_hz(path: str, period_100ns: float) -> int:
+    if not 1000 <= (rate_hz := round(1e7 / period_100ns) if period_100ns else 0) <= 1e6:
         raise InputError(f"{path}: its rate of {rate_hz} Hz is not audio's; save it as .npy or CSV")
-    return Recording(path, rate_hz)
+    return rate_hz

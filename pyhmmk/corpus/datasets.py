@@ -127,9 +127,8 @@ def _files(folder: str) -> Iterator[tuple[str, str]]:
         path, label, above = pending.pop()
         if not os.path.isdir(path):
             yield path, label
-        elif (real := os.path.realpath(path)) not in above and not _is_model(
-            path
-        ):  # links may loop
+        # `above` ends a loop of links.
+        elif (real := os.path.realpath(path)) not in above and not _is_model(path):
             for name in sorted(os.listdir(path), key=lambda x: normalize("NFC", x), reverse=True):
                 child = os.path.join(path, name)
                 if not STRAY.fullmatch(name):

@@ -181,3 +181,11 @@ def test_features_command_starts_a_recipe(make, run, rng, tmp_path):
     assert "pen input" in run("features", "d", "--raw", "-o", "test", status=1).err
     make({"mine/labels.mlf": "precious"})
     assert "overwritten" in run("features", "d", "-o", "mine", status=1).err
+
+
+@pytest.mark.parametrize("period", [0, 2**30])
+def test_htk_audio_needs_a_real_sample_rate(tmp_path, period):
+    header = (2).to_bytes(4) + period.to_bytes(4) + (2).to_bytes(2) + bytes(2)
+    (tmp_path / "a.htk").write_bytes(header + bytes(4))
+    with pytest.raises(InputError, match=r"a\.htk"):
+        read_dataset(["a.htk"], labelled=False)

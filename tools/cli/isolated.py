@@ -15,8 +15,8 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.topology import with_free_ending
 
 from .label_options import LABEL_OPTIONS
-from .model_options import MODEL_FILES, SAVING
-from .options import Option, UsageError, count, letters, non_negative, one_of
+from .model_options import MODEL_FILES, SAVING, UPDATE_FLAGS
+from .options import Option, UsageError, count, non_negative, one_of
 from .sample_options import FLOOR_OPTIONS, IGNORE, load_corpus
 from .standard import SOURCE_FORMAT, STANDARD, STRICT, THREADS, HtkCall
 from .tool import INCOMPLETE
@@ -27,13 +27,7 @@ ISOLATED_OPTIONS = (
     Option("-e f", "tolerance", "stop when the log likelihood moves less", (non_negative,), 1e-4),
     Option("-l label", "label", "train on the segments with this label", (str,)),
     Option("-m n", "min_samples", "fewest samples a model (default: 3; 1 with --all)", (count,)),
-    Option(
-        "-u tmvw",
-        "flags",
-        "update transitions, means, variances, weights",
-        (letters("tmvw"),),
-        "tmvw",
-    ),
+    UPDATE_FLAGS,
     *FLOOR_OPTIONS,
     Option(
         "--ending exit|free",

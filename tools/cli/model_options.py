@@ -8,7 +8,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.models.files import load_models, read_model_list, save_models
 from pyhmmk.model.model_set import ModelSet
 
-from .options import Option, non_negative
+from .options import Option, letters, non_negative
 from .outputs import is_binary
 from .standard import HtkCall
 
@@ -22,6 +22,9 @@ OUTPUT_FOLDER = Option(
     (str,),
 )
 BINARY = Option("-B", "binary", "save the models in binary form")
+UPDATE_FLAGS = Option(
+    "-u tmvw", "flags", "update transitions, means, variances, weights", (letters("tmvw"),), "tmvw"
+)
 
 HTK_FLOOR_OPTIONS = (
     Option(
