@@ -3,6 +3,16 @@
 import atexit
 import gc
 import os
+import signal
+import sys
+
+# While a command imports, Ctrl-C has nothing to tidy, and would only show a traceback.
+# cli/interrupts.py takes over from there. Other programs that import us keep their handler.
+if (
+    os.path.basename(sys.argv[0]).startswith(("H", "pyhmmk"))
+    and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+):
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 # Work is spread over our own threads. BLAS's would compete with them, and slow every start.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

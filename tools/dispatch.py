@@ -8,6 +8,7 @@ from importlib import import_module
 from pyhmmk import __version__
 from pyhmmk.errors import suggestion
 
+from .cli.interrupts import run_interruptibly
 from .cli.tool import MISUSED, Tool
 
 COMMANDS = (
@@ -23,6 +24,10 @@ def load(command: str) -> Tool:
 
 
 def main() -> int:
+    return run_interruptibly(_dispatch)
+
+
+def _dispatch() -> int:
     command, *words = sys.argv[1:] or ["--help"]
     if command in ("--help", "-h"):
         print("USAGE: pyhmmk COMMAND [options] ...\n")

@@ -12,6 +12,7 @@ from pyhmmk.errors import warn
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import stream_columns
 from pyhmmk.formats.cluster_moments import cluster_path, masked_name, write_cluster_moments
+from pyhmmk.formats.files import together
 from pyhmmk.formats.models.files import load_single_model, write_variance_floors
 from pyhmmk.formats.script import ScriptEntry, parse_entry
 from pyhmmk.graph.engine import check_fit
@@ -87,9 +88,10 @@ def _estimate_clusters(call: HtkCall, load: Load) -> None:
         subfolder = masked_name(given.path_mask, name, "-p") if given.path_mask else ""
         path = cluster_path(given.cluster_folder, subfolder, name)
         estimates[path] = estimate_cluster(load(entries), given.parts or "m")
-    for path, estimate in estimates.items():
-        write_cluster_moments(path, estimate)
-        call.report(f"Output written to {path}")
+    with together():
+        for path, estimate in estimates.items():
+            write_cluster_moments(path, estimate)
+    call.report(*(f"Output written to {path}" for path in estimates))
 
 
 def _start_flat(call: HtkCall, load: Load) -> None:
@@ -115,18 +117,20 @@ def _start_flat(call: HtkCall, load: Load) -> None:
     data = moments(corpus, full=models.has_full_covariances)
     if call.trace & TRACE_MOMENTS:
         print_moments(data, models.kind, models.stream_widths)
-    save(call, flat_start(models, hmm, data, set_means=set_means, min_variance=min_variance))
+    floors_path = os.path.join(given.output_folder or "", "vFloors")
+    with together():
+        save(call, flat_start(models, hmm, data, set_means=set_means, min_variance=min_variance))
+        if given.floor_scale:
+            floors = given.floor_scale * floored_variance(data, min_variance)
+            streams = stream_columns(models.kind, corpus.width, models.stream_widths)
+            write_variance_floors(floors_path, [floors[columns] for columns in streams])
     call.report(
         f"{data.n_frames} speech frames accumulated",
         f"Updating HMM {'Means and ' if set_means else ''}Covariances",
         f"Output written to directory {given.output_folder or './'}",
     )
     if given.floor_scale:
-        floors = given.floor_scale * floored_variance(data, min_variance)
-        streams = stream_columns(models.kind, corpus.width, models.stream_widths)
-        path = os.path.join(given.output_folder or "", "vFloors")
-        write_variance_floors(path, [floors[columns] for columns in streams])
-        call.report(f"Var floor macros output to file {path}")
+        call.report(f"Var floor macros output to file {floors_path}")
 
 
 TOOL = Tool(

@@ -48,29 +48,30 @@ OPTIONS = (
 )
 
 
-def run(call: Call) -> None:
-    htk = start(call)
-    given, config = htk.options, htk.config
-    jobs, cut = _jobs(htk.arguments), _cut(given)
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
+    given, config = call.options, call.config
+    jobs, cut = _jobs(call.arguments), _cut(given)
+    call.check_output(given.output_mlf)
     if given.target_format:
         config = config.overridden(TARGETFORMAT=given.target_format)
-    finder = label_finder(htk) if LABEL_FLAGS.intersection(call.words) else None
+    finder = label_finder(call) if LABEL_FLAGS.intersection(raw_call.words) else None
     copier = Copier(config, cut, finder.alternatives if finder else None)
     if finder:
         if not given.target_labels and config.text("TARGETLABEL", "HTK").upper() != "HTK":
             raise config.invalid("TARGETLABEL", "a supported format (HTK)")
         finder.check(entry.logical for job in jobs for entry in job.sources)
-    results = ordered_map(copier.copy, jobs, 1 if check_jobs(jobs) else htk.workers)
+    results = ordered_map(copier.copy, jobs, 1 if check_jobs(jobs) else call.workers)
     labelled = []
     for job, copied in zip(jobs, progress(results, len(jobs), "files"), strict=True):
-        if htk.trace & TRACE_KINDS:
+        if call.trace & TRACE_KINDS:
             _trace_kinds(job, copied)
-        if htk.trace & TRACE_FILES:
+        if call.trace & TRACE_FILES:
             print(_trace(job, given.trace_width))
         if finder:
             name = renamed(job.target, given.output_folder, given.label_extension)
             labelled.append((name, copied.labels))
-    _write_labels(labelled, htk)
+    _write_labels(labelled, call)
 
 
 def _jobs(words: list[str]) -> list[Job]:
@@ -116,11 +117,11 @@ def _trace(job: Job, width: int) -> str:
     return "\n".join(lines)
 
 
-def _write_labels(labelled: list[tuple[str, Transcription]], htk: HtkCall) -> None:
-    octal = not htk.config.boolean("NONUMESCAPES", False)
-    mark = htk.config.text("LABELSQUOTE", None)
-    if htk.options.output_mlf:
-        write_mlf(htk.options.output_mlf, labelled, octal=octal, mark=mark)
+def _write_labels(labelled: list[tuple[str, Transcription]], call: HtkCall) -> None:
+    octal = not call.config.boolean("NONUMESCAPES", False)
+    mark = call.config.text("LABELSQUOTE", None)
+    if call.options.output_mlf:
+        write_mlf(call.options.output_mlf, labelled, octal=octal, mark=mark)
     else:
         for name, labels in labelled:
             write_labels(name, labels, octal=octal, mark=mark)

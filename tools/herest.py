@@ -13,6 +13,7 @@ from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.files import together
 from pyhmmk.formats.occupancy import write_occupancy
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.graph.beams import NoPathError
@@ -23,8 +24,15 @@ from pyhmmk.train.floors import htk_floors
 from pyhmmk.train.ml_update import MlUpdate
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
-from .cli.model_options import HTK_FLOOR_OPTIONS, LOADING, SAVING, load_listed_models, save
-from .cli.options import Option, UsageError, letters, positive, whole
+from .cli.model_options import (
+    HTK_FLOOR_OPTIONS,
+    LOADING,
+    SAVING,
+    UPDATE_FLAGS,
+    load_listed_models,
+    save,
+)
+from .cli.options import Option, UsageError, positive, whole
 from .cli.progress import progress
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
@@ -37,13 +45,7 @@ OPTIONS = (
     Option("-p n", "part", "write HERn.acc; with 0, update from such files", (whole,)),
     Option("-s file", "occupancy_file", "write each state's occupancy, for HHEd", (str,)),
     BEAM,
-    Option(
-        "-u tmvw",
-        "flags",
-        "update transitions, means, variances, weights",
-        (letters("tmvw"),),
-        "tmvw",
-    ),
+    UPDATE_FLAGS,
     *HTK_FLOOR_OPTIONS,
     *LOADING,
     *SAVING,
@@ -62,6 +64,8 @@ def run(raw_call: Call) -> int:
     given = call.options
     if len(call.arguments) < 2:
         raise UsageError("name the model list, then the training files or -S")
+    call.check_output(given.occupancy_file)
+    call.check_output(given.failure_list)
     list_path, *words = call.arguments
     models = load_listed_models(call, list_path)
     n_physical = len(set(models.logical.values()))
@@ -82,11 +86,11 @@ def run(raw_call: Call) -> int:
         return status
     if not totals.n_frames:
         raise InputError("the accumulators hold no frames")
-    if given.occupancy_file:
-        write_occupancy(
-            given.occupancy_file, models, totals.n_examples, totals.state_occupancy(models)
-        )
-    save(call, _updated(call, models, totals), given.output_extension)
+    with together():
+        save(call, _updated(call, models, totals), given.output_extension)
+        if given.occupancy_file:
+            occupancy = totals.state_occupancy(models)
+            write_occupancy(given.occupancy_file, models, totals.n_examples, occupancy)
     call.report(
         f"Saving hmm's to dir {given.output_folder or 'Current'}",
         "Reestimation complete - average log prob per frame = "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from pyhmmk.decode.priors import save_priors
+from pyhmmk.formats.files import together
 from pyhmmk.formats.models.files import load_single_model, write_model_list, write_models
 from pyhmmk.model.selection import renamed_hmm, replicate
 from pyhmmk.train.floors import LEAST_LIVE_WEIGHT
@@ -85,9 +86,10 @@ def run(raw_call: Call) -> int:
 
     if given.all:
         target = os.path.join(given.output_folder or "", "hmmdefs")
-        write_models(target, models, binary=saves_binary(call))
-        save_priors(target, isolated.as_classifier(models, corpus))
-        write_model_list(os.path.join(given.output_folder or "", "hmmlist"), models)
+        with together():
+            write_models(target, models, binary=saves_binary(call))
+            save_priors(target, isolated.as_classifier(models, corpus))
+            write_model_list(os.path.join(given.output_folder or "", "hmmlist"), models)
     else:
         save(call, models)
     call.report(f"Output written to directory {given.output_folder or 'current'}")

@@ -13,7 +13,6 @@ from pyhmmk.train.codebooks import CodebookSettings, check_size, train_codebook
 from .cli.data_trace import print_loading, print_moments
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import Option, UsageError, count
-from .cli.outputs import check_output_file
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 
@@ -50,7 +49,8 @@ def run(raw_call: Call) -> None:
         raise UsageError("-w must be given for every stream, or for none")
     for size in sizes.values():
         check_size(size, settings.is_tree)
-    check_output_file(path, words)  # in `HQuant *.mfc`, data stands where the codebook should
+    # In `HQuant *.mfc`, data stands where the codebook should.
+    call._replace(arguments=words).check_output(path)
 
     finder = None if given.label is None else label_finder(call)
     entries = [parse_entry(word) for word in words]

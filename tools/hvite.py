@@ -109,9 +109,8 @@ def run(raw_call: Call) -> int:
     given.aligns = given.network is None  # as in HTK, -w wins
     if given.lattice_extension and not given.n_best:
         raise UsageError("lattices need -n, such as -n 4")
-    call.check_output(
-        given.result_mlf, given.scorer, given.network if given.network is not True else None
-    )
+    for output in (given.result_mlf, given.failure_list):
+        call.check_output(output, given.scorer, None if given.network is True else given.network)
     dictionary_path, list_path, *words = call.arguments
     entries = [parse_entry(word) for word in words]
     tasks = file_tasks(entries)

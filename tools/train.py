@@ -9,6 +9,7 @@ import numpy as np
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.errors import InputError, listing
+from pyhmmk.formats.files import together
 from pyhmmk.train.automatic import Request
 from pyhmmk.train.discriminative import Settings
 from pyhmmk.train.trained import DOCUMENT, MODELS, train_classifier
@@ -88,7 +89,8 @@ def run(call: Call) -> None:
             progress=progress,
         )
     trained = trained._replace(front_end=preparation.to_dict())
-    trained.save(given.output)
+    with together():
+        trained.save(given.output)
 
     groups = f", {len(set(dataset.groups))} groups" if dataset.groups else ""
     print(f"{len(dataset)} samples of {dataset.input} input, {len(trained.labels)} classes{groups}")

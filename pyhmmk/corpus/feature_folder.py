@@ -13,6 +13,7 @@ from pyhmmk.corpus.preparation import Frames, Preparation
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.documents import read_document, write_document
 from pyhmmk.formats.feature_file import Features, write_features
+from pyhmmk.formats.files import together
 from pyhmmk.formats.htk_text import write_lines
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.mlf import write_mlf
@@ -34,6 +35,7 @@ def read_front_end(folder: str) -> Preparation:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
+@together()
 def write_feature_folder(
     folder: str, dataset: Dataset, preparation: Preparation, sequences: Sequence[Frames]
 ) -> None:
@@ -45,7 +47,8 @@ def write_feature_folder(
     paths = [os.path.join(folder, "features", f"{stem}.htk") for stem in stems]
     _check_nothing_is_lost(folder, paths, dataset)
     _check_precision(sequences)
-    write_document(os.path.join(folder, FRONT_END_FILE), FORMAT, VERSION, preparation.to_dict())
+    script = [f'"{path}"' if re.search(r"\s", path) else path for path in paths]
+    write_lines(os.path.join(folder, "features.scp"), script)
     period, kind = preparation.period_100ns, preparation.kind
     for path, frames in zip(paths, sequences, strict=True):
         write_features(path, Features(frames.astype(np.float32), period, kind))
@@ -54,8 +57,7 @@ def write_feature_folder(
     write_mlf(os.path.join(folder, "labels.mlf"), entries)
     rows = zip(paths, dataset.labels, dataset.groups or [""] * len(paths), strict=True)
     write_table(os.path.join(folder, "groups.tsv"), [("file", "label", "group"), *rows])
-    script = [f'"{path}"' if re.search(r"\s", path) else path for path in paths]
-    write_lines(os.path.join(folder, "features.scp"), script)
+    write_document(os.path.join(folder, FRONT_END_FILE), FORMAT, VERSION, preparation.to_dict())
 
 
 def _unique_stems(names: Sequence[str]) -> list[str]:

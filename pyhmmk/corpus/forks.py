@@ -83,9 +83,14 @@ def _in_processes(run: Callable[[int], Done], n_blocks: int, n_processes: int) -
             stack.callback(os.close, reading)
             own_ends.append(reading)
             poll.register(reading, select.POLLIN)
-            if not (child := os.fork()):
-                _serve(run, taking, writing, own_ends)
-            children.append(child)
+            # Until a child has its own handler, it would take an interrupt for the parent's.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                if not (child := os.fork()):
+                    _serve(run, taking, writing, own_ends)
+                children.append(child)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             os.close(writing)
         arrived: dict[int, Done | Exception] = {}
         n_given = 0
@@ -109,7 +114,9 @@ def _serve(run: Callable[[int], Done], taking: int, writing: int, unused: list[i
         raise KeyboardInterrupt
 
     try:
+        signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGINT, interrupt)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         for end in unused:
             os.close(end)
         with open(writing, "wb") as results:
@@ -139,9 +146,10 @@ def _read(descriptor: int, n_bytes: int) -> bytearray:
 def _stop(children: list[int]) -> None:
     deadline = time.monotonic() + GRACE_SECONDS
     for child in children:
-        os.kill(child, signal.SIGINT)
+        with suppress(ProcessLookupError):  # it has been reaped, where SIGCHLD is ignored
+            os.kill(child, signal.SIGINT)
     for child in children:
-        with suppress(ChildProcessError):  # it has been reaped, where SIGCHLD is ignored
+        with suppress(ChildProcessError, ProcessLookupError):
             while not os.waitpid(child, os.WNOHANG)[0]:
                 if time.monotonic() > deadline:
                     os.kill(child, signal.SIGKILL)

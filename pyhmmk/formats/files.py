@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import BinaryIO
 
 from pyhmmk.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_UNFINISHED: set[str] = set()  # the partial files that are being written
+# Inside `together`, each target's finished partial file.
+_WAITING = ContextVar[dict[str, str] | None]("waiting files", default=None)
 
 
 @contextmanager
@@ -24,7 +29,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     except FileNotFoundError:
         mode = None
     if mode is not None and not stat.S_ISREG(mode):
-        with open(path, "wb") as stream:
+        with _blaming(path), open(path, "wb") as stream:
             yield stream
         return
     target = os.path.realpath(path)  # a link keeps pointing at the new contents
@@ -32,15 +37,87 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     os.makedirs(folder, exist_ok=True)
     partial = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
     try:
-        with open(partial, "xb") as stream:
-            yield stream
-        if mode is not None:
-            os.chmod(partial, stat.S_IMODE(mode))
-        os.replace(partial, target)
-    except BaseException as error:
+        _UNFINISHED.add(partial)
+        with _blaming(path, partial):
+            with open(partial, "xb") as stream:
+                yield stream
+            if mode is not None:
+                os.chmod(partial, stat.S_IMODE(mode))
+            if (waiting := _WAITING.get()) is None:
+                os.replace(partial, target)
+            elif (earlier := waiting.setdefault(target, partial)) != partial:
+                os.replace(partial, earlier)
+    except BaseException:
+        _remove([partial])
+        raise
+    finally:
+        _UNFINISHED.discard(partial)
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """The files that this thread writes in the block all appear when it ends, or none does.
+
+    Write first the file without which the others are of no use. Should the process be killed
+    during the final renames, that one is missing, and the earlier files remain as NAME.*.old.
+    """
+    if _WAITING.get() is not None:
+        yield
+        return
+    waiting: dict[str, str] = {}
+    token = _WAITING.set(waiting)
+    try:
+        yield
+        _swap_in(waiting)
+    except BaseException:
+        _remove(waiting.values())
+        raise
+    finally:
+        _WAITING.reset(token)
+
+
+def discard_unfinished() -> None:
+    """For a process that is about to end without leaving its `replacing` blocks."""
+    _remove(_UNFINISHED.copy())
+
+
+def _swap_in(partials: dict[str, str]) -> None:
+    """All old files leave before any new one comes, so the two never stand side by side."""
+    aside = {}
+    if len(partials) > 1:  # one rename needs no help
+        for target in filter(os.path.exists, partials):
+            folder, name = os.path.split(target)  # cut short, since names have a longest length
+            aside[target] = os.path.join(folder, f"{name[:50]}.{os.urandom(8).hex()}.old")
+    try:
+        for target, old in aside.items():
+            os.replace(target, old)
+        for target, partial in reversed(partials.items()):
+            with _blaming(target, partial):
+                os.replace(partial, target)
+    except BaseException:
+        if len(partials) > 1:
+            arrived = (t for t, partial in partials.items() if not os.path.exists(partial))
+            _remove(t for t in arrived if t not in aside or os.path.exists(aside[t]))
+        for target, old in reversed(aside.items()):
+            with suppress(FileNotFoundError):  # it had not left yet
+                os.replace(old, target)
+        raise
+    _remove(aside.values())
+
+
+def _remove(paths: Iterable[str]) -> None:
+    for path in paths:
         with suppress(OSError):
-            os.unlink(partial)
-        if isinstance(error, OSError) and error.filename in (None, partial):
+            os.unlink(path)
+
+
+@contextmanager
+def _blaming(path: PathLike, partial: str | None = None) -> Iterator[None]:
+    """Make an error name the user's file, where it names none or our own."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename in (None, partial):
             error.filename = os.fspath(path)
         raise
 

@@ -13,6 +13,7 @@ from pyhmmk.corpus.samples import load_samples
 from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.net_input import front_end_of, with_front_end
+from pyhmmk.formats.files import together
 from pyhmmk.formats.scorer_files import read_stack, write_hybrid, write_stack
 from pyhmmk.formats.script import ScriptEntry, parse_entry, read_script
 from pyhmmk.hybrid.descent import open_device
@@ -96,9 +97,10 @@ def train(call: HtkCall) -> int:
     with stage_bar() as show:
         for done in job.passes(partial(show, "training")):
             show.print(_described(done, settings.n_passes))
-    write_hybrid(given.output, job.result(), job.models)
-    if given.output_folder:
-        save(call, job.models)
+    with together():
+        write_hybrid(given.output, job.result(), job.models)
+        if given.output_folder:
+            save(call, job.models)
     job.checkpoint.remove()
     print(f"saved pass {job.best_pass}")
     return INCOMPLETE if n_skipped else 0

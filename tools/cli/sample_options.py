@@ -12,6 +12,7 @@ from pyhmmk.decode.classify import Classifier, check_corpus
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
 from pyhmmk.errors import warn
 from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.files import together
 from pyhmmk.formats.priors import read_priors
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
@@ -87,6 +88,7 @@ def load_classifier(call: HtkCall, fallback: Classifier) -> Classifier:
     return with_priors(models, path) if path else fallback
 
 
+@together()
 def save_classifier(call: HtkCall, classifier: Classifier) -> None:
     """The priors go beside every file that holds a model, so that none is left with old ones."""
     with_models = {os.path.basename(m.source) for m in classifier.models.macros if m.type == "h"}

@@ -15,9 +15,10 @@ from typing import NamedTuple
 from pyhmmk import __version__
 from pyhmmk.errors import InputError, InputWarning
 
+from .interrupts import INTERRUPTED, run_interruptibly
 from .options import Option, UsageError, parse
 
-FAILED, MISUSED, INCOMPLETE, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
+FAILED, MISUSED, INCOMPLETE, PIPE_CLOSED = 1, 2, 3, 141
 
 
 class Call(NamedTuple):
@@ -41,7 +42,8 @@ class Tool(NamedTuple):
     refused: dict[str, str] | None = None  # HTK's flags that we lack, and what each is for
 
     def __call__(self, words: Sequence[str] | None = None) -> int:
-        words = sys.argv[1:] if words is None else list(words)
+        if words is None:
+            return run_interruptibly(lambda: self(sys.argv[1:]))
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # names pass through as the bytes they were
                 stream.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -49,7 +51,7 @@ class Tool(NamedTuple):
             with warnings.catch_warnings():
                 warnings.simplefilter("always", InputWarning)
                 warnings.showwarning = lambda message, *_, **__: self._say(f"warning: {message}")
-                status = self._run(words)
+                status = self._run(list(words))
             sys.stdout.flush()
             return status
         except UsageError as error:
@@ -58,7 +60,6 @@ class Tool(NamedTuple):
         except InputError as error:
             self._say(f"error: {error}")
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return PIPE_CLOSED
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
@@ -67,6 +68,8 @@ class Tool(NamedTuple):
             self._say("error: out of memory")
         except KeyboardInterrupt:
             return INTERRUPTED
+        finally:
+            _flush_or_drop_output()
         return FAILED
 
     def _run(self, words: list[str]) -> int:
@@ -91,3 +94,11 @@ class Tool(NamedTuple):
             text = option.help + default
             lines.append(textwrap.fill(text, 100, initial_indent=head, subsequent_indent=" " * 24))
         return "\n".join([*lines, "", "Example:", textwrap.indent(self.example, "  ")])
+
+
+def _flush_or_drop_output() -> None:
+    """Python would try again at exit, and complain of the closed pipe or full disk in its way."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -13,7 +13,7 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from pyhmmk.errors import InputError, listing, suggestion
-from pyhmmk.formats.files import PathLike, file_named, renamed, replacing, write_bytes
+from pyhmmk.formats.files import PathLike, file_named, renamed, replacing, together, write_bytes
 from pyhmmk.formats.htk_text import quote, read_lines, split_names, write_lines
 from pyhmmk.formats.models.reader import ModelReader
 from pyhmmk.formats.models.spelling import TextSpelling
@@ -129,8 +129,9 @@ def save_models(
     if not models.sources and not contents[last]:
         del contents[last]
     writer = ModelWriter(models, binary=binary)
-    for path, macros in contents.items():
-        _write_pieces(path, writer.file(macros))
+    with together():
+        for path, macros in contents.items():
+            _write_pieces(path, writer.file(macros))
     return list(contents)
 
 
