@@ -21,7 +21,7 @@ KERNEL_SOURCES := $(wildcard pyhmmk/kernels/*.pyx pyhmmk/kernels/*.pxd pyhmmk/ke
 # The checkout holds one build at a time, and this file's name says which.
 KERNELS := build/in-place/$(subst /,_,$(VENV))$(if $(filter 1,$(PYHMMK_CHECK_BOUNDS)),-checked)
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test lint bench fuzz clean
 .NOTPARALLEL:  # two pips must not write to one environment
 
 # Like pip, compile the Python too: tools start much faster where imports may not write byte code.
@@ -42,6 +42,15 @@ lint: $(VENV)/.extra-lint
 
 bench: build $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# With GCC's sanitizers, on Linux. The kernels are built apart from the usual ones.
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv
+fuzz: $(VENV)/.extra-test
+	CFLAGS='$(SANITIZE)' $(BIN)/python setup.py --quiet build --build-base build/sanitized \
+		--build-lib build/sanitized/lib
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=1000 \
+		PYTHONPATH=$(CURDIR)/build/sanitized/lib:$(CURDIR)/tests $(BIN)/python -P -m fuzzing $(ARGS)
 
 # The environment stays: it may be one of the user's own.
 clean:

@@ -7,8 +7,9 @@ import os
 from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.model import AlignmentModel
 from pyhmmk.align.output_folder import MARKER
-from pyhmmk.align.outputs import write_ctm, write_mlf, write_rows, write_scores
+from pyhmmk.align.outputs import write_ctm, write_mlf, write_scores
 from pyhmmk.errors import MOST_LISTED, listing
+from pyhmmk.formats.tables import write_table
 
 from .cli.options import Option, UsageError, count, real
 from .cli.outputs import check_output_file, check_output_folder
@@ -102,7 +103,7 @@ def _list_unknown(job: AlignmentJob, path: str) -> None:
     rows: list[list[str | float]] = [
         [word, n, place, " ".join(near)] for word, n, place, near in unknown
     ]
-    write_rows(path, [["word", "count", "example", "near matches"], *rows])
+    write_table(path, [["word", "count", "example", "near matches"], *rows])
     if unknown:
         print(f"{len(unknown)} words are not in the dictionary; they count as any speech ({path}):")
     for word, n, place, near in unknown[:MOST_LISTED]:
@@ -113,7 +114,7 @@ def _list_unknown(job: AlignmentJob, path: str) -> None:
 def _sum_up(result: CorpusAlignment, n_worst: int, path: str) -> None:
     rows: list[list[str | float]] = [[name, "", cause] for name, cause in result.failures]
     rows += [[alignment.name, alignment.fit, ""] for alignment in result.ranked]
-    write_rows(path, [["utterance", "fit", "failure"], *rows])
+    write_table(path, [["utterance", "fit", "failure"], *rows])
     if result.alignments:
         kind = "median fit" if len(result.alignments) > 1 else "fit"
         print(f"the {kind} is {result.median_fit:.2f}, where 0 is best ({path})")

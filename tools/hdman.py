@@ -39,8 +39,8 @@ OPTIONS = (
 
 
 @without_cycle_collection()
-def run(plain_call: Call) -> None:
-    call = start(plain_call)
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
     given = call.options
     if given.summary:
         return show_commands(COMMANDS)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from contextlib import nullcontext
 
 from pyhmmk.edit.models.cloning import without_aliases
 from pyhmmk.edit.models.editor import Editor
 from pyhmmk.edit.models.script import read_script
 from pyhmmk.errors import InputError
+from pyhmmk.formats.files import together
 from pyhmmk.formats.models.files import write_models
 
 from .cli.model_options import LOADING, SAVING, load_listed_models, save, saves_binary
@@ -39,19 +41,24 @@ def run(raw_call: Call) -> None:
         raise InputError(f"{output} is a folder; name a file")
     if output and os.path.realpath(output) in map(os.path.realpath, call.arguments):
         raise InputError(f"{output} is the script or the model list; name another file to write")
-    for command in commands:
-        for path in command.arguments[OUTPUT_ARGUMENTS.get(command.name, slice(0))]:
-            check_output_file(path, [script_path, *given.model_files])
+    written = [
+        path for c in commands for path in c.arguments[OUTPUT_ARGUMENTS.get(c.name, slice(0))]
+    ]
+    for path in written:
+        check_output_file(path, [script_path, *given.model_files])
     models = load_listed_models(call, list_path)
     if given.drops_aliases:
         models = without_aliases(models)
     call.report(f"HHEd\n {len(models.logical)}/{len(set(models.logical.values()))} Models Loaded")
-    models = Editor(models, call.config, print, call.trace).run(commands)
-    call.report("\nSaving new HMM files ...")
-    if output:
-        write_models(output, models, binary=saves_binary(call))
-    else:
-        save(call, models, given.output_extension or given.model_extension)
+    # The script's own files wait for the models, unless it may read one of them back.
+    words = [word for command in commands for word in command.arguments if isinstance(word, str)]
+    with together() if all(words.count(path) == 1 for path in written) else nullcontext():
+        models = Editor(models, call.config, print, call.trace).run(commands)
+        call.report("\nSaving new HMM files ...")
+        if output:
+            write_models(output, models, binary=saves_binary(call))
+        else:
+            save(call, models, given.output_extension or given.model_extension)
     call.report("Edit Complete")
 
 

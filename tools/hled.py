@@ -79,8 +79,8 @@ def check_call(call: HtkCall) -> None:
 
 
 @without_cycle_collection()
-def run(plain_call: Call) -> None:
-    call = start(plain_call)
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
     given, config = call.options, call.config
     if given.summary:
         return show_commands(COMMANDS)

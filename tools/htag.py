@@ -226,8 +226,8 @@ def evaluate(call: HtkCall, tagger: Tagger, files: list[str], has_frames: bool) 
             )
 
 
-def run(plain_call: Call) -> None:
-    call = start(plain_call)
+def run(raw_call: Call) -> None:
+    call = start(raw_call)
     action, *files = call.arguments or [""]
     if action not in (actions := ("train", "tag", "eval")):
         raise UsageError(f"start with train, tag or eval{suggestion(action, actions)}")

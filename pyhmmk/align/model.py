@@ -12,6 +12,7 @@ from pyhmmk.errors import InputError, warn
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.config import read_config
 from pyhmmk.formats.documents import read_document, write_document
+from pyhmmk.formats.files import together
 from pyhmmk.formats.models.files import load_models, read_model_list, write_model_list, write_models
 from pyhmmk.formats.trees import Forest, read_trees, write_trees
 from pyhmmk.graph.contexts import ContextRules
@@ -29,6 +30,7 @@ class AlignmentModel(NamedTuple):
     rules: ContextRules = RULES
     trees: Forest | None = None
 
+    @together()
     def save(self, folder: str) -> None:
         if not isinstance(self.front_end, OwnFrontEnd):
             raise ValueError("only a model trained here is saved")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import reduce
 
 from pyhmmk.align.records import AlignedWord, Alignment, Interval
@@ -88,16 +88,9 @@ def _field(text: str) -> str:
     return re.sub(r"\s|^;(?=;)", "_", text)
 
 
-def write_rows(path: PathLike, rows: Iterable[Sequence[str | float]]) -> None:
-    """A lone carriage return would be left unquoted, and start a row with what follows it."""
-    write_table(
-        path, ([x.replace("\r", "\n") if isinstance(x, str) else x for x in row] for row in rows)
-    )
-
-
 def write_scores(path: PathLike, alignments: Iterable[Alignment]) -> None:
     """A row for each word, followed by one for each of its phones."""
-    write_rows(path, _score_rows(alignments))
+    write_table(path, _score_rows(alignments))
 
 
 def _score_rows(alignments: Iterable[Alignment]) -> Iterator[tuple[str | float, ...]]:

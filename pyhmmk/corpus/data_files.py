@@ -13,7 +13,7 @@ import numpy as np
 from pyhmmk.errors import InputError, listing
 from pyhmmk.formats.audio import read_audio
 from pyhmmk.formats.feature_file import AUDIO_MARKS, AudioFileError, Features, read_features
-from pyhmmk.formats.npy import read_npy
+from pyhmmk.formats.numpy_files import read_npy_sequence
 from pyhmmk.formats.pen.files import is_pen_file, read_ink
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.formats.sheets import Sheet, read_sheet
@@ -96,7 +96,7 @@ def read_samples(path: str, format: str | None) -> list[Sample]:
                 check_values(sample.contents.values, sample.name)
         return found
     if format == "npy":
-        return [Sample(path, Sheet(check_values(read_npy(path), path)))]
+        return [Sample(path, Sheet(check_values(read_npy_sequence(path), path)))]
     if format in ("audio", "htk"):
         return [Sample(path, _signal(path, format))]
     if format is None and _is_binary(path):

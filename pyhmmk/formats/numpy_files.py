@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from tokenize import TokenError
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.lib.format import read_array, write_array
 from numpy.typing import NDArray
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, replacing
+from pyhmmk.model.arrays import Doubles
 
 DAMAGE = (
     ValueError, EOFError, OSError, RuntimeError, SyntaxError, TypeError, OverflowError, MemoryError,
@@ -30,7 +32,8 @@ class Member(NamedTuple):
 @contextmanager
 def _reporting(path: PathLike) -> Iterator[None]:
     try:
-        yield
+        with np.errstate(invalid="ignore"):  # a header's shape may overflow
+            yield
     except DAMAGE as cause:
         raise InputError(f"{path}: damaged, or not a NumPy file of plain arrays: {cause}") from None
 
@@ -40,15 +43,28 @@ def read_npy(path: PathLike) -> NDArray[Any]:
         return read_array(stream, allow_pickle=False)
 
 
+def read_npy_sequence(path: PathLike) -> Doubles:
+    """(n_frames, width) values; a one-dimensional array becomes a column."""
+    array = read_npy(path)
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
+        raise InputError(
+            f"{path}: holds {array.dtype} of shape {array.shape}, "
+            "not real numbers of shape (frames, dimensions)"
+        )
+    return np.array(array, np.float64, order="C").reshape(len(array), -1)
+
+
 def write_npy(path: PathLike, array: NDArray[Any]) -> None:
     with replacing(path) as stream:
         write_array(stream, array, allow_pickle=False)
 
 
 def read_npz(path: PathLike) -> Iterator[Member]:
-    with open(path, "rb") as stream, _reporting(path), zipfile.ZipFile(stream) as archive:
+    with open(path, "rb") as stream:
+        with _reporting(path):
+            archive = zipfile.ZipFile(stream)
         for entry in archive.infolist():
-            with archive.open(entry) as member:
+            with _reporting(path), archive.open(entry) as member:
                 array = read_array(member, allow_pickle=False)
                 if member.read(1):  # reaching the end also checks the CRC
                     raise ValueError(f"{entry.filename} is longer than its header says")

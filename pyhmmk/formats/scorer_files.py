@@ -7,7 +7,7 @@ import hashlib
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.tensor_files import Marks, Tensors, opened_tensors, write_tensors
-from pyhmmk.model.arrays import Floats
+from pyhmmk.model.arrays import LARGEST_VALUE, Floats
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
@@ -101,6 +101,8 @@ def _unflattened(marks: Marks, tensors: Tensors, has_output: bool) -> tuple[Neur
 def _floats(tensors: Tensors, name: str, n_axes: int) -> Floats:
     array = tensors[name]
     _expect(array.ndim == n_axes and array.dtype == "float32" and array.size > 0)
+    if abs(array).max() > LARGEST_VALUE:
+        raise ValueError(f"{name} is too large")
     return array
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pyhmmk.errors import InputError, listing
 from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.htk_text import quote, write_lines
-from pyhmmk.formats.slf_fields import Header, Table, number, read_sections
+from pyhmmk.formats.slf_fields import LARGEST_NUMBER, Header, Table, number, read_sections
 from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.words import WordNetwork
 
@@ -111,7 +111,7 @@ def _network(path: PathLike, header: Header, nodes: Table, arcs: Table) -> WordN
     if not words:
         raise InputError(f"{header['N'][1]}: the network has no nodes")
     sources, targets = arcs.indices("S", len(words)), arcs.indices("E", len(words))
-    time_scale = _setting(header, "tscale", 1.0)
+    time_scale = min(_setting(header, "tscale", 1.0), LARGEST_NUMBER)
     return WordNetwork(
         words,
         sources,

@@ -17,6 +17,7 @@ FIELD = re.compile(
     r"""([^\s=]+)=("(?:[^"\\]|\\.)*"(?!\S)|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.?)*)|(\S+)""",
     re.ASCII,
 )
+LARGEST_NUMBER = 1e100  # so that scaling cannot overflow
 HEADER_NAMES = {"NODES": "N", "LINKS": "L", "S": "SUBLAT"}
 SHORT_NAMES = {
     name: name[0]
@@ -90,8 +91,8 @@ class Table:
             values = np.fromiter(map(float, column), np.float64, len(column))
         except ValueError:
             values = np.array([number(value) if value else default for value in column])
-        self.require(values < np.inf, field, "a number")
-        return values
+        self.require(values < LARGEST_NUMBER, field, "a number")
+        return np.where(values > -LARGEST_NUMBER, values, -np.inf)
 
     def indices(self, field: str, limit: int, default: float = -1) -> Indices:
         values = self.numbers(field, default)

@@ -30,5 +30,6 @@ def table_text(rows: Iterable[Sequence[str | float]], separator: str = "\t") -> 
 
 def _cell(value: str | float) -> str:
     if isinstance(value, str):
-        return f"'{value}" if FORMULA.match(value) else value
+        # The csv module leaves a lone carriage return unquoted, which would start a row.
+        return (f"'{value}" if FORMULA.match(value) else value).replace("\r", "\n")
     return str(value) if isinstance(value, int) else f"{value:.6g}"

@@ -61,7 +61,8 @@ def opened_tensors(path: PathLike, *formats: str) -> Iterator[tuple[Marks, Tenso
             tensors = {name: file.get_tensor(name) for name in list(file.keys())}
         if not all(np.isfinite(array).all() for array in tensors.values()):
             raise ValueError("a number is not finite")
-        yield marks, tensors
+        with np.errstate(all="raise", under="ignore"):
+            yield marks, tensors
     except (*FAULTS, RecursionError) as error:
         if isinstance(error, InputError) and str(error).startswith(f"{path} "):
             raise

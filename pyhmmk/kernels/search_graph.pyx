@@ -7,7 +7,7 @@ Unmarked junctions are bypassed where that adds no arcs, so that a word's states
 
 import numpy as np
 
-from pyhmmk.kernels.checks import aligned_zeros, own, require
+from pyhmmk.kernels.checks import own, require
 
 cimport cython
 from libc.limits cimport INT_MAX
@@ -35,9 +35,9 @@ cdef struct Ways:
 
 cdef void* kept(list storage, size_t n_bytes) except NULL:
     """Zeros on a cache line, which last as long as the list."""
-    cdef unsigned char[::1] memory = aligned_zeros(n_bytes + 1, np.uint8)
+    cdef unsigned char[::1] memory = np.zeros(n_bytes + 64, np.uint8)
     storage.append(memory)
-    return &memory[0]
+    return &memory[-<size_t>&memory[0] % 64]
 
 
 cdef int better_first(const void* a, const void* b) noexcept nogil:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.model.arrays import Floats, Indices
+from pyhmmk.model.arrays import LARGEST_VALUE, Floats, Indices
 from pyhmmk.model.kinds import ParameterKind
 
 BLOCK_FRAMES = 2048  # at a time, so that a long recording needs no long activations
@@ -51,7 +51,11 @@ class NeuralNet(NamedTuple):
         return sum(layer.reach for layer in self.layers)
 
     def log_posteriors(self, frames: Floats) -> Floats:
-        return in_blocks(self._block, frames, self.reach, len(self.layers[-1].bias))
+        with np.errstate(all="ignore"):
+            logs = in_blocks(self._block, frames, self.reach, len(self.layers[-1].bias))
+        if not logs.min(initial=0) > -LARGEST_VALUE:
+            raise InputError("the net overflows: it is damaged, or was not trained on such data")
+        return logs
 
     def _block(self, frames: Floats) -> Floats:
         values = (frames - self.mean) * self.scale

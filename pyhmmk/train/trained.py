@@ -15,7 +15,7 @@ from pyhmmk.decode.classify import Classifier
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
 from pyhmmk.errors import InputError
 from pyhmmk.formats.documents import read_document, write_document
-from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.files import PathLike, together
 from pyhmmk.formats.models.files import load_models, read_model_list, write_model_list, write_models
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
@@ -73,6 +73,7 @@ class TrainedClassifier(NamedTuple):
     def scores(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Doubles:
         return self.classifier.scores(self.corpus(sequences, n_threads), self.viterbi)
 
+    @together()
     def save(self, folder: PathLike) -> None:
         models = self.classifier.models
         stored = {MODELS: self.classifier}

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.formats.manifests import read_manifest
-from pyhmmk.formats.npy import read_npy
+from pyhmmk.formats.numpy_files import read_npy_sequence
 from pyhmmk.formats.sheets import read_sheet
 from pyhmmk.formats.time_series import read_time_series
 
@@ -138,10 +138,10 @@ def test_faulty_time_series(saved, case):
 def test_npy(tmp_path):
     path = tmp_path / "a.npy"
     np.save(path, np.arange(3))
-    assert read_npy(path).tolist() == [[0], [1], [2]]
+    assert read_npy_sequence(path).tolist() == [[0], [1], [2]]
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(InputError, match="damaged"):
-        read_npy(path)
+        read_npy_sequence(path)
     np.save(path, np.array([{}]))
     with pytest.raises(InputError, match="of numbers"):
-        read_npy(path)
+        read_npy_sequence(path)

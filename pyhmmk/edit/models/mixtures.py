@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from pyhmmk.model.selection import used_by
 SHIFT = 0.2  # of each half's mean, in standard deviations
 NARROW = 4  # a Gaussian whose gConst is so many deviations below the set's mean is split last
 LAST_RESORT = 5000  # the count of splits that puts it last
+MOST_MERGED = 4096  # components of a mixture; the table of costs is square
 
 
 def live_counts(models: ModelSet) -> Indices:
@@ -47,7 +49,9 @@ def split_mixtures(
     states stay tied.
     """
     chosen, targets = _targets(models, n_components, mixtures)
-    n_splits = targets - live_counts(models)[chosen]
+    if not (n_live := live_counts(models)[chosen]).all():
+        raise InputError(f"a mixture has no component with a weight above {MIN_WEIGHT:g}")
+    n_splits = targets - n_live
     chosen, targets, n_splits = (values[n_splits > 0] for values in (chosen, targets, n_splits))
     if not len(chosen):
         return models
@@ -56,23 +60,25 @@ def split_mixtures(
     is_narrow = _is_narrow(models)
     models = resized(models, chosen, np.maximum(np.diff(models.mixture_start)[chosen], targets))
     weights, gaussians = models.component_weight, models.component_gaussian  # the copy's own
-    counts = np.where(is_narrow[gaussians], LAST_RESORT, 0).astype(np.float32)
+    counts = np.where(is_narrow[gaussians], LAST_RESORT, 0).tolist()
     shifts = np.zeros(len(weights))
     is_new = np.zeros(len(weights), bool)
-    sizes = np.diff(models.mixture_start)[chosen]
-    for size in np.unique(sizes).tolist():
-        alike = sizes == size
-        places = models.mixture_start[chosen[alike], None] + np.arange(size)
-        for step in range(n_splits[alike].max()):
-            rows = places[n_splits[alike] > step]
-            is_live = (weights[rows] > MIN_WEIGHT) | is_new[rows]
-            merit = np.where(is_live, weights[rows].astype(np.float32) - counts[rows], -np.inf)
-            first, second = rows[:, 0] + merit.argmax(axis=1), rows[:, 0] + is_live.argmin(axis=1)
+
+    def rank(component: int) -> tuple[float, int]:  # in float32, which decides HTK's ties
+        return float(np.float32(counts[component]) - np.float32(weights[component])), component
+
+    for mixture, n_wanted in zip(chosen.tolist(), n_splits.tolist(), strict=True):
+        components = range(*models.mixture_start[mixture : mixture + 2])
+        live = sorted(rank(own) for own in components if weights[own] > MIN_WEIGHT)
+        for second in [own for own in components if weights[own] <= MIN_WEIGHT][:n_wanted]:
+            first = heappop(live)[1]
             weights[first] = weights[second] = weights[first] / 2
             counts[first] = counts[second] = counts[first] + 1
             shifts[first], shifts[second] = shifts[first] + SHIFT, shifts[first] - SHIFT
             gaussians[second] = gaussians[first]
             is_new[first] = is_new[second] = True
+            heappush(live, rank(first))
+            heappush(live, rank(second))
     models, gaussians[is_new] = shifted_copies(models, gaussians[is_new], shifts[is_new])
     return models
 
@@ -166,15 +172,22 @@ def _merged(
         return np.where(np.arange(len(weights)) == a, np.inf, joint - own - own[a])
 
     n = len(weights)
+    if n > MOST_MERGED:
+        raise InputError(f"a mixture to merge has {n} components, and the limit is {MOST_MERGED}")
     costs = np.array([costs_with(a) for a in range(n)])
+    bounds = costs.min(axis=1, initial=np.inf) if n else costs  # no row has a lower cost
     while n > target:
-        a, b = sorted(divmod(int(costs[:n, :n].argmin()), n))
+        while (least := costs[a := int(bounds[:n].argmin()), :n].min()) > bounds[a]:
+            bounds[a] = least
+        a, b = sorted((a, int(costs[a, :n].argmin())))
         (means[a],), (variances[a],) = pooled(a, slice(b, b + 1))
         weights[a], gaussians[a] = weights[a] + weights[b], ABSENT
         n -= 1
-        for values in (weights, gaussians, means, variances, costs, costs.T):
+        for values in (weights, gaussians, means, variances, bounds, costs, costs.T):
             values[b] = values[n]
         costs[a] = costs[:, a] = costs_with(a)
+        bounds = np.minimum(bounds, costs[a])
+        bounds[a] = -np.inf
     return weights[:n], gaussians[:n], means[:n], variances[:n]
 
 

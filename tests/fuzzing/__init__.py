@@ -1,0 +1,1 @@
+"""Generated inputs for every parser, and wrong arguments for every kernel: `make fuzz`."""

@@ -1,0 +1,134 @@
+"""Short, valid uses of every kernel. The fuzzer spoils one argument of one `call`."""
+
+from array import array
+
+import numpy as np
+
+from pyhmmk.kernels import deltas, frontend, nearest, tagging, tokens
+from pyhmmk.kernels.accumulation import Accumulator
+from pyhmmk.kernels.checksum import checksum
+from pyhmmk.kernels.edit_distance import edit_script
+from pyhmmk.kernels.graph import Topologies
+from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, Scorer
+from pyhmmk.kernels.search import BeamSearch
+from pyhmmk.kernels.search_graph import SearchGraph
+from pyhmmk.kernels.tagging_features import number_features
+from pyhmmk.kernels.tagging_learner import Learner
+from pyhmmk.kernels.trellis import Trellis
+
+from .mutations import INTEGERS, mutated_array
+
+FRAMES = np.random.default_rng(0).integers(1, 3, (40, 2)).astype(np.float32)
+MOVES = np.array([[0, 0.6, 0.2, 0.2], [0, 0.5, 0.5, 0], [0, 0.2, 0.4, 0.4], [0, 0, 0, 0]])
+
+
+def spoiled(value, rng):
+    if rng.random() < 0.05:
+        return rng.choice((None, "x", 1, [], FRAMES, object()))
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int):  # sizes that are merely large would be honoured, slowly
+        return rng.choice((*INTEGERS[:4], value + 1, value - 1, 5, 33, -(2**31), 2**31 - 1, 2**63))
+    if isinstance(value, float):
+        return rng.choice((0.0, -1.0, 1e-300, 1e300, np.nan, np.inf))
+    if isinstance(value, bytes | array):
+        return value[: rng.randrange(len(value))]
+    if isinstance(value, list) and not isinstance(value[0], int | float):
+        return rng.choice((value[1:], [spoiled(value[0], rng), *value[1:]]))
+    if isinstance(value, list | np.ndarray):
+        return mutated_array(value, rng)
+    return None
+
+
+def _graph(call):
+    with np.errstate(divide="ignore"):
+        logs = np.log(MOVES).ravel()
+    topologies = call(Topologies, [0, 2, 4], [0, 1, 2, 1], [0, 0], logs)
+    links = [0, 1, 1, 2, 3], [1, 2, 3, 3, 4], [0, 1, 0, -1, 1], [0.0, -1.0, -1.0, 0.0, 0.0]
+    return call(topologies.expand, 5, *links)
+
+
+def _scorer(call, kind):
+    starts, weights, logs = [0, 1, 3, 4], np.ones((3, 1)), np.zeros(4)
+    if kind == 0:
+        return call(DiscreteScorer, 2, list(range(0, 13, 2)), np.ones((3, 2)), np.zeros(12))
+    factors = np.ones((4, 2)) if kind == 1 else np.tile(np.eye(2), (4, 1, 1))
+    return call(GaussianScorer, [2], starts, weights, logs, [0, 1, 2, 3], FRAMES[:4], factors)
+
+
+def training(call, rng):
+    graph, scorer = _graph(call), _scorer(call, kind := rng.randrange(3))
+    sums = np.zeros(16), np.zeros(4 if kind else 12), np.zeros((4, 8)), np.zeros((4, 8**kind))
+    accumulator = call(Accumulator, scorer, *sums, rng.random() < 0.5, 0.0)
+    settings = {"beam": 50.0, "min_frames": 5, "chain_floor": rng.choice((0.0, 1e-4))}
+    trellis = call(Trellis, scorer, viterbi=rng.random() < 0.5, **settings)
+    call(trellis.run, [graph], FRAMES, [0, 2], [2, 38], [0, 0], accumulator, [1.0, 2.0])
+    call(trellis.trace, graph, FRAMES)
+    table = call(trellis.occupy, graph, FRAMES)[1]
+    call(trellis.expect, call(scorer.scores, FRAMES), -1.0)
+    call(accumulator.add_table, FRAMES, table, 1.0)
+
+
+def searching(call, rng):
+    graph = _graph(call)
+    marks = [rng.choice((0, 0, 0, 1, 2, 4)) for _ in range(graph.n_nodes)]
+    laid, scores = call(SearchGraph, graph, marks), np.tile(FRAMES, 2)
+    call(BeamSearch, call(Scorer, 4), laid, scores, 9.0, 5.0, 3)
+    call(BeamSearch, _scorer(call, 1), laid, FRAMES)
+
+
+def analysing(call, _):
+    framer = call(frontend.Framer, np.ones(12), 5, 0.97, 1.0, True, False)
+    bank = call(frontend.Filterbank, 16, [1, 3], [np.ones(3), np.ones(4)], True)
+    call(frontend.filterbank_amplitudes, FRAMES.ravel(), framer, bank, 1)
+    call(frontend.autocorrelations, FRAMES.ravel(), framer, 3, 1)
+    call(deltas.differentiate, np.tile(FRAMES, 3), 2, 2, 2, False, False)
+    call(checksum, b"abcdefgh", True)
+    call(edit_script, array("i", [1, 2, 3, 4]), array("i", [2, 3, 5]), False, 8)
+    call(tokens.spell_line, FRAMES[0])
+    call(tokens.spell_components, FRAMES[0], FRAMES[:2], FRAMES[:2], FRAMES[1])
+    reader = call(tokens.Tokeniser, b"1 2 3*2 <MIXTURE> 1 1 <MEAN> 1 0 <VARIANCE> 1 1", {})
+    call(reader.floats, 2)
+    call(reader.repeated, 2, False)
+    call(reader.plain_components, 1, 1)
+
+
+def clustering(call, _):
+    found = call(
+        nearest.nearest, call(nearest.tiled, FRAMES), FRAMES[:3], FRAMES[:3], FRAMES[:3, 0].copy()
+    )
+    sums = np.full(40, -1, np.int32), np.zeros((3, 2)), np.zeros(3, np.int32)
+    call(nearest.reassign, FRAMES, found[:40], *sums)
+    call(nearest.spread, FRAMES, np.arange(9), FRAMES[0])
+    call(nearest.beyond_centre, FRAMES, np.arange(9), FRAMES[0], FRAMES[1])
+
+
+def labelling(call, rng):
+    call(number_features, [[["a", "b"], {"c": 2.0}]], {}, True)
+    rows = call(tagging.Tokens, [0, 2, 3, 5, 6], [0, 1, 2, 0, 3, 1], np.ones(6), 4)
+    scores, bounds, tags = call(rows.scores, np.ones((4, 2))), [0, 1, 4], [0, 1, 1, 0]
+    call(rows.times, rows)
+    call(rows.inner_products, [0, 2], rows, 1, 4)
+    call(tagging.decode, scores, np.zeros((3, 3)), bounds, tags, "hamming")
+    learner = call(Learner, rows, bounds, tags, 2, rng.choice(("hamming", None)), 1.0)
+    call(learner.sweep, [1, 0])
+    call(learner.visit, 1, np.zeros((3, 2)), np.eye(3))
+    for method in (learner.current, learner.averaged, learner.gaps, rows.squared_norms):
+        method()
+
+
+USES = (training, searching, analysing, clustering, labelling)
+
+
+def misuse(rng, rate=0.15):
+    """A refusal may be any exception; only a crash is a fault."""
+
+    def call(function, *arguments, **keywords):
+        arguments = list(arguments)
+        if rng.random() < rate:
+            place = rng.choice([*range(len(arguments)), *keywords])
+            holder = keywords if place in keywords else arguments
+            holder[place] = spoiled(holder[place], rng)
+        return function(*arguments, **keywords)
+
+    rng.choice(USES)(call, rng)

@@ -1,0 +1,239 @@
+"""Each parser, with its samples. Where it is cheap, what was read is also used."""
+
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from scipy.io import savemat
+
+from pyhmmk import HMM
+from pyhmmk.align.lexicon import read_lexicon
+from pyhmmk.align.model import AlignmentModel
+from pyhmmk.align.passages import read_passages
+from pyhmmk.corpus.feature_folder import read_front_end
+from pyhmmk.corpus.label_finder import LabelFinder
+from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.edit.dictionaries.editor import DictionaryEditor
+from pyhmmk.edit.dictionaries.merging import merge, read_source
+from pyhmmk.edit.labels.editor import LabelEditor
+from pyhmmk.edit.models import script as edit_script
+from pyhmmk.edit.models.editor import Editor
+from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.features.quantise import quantise
+from pyhmmk.formats import accumulators, bigrams, kaldi, labels
+from pyhmmk.formats.audio import read_audio
+from pyhmmk.formats.cluster_moments import read_cluster_moments
+from pyhmmk.formats.codebook import read_codebook
+from pyhmmk.formats.config import Config, read_config
+from pyhmmk.formats.conll import read_conll
+from pyhmmk.formats.dictionary import format_entry, read_dictionary
+from pyhmmk.formats.feature_file import Features, write_features
+from pyhmmk.formats.grammar import read_grammar
+from pyhmmk.formats.htk_text import read_lines
+from pyhmmk.formats.manifests import read_manifest
+from pyhmmk.formats.matrices import read_matrices
+from pyhmmk.formats.models.files import load_models, read_model_list, write_models
+from pyhmmk.formats.models.npz import read_npz_models
+from pyhmmk.formats.occupancy import read_occupancy
+from pyhmmk.formats.pen.files import read_ink
+from pyhmmk.formats.priors import read_priors
+from pyhmmk.formats.scorer_files import read_stack
+from pyhmmk.formats.script import parse_entry, read_script
+from pyhmmk.formats.sheets import read_sheet
+from pyhmmk.formats.slf import read_network
+from pyhmmk.formats.time_series import read_time_series
+from pyhmmk.formats.trees import read_trees
+from pyhmmk.graph.contexts import ContextRules
+from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.grammars import grammar_network
+from pyhmmk.graph.ngram_networks import bigram_network
+from pyhmmk.graph.stand_ins import load_scorer
+from pyhmmk.graph.word_graph import Weights
+from pyhmmk.kernels.trellis import Trellis
+from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.tagger.files import read_tagger
+from pyhmmk.tagger.templates import read_templates
+from pyhmmk.train.trained import TrainedClassifier
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+FRAMES = np.random.default_rng(0).normal(size=(12, 2)).astype(np.float32)
+USER = ParameterKind("USER")
+
+
+def lay_out_samples():
+    """In the working folder. Other programs' binary formats are made here, not kept."""
+    for folder in SAMPLES.iterdir():
+        shutil.copytree(folder, ".", dirs_exist_ok=True)
+    write_models("binary.mmf", models(), binary=True)
+    write_features("plain.fea", Features(FRAMES, 100_000, USER))
+    packed = Features(FRAMES, 100_000, ParameterKind.parse("MFCC_E"))
+    write_features("packed.fea", packed, compressed=True)
+    write_features("checked.fea", packed, crc=True, big_endian=False)
+    samples = np.sin(np.arange(400)) / 4
+    soundfile.write("sound.wav", samples, 8000)
+    soundfile.write("sound.sph", samples, 8000, format="NIST")
+    soundfile.write("float.wav", samples[:40], 8000, "FLOAT")
+    np.save("frames.npy", FRAMES)
+    kaldi.write_archive("binary.ark", [("a", FRAMES), ("b", FRAMES[:2])], "kaldi.scp")
+    sizes = np.array([0, 1], "<f4").tobytes() + np.array([3, 2], "<i4").tobytes()
+    Path("packed.ark").write_bytes(b"a \0BCM " + sizes + bytes(range(22)))
+    Path("ranges.scp").write_text("a binary.ark:2[0:3,1:1]\n")
+    strokes = np.empty((1, 2), object)
+    strokes[0, 0] = strokes[0, 1] = np.ones((3, 4))
+    constants = {"key": np.array([["a", "b"]], object), "charlabels": [[1, 2]]}
+    savemat("pen.mat", {"mixout": strokes, "consts": constants})
+
+
+@cache
+def models():
+    return load_models(
+        [SAMPLES / "typed/models.mmf"], read_model_list(SAMPLES / "typed/models.list")
+    )
+
+
+@cache
+def dictionary():
+    return read_dictionary(SAMPLES / "typed/words.dict")
+
+
+@cache
+def decoder():
+    return Decoder(Engine(models()), dictionary(), ContextRules())
+
+
+@cache
+def lexicon():
+    return read_lexicon([SAMPLES / "typed/lexicon.txt"])
+
+
+def use_models(loaded):
+    if loaded.hmms:
+        engine = Engine(loaded, stored_constants=True)
+        frames = np.ones((4, engine.scorer.width), np.float32)
+        Trellis(engine.scorer).occupy(engine.chain([0]), frames)
+
+
+def search(network):
+    decoder().search(FRAMES, decoder().compile(network, Weights(), "phones"), Pruning()).best()
+
+
+def use_dictionary(path):
+    for word, pronunciations in read_dictionary(path).items():
+        format_entry(word, pronunciations[0])
+
+
+def use_labels(path):
+    format = {"timit.phn": "TIMIT", "esps.lab": "ESPS"}.get(path, "HTK")
+    list(labels.format_labels(labels.read_labels(path, format)))
+
+
+def use_hed(path):
+    text = Path(path).read_bytes()
+    commands = edit_script.read_script(path)
+    if b"/" not in text and b"\\" not in text:  # so that it writes only to the working folder
+        Editor(models(), Config(), lambda *_: None, 0).run(commands)
+
+
+def use_led(path):
+    transcription = labels.read_labels(SAMPLES / "typed/words.lab")
+    LabelEditor(read_lines(path), path, dictionary()).edit(transcription)
+
+
+def use_ded(path):
+    source = read_source(str(SAMPLES / "typed/words.dict"), DictionaryEditor())
+    list(
+        merge([source], DictionaryEditor(read_lines(path), path)).lines(
+            outputs=True, probabilities=True, tags=False, octal=True
+        )
+    )
+
+
+def use_scorer(path):
+    acoustics, _ = load_scorer(path, models(), Config())
+    acoustics.check(USER, 2, "the frames")
+    acoustics.scorer.scores(acoustics.arranged(FRAMES))
+
+
+def use_conll(path):
+    document = read_conll(path)
+    document.with_tags(document.labelled()[1])
+
+
+def use_classifier(path):
+    TrainedClassifier.load(Path(path).parent).scores([np.tile(FRAMES, 2)], 1)
+
+
+def matrices(format):
+    return lambda path: list(read_matrices(path, format))
+
+
+PARSERS = {
+    "models": ("models.mmf streams.mmf discrete.mmf", lambda p: use_models(load_models([p]))),
+    "binary-models": ("binary.mmf", lambda path: use_models(load_models([path]))),
+    "model-list": ("models.list", read_model_list),
+    "occupancy": ("models.stats", lambda path: read_occupancy(path, models())),
+    "trees": ("models.trees", read_trees),
+    "features": (
+        "plain.fea packed.fea checked.fea",
+        lambda p: FeatureLoader(Config()).load(parse_entry(p)),
+    ),
+    "audio": ("sound.wav sound.sph float.wav", read_audio),
+    "labels": ("words.lab timit.phn esps.lab", use_labels),
+    "mlf": ("words.mlf", lambda path: [LabelFinder([path]).find(n) for n in ("a.fea", "x/b1.fea")]),
+    "dictionary": ("words.dict", use_dictionary),
+    "network": ("words.slf lattice.slf", lambda path: search(read_network(path))),
+    "grammar": (
+        "words.gram loop.gram",
+        lambda path: grammar_network(read_grammar(path), weighted=True),
+    ),
+    "arpa": ("words.arpa", lambda path: bigram_network(bigrams.read_arpa(path), "<s>", "</s>")),
+    "matrix-bigram": (
+        "words.bigram",
+        lambda path: bigram_network(bigrams.read_matrix_bigram(path)),
+    ),
+    "model-edits": ("mixtures.hed ties.hed trees.hed shapes.hed", use_hed),
+    "label-edits": ("edits.led levels.led", use_led),
+    "dictionary-edits": ("edits.ded", use_ded),
+    "config": (
+        "mfcc.cfg plp.cfg",
+        lambda p: FeatureLoader(read_config([p])).load(parse_entry("sound.wav")),
+    ),
+    "script": ("files.scp", lambda path: list(map(parse_entry, read_script(path)))),
+    "moments": ("speaker.moments", read_cluster_moments),
+    "codebook": ("tree.codebook full.codebook", lambda p: quantise(read_codebook(p), FRAMES, USER)),
+    "conll": ("columns.conll words.conllu", use_conll),
+    "templates": ("tagger.templates", read_templates),
+    "sheet": ("sensor.csv", read_sheet),
+    "manifest": ("manifest.csv", read_manifest),
+    "time-series": ("series.ts", read_time_series),
+    "unipen": ("pen.unipen", read_ink),
+    "uji": ("pen.uji", read_ink),
+    "inkml": ("pen.inkml", read_ink),
+    "matlab": ("pen.mat", read_ink),
+    "transcript": (
+        "short.TextGrid transcript.txt timed.txt",
+        lambda p: read_passages(p, lexicon()),
+    ),
+    "lexicon": ("lexicon.txt", lambda path: read_lexicon([path])),
+    "kaldi-archive": ("text.ark binary.ark packed.ark", matrices("ark")),
+    "kaldi-script": ("kaldi.scp ranges.scp", matrices("kaldi-script")),
+    "npy": ("frames.npy", matrices("npy")),
+    "npz-features": ("features.npz", matrices("npz")),
+    "npz-models": ("models.npz", read_npz_models),
+    "priors": ("classifier/hmmdefs.priors", read_priors),
+    "accumulators": (
+        "HER1.acc",
+        lambda path: accumulators.read_accumulators(
+            path, models(), accumulators.fingerprint(models())
+        ),
+    ),
+    "scorer": ("large-margin.safetensors hybrid.safetensors", use_scorer),
+    "stack": ("stack.safetensors", read_stack),
+    "tagger": ("tagger.safetensors", lambda path: read_tagger(path).tag([["Ann", "sings"]])),
+    "classifier": ("classifier/classifier.json", use_classifier),
+    "front-end": ("front-end.json", read_front_end),
+    "aligner": ("aligner/aligner.json", lambda _: AlignmentModel.load("aligner")),
+    "symbols": ("weather.symbols", lambda _: HMM.load("weather").decode(["sun", "rain"])),
+}
