@@ -139,8 +139,7 @@ def _text_matrix(stream: BinaryIO, place: str) -> NDArray[Any]:
     rows = []
     for line in stream:
         numbers, closing, rest = line.partition(b"]")
-        if words := numbers.split():
-            rows.append(words)
+        rows += filter(None, map(bytes.split, numbers.splitlines()))  # a lone CR ends a row too
         if closing:
             stream.seek(-len(rest), os.SEEK_CUR)
             try:

@@ -15,6 +15,7 @@ Questions = dict[str, tuple[str, ...]]  # by name: patterns, one of which a mode
 Branch = int | str  # the index of a later split, or a leaf's macro name
 
 TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[{},()]|[^\s{},()]+""", re.ASCII)
+SYNTAX = re.compile(r"[{},()]|\AQS\Z")
 STATE_TREE = re.compile(r"(.+)\[([0-9]{1,5})\]")
 NODE_NUMBER = re.compile(r"-?[0-9]{1,9}")
 
@@ -52,7 +53,7 @@ def write_trees(path: PathLike, forest: Forest) -> None:
         lines.append(f"QS {_question_name(name)} {{ {spelled} }}")
     lines.append("")
     for tree in forest.trees:
-        lines.append(quote(tree.title))
+        lines.append(quote(tree.title, always=bool(SYNTAX.search(tree.title))))
         if isinstance(tree.root, str):
             lines += f"   {_quoted(tree.root)}", ""
             continue

@@ -54,7 +54,7 @@ class Descent:
         parameters = list(module.parameters())
         self.device = parameters[0].device
         self.optimiser = (
-            torch.optim.SGD(parameters, 0, MOMENTUM, MOMENTUM, SGD_DECAY)
+            torch.optim.SGD(parameters, 0, MOMENTUM, weight_decay=SGD_DECAY)
             if settings.optimiser == "sgd"
             else torch.optim.AdamW(parameters, weight_decay=ADAM_DECAY, fused=True)
         )

@@ -15,7 +15,7 @@ from pyhmmk.hybrid.module import as_array
 from pyhmmk.hybrid.settings import Settings
 from pyhmmk.model.neural_net import Layer, NeuralNet
 
-GAUSSIAN_RATE_FACTOR = 0.1  # unbounded visible units diverge at the binary ones' rate
+GAUSSIAN_RATE_FACTOR = 0.4  # unbounded visible units diverge at the binary ones' rate
 
 
 class Rbm(nn.Module):

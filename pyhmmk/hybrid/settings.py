@@ -69,4 +69,4 @@ PRESETS = {
         input="same",
     ),
 }
-PRETRAINING = PRESETS["dahl"]._replace(n_passes=3, rate=0.4)
+PRETRAINING = PRESETS["dahl"]._replace(n_passes=3, rate=0.01)

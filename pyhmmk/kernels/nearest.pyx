@@ -135,6 +135,9 @@ def reassign(
     if (targets.shape[0] != n or assignments.shape[0] != n or not width
             or sums.shape[0] != counts.shape[0] or sums.shape[1] != width):
         raise ValueError("the shapes of frames, assignments, sums and counts disagree")
+    for t in range(counts.shape[0]):
+        if not 0 <= counts[t] <= n < 1 << 30:
+            raise ValueError("a cluster cannot have so many frames")
     with nogil:
         for t in range(n):
             source, target = assignments[t], targets[t]

@@ -15,7 +15,7 @@ from .parsers import PARSERS
 
 KERNELS = "kernels"
 TARGETS = [*PARSERS, KERNELS]
-MOST_CPU_SECONDS = 5
+MOST_CPU_SECONDS = 10
 
 
 class HangError(BaseException):

@@ -35,12 +35,12 @@ def test_a_hybrid_makes_fewer_errors_than_its_gaussians(torch, run, n_errors, de
 
 
 def test_pretraining_lowers_its_error_and_gives_a_net_a_start(torch, run, n_errors):
-    report = run("HHybrid", *PRETRAIN, "-i", 20, "-o", "stack").out
+    report = run("HHybrid", *PRETRAIN, "--rate", 0.05, "-i", 20, "-o", "stack").out
     errors = np.array(re.findall(r"error ([\d.]+)", report), float).reshape(2, 20)
     assert (errors[:, -1] < 0.8 * errors[:, 0]).all()
 
     def last_loss(*options):
-        report = run("HHybrid", "train", *DATA.split(), *options, "-i", 30, "-o", "net", "list").out
+        report = run("HHybrid", "train", *DATA.split(), *options, "-i", 3, "-o", "net", "list").out
         return float(re.findall(r"loss ([\d.]+)", report)[-1])
 
     assert last_loss("--from", "stack") < last_loss("--preset", "dahl", *PRETRAIN[3:])

@@ -30,7 +30,7 @@ from pyhmmk.model.selection import used_by
 SHIFT = 0.2  # of each half's mean, in standard deviations
 NARROW = 4  # a Gaussian whose gConst is so many deviations below the set's mean is split last
 LAST_RESORT = 5000  # the count of splits that puts it last
-MOST_MERGED = 4096  # components of a mixture; the table of costs is square
+MOST_MERGED = 2048  # components of a mixture; the table of costs is square
 
 
 def live_counts(models: ModelSet) -> Indices:

@@ -1,0 +1,90 @@
+"""Samples that earlier code wrote. They are never made again: a new version gets a new sample."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pyhmmk import HMM, HMMClassifier, Recogniser, SequenceTagger
+from pyhmmk.align.model import AlignmentModel
+from pyhmmk.align.output_folder import OutputFolder
+from pyhmmk.corpus.feature_folder import read_front_end
+from pyhmmk.formats.matrices import read_matrices
+from pyhmmk.formats.models.files import load_models
+from pyhmmk.formats.models.npz import read_npz_models
+from pyhmmk.formats.priors import read_priors
+from pyhmmk.formats.scorer_files import read_stack
+from pyhmmk.formats.tensor_files import FORMATS, opened_tensors
+
+STORED, TYPED = (Path(__file__).parent / "samples" / name for name in ("stored", "typed"))
+
+
+def test_every_listed_format_has_a_sample():
+    page = (Path(__file__).parents[1] / "docs/formats.md").read_text()
+    listed = re.findall(r"(?m)^\| `(pyhmmk.*?)` \| \d", page)
+    kept = b"".join(path.read_bytes() for path in STORED.rglob("*") if path.is_file())
+    assert set(FORMATS) < set(listed)
+    assert not [name for name in listed if name.encode() not in kept]
+
+
+def test_a_classifier_with_its_priors_and_front_end(tmp_path):
+    model = HMMClassifier.load(STORED / "classifier")
+    for name, sign in (("rise", 1), ("fall", -1)):
+        ramp = np.linspace(-sign, sign, 12)[:, None].repeat(2, 1)
+        np.savetxt(tmp_path / f"{name}.csv", ramp, delimiter=",", header="x,y", comments="")
+    sequences = model.features([tmp_path / "rise.csv", tmp_path / "fall.csv"])
+    assert model.predict(sequences).tolist() == ["up", "down"]
+    assert read_priors(STORED / "classifier/hmmdefs.priors").priors == {"down": 0.5, "up": 0.5}
+    assert read_front_end(str(STORED / "front-end.json")).to_dict() == model.trained_.front_end
+
+
+def test_symbols():
+    states = HMM.load(STORED / "weather").decode(["sun"] * 5 + ["rain"] * 5)
+    assert len(set(states[:5])) == len(set(states[5:])) == 1 < len(set(states))
+
+
+def test_numpy_archives():
+    stored, typed = read_npz_models(STORED / "models.npz"), load_models([TYPED / "models.mmf"])
+    assert stored.hmms == typed.hmms and np.array_equal(stored.means, typed.means)
+    [(key, (frames, period, kind))] = read_matrices(str(STORED / "features.npz"), "npz")
+    assert (key, frames.shape, period, str(kind)) == ("0", (20, 2), 100_000, "MFCC")
+
+
+def test_accumulators(run):
+    models = ["-H", TYPED / "models.mmf", "-M", ".", TYPED / "models.list"]
+    report = run("HERest", "-T", 1, "-p", 0, *models, STORED / "HER1.acc").out
+    assert "frames seen          = 1.200000e+02" in report
+
+
+@pytest.mark.parametrize("name", ["large-margin", "hybrid"])
+def test_scorers(tmp_path, name):
+    (tmp_path / "dict").write_text("A a\nB b\n")
+    scorer = STORED / f"{name}.safetensors"
+    recogniser = Recogniser.load(TYPED / "models.mmf", tmp_path / "dict", scorer=scorer)
+    frames = np.repeat([[0, 0], [2, 2], [-1, 1], [1, 3]], 5, axis=0)  # as it was trained on
+    phones = recogniser.align(frames, "A B").phones
+    assert [state.start for phone in phones for state in phone.states] == [0, 5, 10, 15]
+
+
+def test_a_stack_and_a_checkpoint():
+    stack, net_input = read_stack(STORED / "stack.safetensors")
+    assert [layer.weight.shape for layer in stack.layers] == [(3, 2, 3), (1, 3, 3)]
+    assert net_input.width == 2
+    with opened_tensors(STORED / "stack.checkpoint", "pyhmmk-checkpoint") as (marks, tensors):
+        assert (marks["n_pools_done"], tensors["weights.0.weight"].shape) == (1, (6, 3))
+
+
+def test_a_tagger():
+    tagger = SequenceTagger.load(STORED / "tagger.safetensors")
+    assert tagger.predict([["Ann", "sings"]]) == [["B-PER", "O"]]
+
+
+def test_an_aligner_and_its_record_of_textgrids(tmp_path):
+    model = AlignmentModel.load(str(STORED / "aligner"))
+    assert (model.front_end.high_hz, list(model.models.logical)) == (7600, ["a", "sil"])
+    shutil.copytree(STORED / "aligned", tmp_path, dirs_exist_ok=True)
+    shutil.copy(TYPED / "short.TextGrid", tmp_path / "take.TextGrid")
+    OutputFolder(str(tmp_path), overwrite=False).remove_stale("take")
+    assert not (tmp_path / "take.TextGrid").exists()
