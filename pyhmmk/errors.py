@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -61,3 +61,21 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
     return f" (did you mean {by_folded[nearest[0]]}?)" if nearest else ""
+
+
+def unknown_listing(
+    names: Iterable[str],
+    known: Collection[str],
+    places: Mapping[str, str] | None = None,
+    separator: str = ", ",
+) -> str:
+    """A `listing` of names, each with its suggestion and the place where it was met.
+
+    A suggestion goes through all that is known, so only the names that are shown get one.
+    """
+    every = list(names)
+    every[:MOST_LISTED] = [
+        name + suggestion(name, known) + (f" in {places[name]}" if places else "")
+        for name in every[:MOST_LISTED]
+    ]
+    return listing(every, separator)

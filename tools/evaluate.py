@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from pyhmmk.errors import MOST_LISTED, InputError, listing, suggestion, warn
+from pyhmmk.errors import MOST_LISTED, InputError, listing, unknown_listing, warn
 
 from .cli.model_folder import REPORT, described_accuracy, score_data, write_report
 from .cli.outputs import check_output_file
@@ -21,7 +21,7 @@ def run(call: Call) -> None:
     numbers = {name: number for number, name in enumerate(classes)}
     targets = np.array([numbers.get(label, -1) for label in dataset.labels], np.int32)
     if unknown := sorted(set(dataset.labels) - set(classes)):
-        names = listing(name + suggestion(name, classes) for name in unknown)
+        names = unknown_listing(unknown, classes)
         if (targets < 0).all():
             raise InputError(
                 f"the model knows none of the labels {names}; it has {listing(classes)}"

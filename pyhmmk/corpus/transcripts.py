@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from pyhmmk.corpus.label_finder import LabelFinder, MissingLabelsError
-from pyhmmk.errors import MOST_LISTED, InputError, listing, suggestion
+from pyhmmk.errors import InputError, unknown_listing
 from pyhmmk.formats.script import ScriptEntry
 
 
@@ -26,11 +26,7 @@ def read_transcripts(
         users = {
             name: e.logical for e, own in zip(entries, transcripts, strict=True) for name in own
         }
-        described = (
-            f"{name}{suggestion(name, known) if rank < MOST_LISTED else ''} in {users[name]}"
-            for rank, name in enumerate(unknown)
-        )
-        lines = listing(described, "\n  ")
+        lines = unknown_listing(unknown, known, users, "\n  ")
         raise InputError(
             f"{len(unknown)} labels are not in {where}; add or mend them, or expand words to "
             f"models with HLEd:\n  {lines}"

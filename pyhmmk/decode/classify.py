@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.corpus import Batch, Corpus
-from pyhmmk.errors import MOST_LISTED, InputError, listing, suggestion
+from pyhmmk.errors import InputError, unknown_listing
 from pyhmmk.graph.engine import Chains, check_fit
 from pyhmmk.graph.scorer import log
 from pyhmmk.kernels.trellis import Trellis
@@ -87,11 +87,8 @@ def class_numbers(corpus: Corpus, classes: Sequence[str]) -> Indices:
     numbers = {name: number for number, name in enumerate(classes)}
     pairs = zip(corpus.labels, corpus.origins, strict=True)
     if unknown := {label: origin.name for label, origin in pairs if label not in numbers}:
-        described = (
-            f"{name}{suggestion(name, classes)} in {at}" if number < MOST_LISTED else name
-            for number, (name, at) in enumerate(unknown.items())
-        )
-        raise InputError(f"labels with no model: {listing(described)}; list or ignore them")
+        names = unknown_listing(unknown, classes, places=unknown)
+        raise InputError(f"labels with no model: {names}; list or ignore them")
     return np.array([numbers[label] for label in corpus.labels], np.int32)
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.errors import MOST_LISTED, InputError, listing, suggestion
+from pyhmmk.errors import InputError, listing, unknown_listing
 from pyhmmk.formats.labels import LOG_ZERO
 from pyhmmk.graph.contexts import Context, Contexts
 from pyhmmk.graph.engine import HmmNetwork
@@ -125,9 +125,8 @@ def expand_words(
 
 def check_words(words: Iterable[str], dictionary: Dictionary) -> None:
     if unknown := [word for word in dict.fromkeys(words) if word not in dictionary]:
-        # Each suggestion goes through the whole dictionary, so only the words shown get one.
-        unknown[:MOST_LISTED] = [w + suggestion(w, dictionary) for w in unknown[:MOST_LISTED]]
-        raise InputError(f"words that are not in the dictionary: {listing(unknown)}")
+        names = unknown_listing(unknown, dictionary)
+        raise InputError(f"words that are not in the dictionary: {names}")
 
 
 def _spell(

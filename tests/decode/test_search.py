@@ -137,7 +137,7 @@ def test_unusable_arguments_are_refused(rng):
 
 def test_only_the_unknown_words_that_are_shown_cost_a_suggestion(monkeypatch):
     asked = []
-    monkeypatch.setattr(word_graph, "suggestion", lambda word, _: asked.append(word) or "")
+    monkeypatch.setattr("pyhmmk.errors.suggestion", lambda word, _: asked.append(word) or "")
     with pytest.raises(InputError, match="and 980 more"):
         word_graph.check_words(map(str, range(1000)), DICTIONARY)
     assert len(asked) == 20
