@@ -10,8 +10,14 @@ import numpy as np
 
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.htk_text import quote, read_lines, split_tokens, unquote, write_lines
-from pyhmmk.formats.slf_fields import number
+from pyhmmk.formats.htk_text import (
+    number_or_nan,
+    quote,
+    read_lines,
+    split_tokens,
+    unquote,
+    write_lines,
+)
 from pyhmmk.model.ngram import BackoffBigram, MatrixBigram
 
 LN_10 = math.log(10)
@@ -33,7 +39,7 @@ def read_word_list(path: PathLike) -> list[str]:
 
 def _arpa_sections(path: PathLike) -> dict[int, list[tuple[int, str]]]:
     """The numbered lines of each order, checked against the counts that the file gives."""
-    lines = enumerate((line.strip(" \t") for line in read_lines(path)), 1)
+    lines = enumerate((line.strip(" \t\f\v") for line in read_lines(path)), 1)
     if not any(line.lower() == "\\data\\" for _, line in lines):
         raise InputError(f"{path}: no \\data\\ line; is this an ARPA back-off model?")
     counts: dict[int, int] = {}
@@ -72,7 +78,8 @@ def read_arpa(path: PathLike, *, raw: bool = False) -> BackoffBigram:
 
     def entry(position: int, line: str, order: int) -> tuple[list[str], float, float]:
         tokens = split(line)
-        score, backoff = number(tokens[0]), number(tokens[-1]) if len(tokens) > order + 1 else 0.0
+        score = number_or_nan(tokens[0])
+        backoff = number_or_nan(tokens[-1]) if len(tokens) > order + 1 else 0.0
         if not (order < len(tokens) <= order + 2 and score <= 1e-3 and backoff < math.inf):
             raise InputError(
                 f"{path}, line {position}: expected a log probability, {order} word(s) and "
@@ -141,7 +148,7 @@ def read_matrix_bigram(path: PathLike, *, raw: bool = False) -> MatrixBigram:
     matrix = np.empty((len(words), len(words)))
     for row, (place, word, tokens) in enumerate(rows):
         runs = [RUN.fullmatch(token) for token in tokens]
-        values = [number(run[1]) if run else math.nan for run in runs]
+        values = [number_or_nan(run[1]) if run else math.nan for run in runs]
         lengths = [int(run[2] or 1) for run in runs if run]
         if not all(0 <= value <= 1.001 for value in values) or sum(lengths) != len(words):
             raise InputError(

@@ -61,7 +61,7 @@ def read_features(path: PathLike, first: int | None = None, last: int | None = N
             if first is None:
                 return _whole(header, memoryview(stream.read()), path)
             start, end = _segment_bytes(header, first, last, path)
-            scales = stream.read(N_SCALE_ROWS * header.row_bytes if _is_packed(header) else 0)
+            scales = stream.read(N_SCALE_ROWS * header.row_bytes if _is_packed(header.kind) else 0)
             stream.seek(HEADER_BYTES + start)
             return _decode(header, scales + stream.read(end - start))
     except IsADirectoryError as error:
@@ -102,7 +102,7 @@ def _header(start: bytes, n_bytes: int, path: PathLike) -> Header:
         if n_rows < 0 or period <= 0 or row_bytes <= 0 or code & BASE_BITS >= len(BASE_KINDS) - 1:
             continue
         kind = _kind_of(code)
-        is_packed = "C" in kind.qualifiers and kind.base not in SHORT_KINDS
+        is_packed = _is_packed(kind)
         if row_bytes % (2 if is_packed or kind.base in SHORT_KINDS else 4):
             continue
         if (is_packed and n_rows < N_SCALE_ROWS) or (kind.base == "WAVEFORM" and row_bytes != 2):
@@ -126,12 +126,12 @@ def _header(start: bytes, n_bytes: int, path: PathLike) -> Header:
     return header
 
 
-def _is_packed(header: Header) -> bool:
-    return "C" in header.kind.qualifiers and header.kind.base not in SHORT_KINDS
+def _is_packed(kind: ParameterKind) -> bool:
+    return "C" in kind.qualifiers and kind.base not in SHORT_KINDS
 
 
 def _segment_bytes(header: Header, first: int, last: int | None, path: PathLike) -> tuple[int, int]:
-    n_before = N_SCALE_ROWS * _is_packed(header)
+    n_before = N_SCALE_ROWS * _is_packed(header.kind)
     rows = check_segment(header.n_rows - n_before, first, last, path)
     return (rows.start + n_before) * header.row_bytes, (rows.stop + n_before) * header.row_bytes
 

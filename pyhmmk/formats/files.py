@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,9 @@ from pyhmmk.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+DESCRIPTOR_PATH = re.compile(r"/(?:dev|proc/self)/fd/([0-9]+)")
+
 _UNFINISHED: set[str] = set()  # the partial files that are being written
 # Inside `together`, each target's finished partial file.
 _WAITING = ContextVar[dict[str, str] | None]("waiting files", default=None)
@@ -22,7 +26,7 @@ _WAITING = ContextVar[dict[str, str] | None]("waiting files", default=None)
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that appears whole, or not at all, when the block ends.
 
-    Missing folders are created. Pipes and devices are written directly.
+    Missing folders are created. Pipes, devices and names such as /dev/stdout are written directly.
     """
     try:
         mode = os.stat(path).st_mode
@@ -30,6 +34,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         mode = None
     if mode is not None and not stat.S_ISREG(mode):
         with _blaming(path), open(path, "wb") as stream:
+            yield stream
+        return
+    # Replacing the file that a shell redirected to would lose all else that goes there.
+    if mode is not None and (descriptor := _descriptor(path)) is not None:
+        with _blaming(path), open(descriptor, "wb", closefd=False) as stream:
             yield stream
         return
     target = os.path.realpath(path)  # a link keeps pointing at the new contents
@@ -52,6 +61,13 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise
     finally:
         _UNFINISHED.discard(partial)
+
+
+def _descriptor(path: PathLike) -> int | None:
+    name = os.path.normpath(path)
+    return (
+        int(found[1]) if (found := DESCRIPTOR_PATH.fullmatch(name)) else STANDARD_STREAMS.get(name)
+    )
 
 
 @contextmanager

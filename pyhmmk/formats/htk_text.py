@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from pyhmmk.errors import InputError
@@ -52,6 +53,13 @@ def unquote(token: str) -> str:
         return token
     data = ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], encode(token))
     return data.decode("utf-8", "surrogateescape")  # not `decode`, which drops a leading U+FEFF
+
+
+def number_or_nan(token: str) -> float:
+    try:
+        return float(token)
+    except ValueError:
+        return math.nan
 
 
 def split_names(line: str) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike, replacing
+from pyhmmk.formats.files import PathLike, replacing, together
 from pyhmmk.formats.htk_text import decode, encode, read_lines, write_lines
 from pyhmmk.formats.number_file import vector_line
 from pyhmmk.model.arrays import Floats
@@ -58,6 +58,16 @@ def write_archive(
     *,
     text: bool = False,
 ) -> None:
+    with together():  # an old script's offsets would point into the new archive
+        lines = _write_matrices(path, matrices, text)
+        if script is not None:
+            write_lines(script, lines)
+
+
+def _write_matrices(
+    path: PathLike, matrices: Iterable[tuple[str, Floats]], text: bool
+) -> list[str]:
+    """Returns the script's lines."""
     lines, offset = [], 0
     with replacing(path) as stream:
         for key, matrix in matrices:
@@ -73,8 +83,7 @@ def write_archive(
                 sizes = struct.pack("<bibi", 4, len(matrix), 4, matrix.shape[1] * bool(len(matrix)))
                 body = BINARY_MARK + b"FM " + sizes + matrix.astype("<f4").tobytes()
             offset += stream.write(body)
-    if script is not None:
-        write_lines(script, lines)
+    return lines
 
 
 def _range(first: str | None, last: str | None, size: int, slack: int, place: str) -> slice:
@@ -136,7 +145,7 @@ def _text_matrix(stream: BinaryIO, place: str) -> NDArray[Any]:
         pass
     if byte != b"[":
         raise InputError(f"{place}: expected a Kaldi matrix; is the file or the offset wrong?")
-    rows = []
+    rows: list[list[bytes]] = []
     for line in stream:
         numbers, closing, rest = line.partition(b"]")
         rows += filter(None, map(bytes.split, numbers.splitlines()))  # a lone CR ends a row too

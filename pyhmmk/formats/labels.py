@@ -16,7 +16,7 @@ MLF_HEADER = "#!MLF!#"
 LABEL_FORMATS = ("HTK", "TIMIT", "ESPS")
 TIMIT_PERIOD = 625  # 16 kHz
 UNITS_PER_SECOND = 10_000_000
-LOG_ZERO = -1e10
+LOG_ZERO = -1e10  # how HTK spells it
 NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 # HTK takes more for a number than we do, 1.2.3 for one.
 NEEDS_QUOTES = re.compile(rf"(?=.*\d)[-+.\d][-+.\deE]*|\.|///|{MLF_HEADER}", re.ASCII)

@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.htk_text import quote, read_lines, split_tokens, unquote, write_lines
+from pyhmmk.formats.htk_text import (
+    number_or_nan,
+    quote,
+    read_lines,
+    split_tokens,
+    unquote,
+    write_lines,
+)
 
 HEADER = "pyhmmk-priors"
 VERSION = "1"
@@ -69,10 +76,6 @@ def _check_header(place: str, words: list[str]) -> None:
 
 
 def _number(place: str, word: str) -> float:
-    try:
-        value = float(word)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
+    if not 0 <= (value := number_or_nan(word)) < math.inf:
         raise InputError(f"{place}: expected a number such as 0.25, not negative; found {word}")
     return value

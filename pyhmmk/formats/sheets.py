@@ -47,8 +47,9 @@ def read_sheet(path: PathLike) -> Sheet:
     counts = Counter(c for row in sample for c, cell in enumerate(row.cells) if _is_number(cell))
     numeric = [column for column, count in counts.items() if 2 * count > len(sample)] or [*counts]
     first = next((n for n, row in enumerate(rows) if is_data[n] and _is_frame(row, numeric)), 0)
-    first += _numbers_its_columns(rows[first], rows[first + 1 : first + N_SAMPLED])
     body = [row for row, keep in zip(rows[first:], is_data[first:], strict=True) if keep]
+    if _numbers_its_columns(body):
+        first, body = first + 1, body[1:]
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     names = _header(rows[:first], width, separator, path)
     if separator == "," and first and not names:
@@ -87,8 +88,9 @@ def _is_frame(row: Row, numeric: list[int]) -> bool:
     return not is_ruled and all(_is_number(cell) or MISSING.fullmatch(cell) for cell in cells)
 
 
-def _numbers_its_columns(row: Row, below: list[Row]) -> bool:
+def _numbers_its_columns(rows: list[Row]) -> bool:
     """pandas heads unnamed columns 0, 1, 2 ..., and its index with nothing."""
+    row, *below = rows[:2]
     cells = row.cells if row.cells[0] else row.cells[1:]
     if not below or cells != [str(n) for n in range(len(cells))]:
         return False

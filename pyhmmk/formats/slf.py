@@ -9,14 +9,14 @@ import numpy as np
 
 from pyhmmk.errors import InputError, listing
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.htk_text import quote, write_lines
-from pyhmmk.formats.slf_fields import LARGEST_NUMBER, Header, Table, number, read_sections
+from pyhmmk.formats.htk_text import number_or_nan, quote, write_lines
+from pyhmmk.formats.labels import LOG_ZERO
+from pyhmmk.formats.slf_fields import LARGEST_NUMBER, Header, Table, read_sections
 from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.words import WordNetwork
 
 NULL = "!NULL"
 LARGEST_EXPANSION = 5_000_000  # nodes and arcs that sub-lattices may add, in all
-LOG_ZERO = -1e10  # how HTK spells it
 LARGEST_VARIANT = 2**31 - 1
 
 
@@ -53,7 +53,7 @@ def _setting(header: Header, name: str, default: float, limit: float | None = No
     if name not in header:
         return default
     text, place = header[name]
-    value = number(text)
+    value = number_or_nan(text)
     if not 0 <= value < (limit or math.inf) or (limit and value % 1):
         expected = f"a whole number below {limit}" if limit else "a number, at least 0"
         raise InputError(f"{place}: {name}= needs {expected}, not '{text}'")
@@ -132,7 +132,7 @@ def _alignments(arcs: Table, time_scale: float) -> list[list[tuple[str, float, f
         phones = []
         for segment in filter(None, text.split(":")):
             name, *rest = segment.split(",")
-            seconds, score, *_ = [*map(number, rest), 0.0, 0.0]
+            seconds, score, *_ = [*map(number_or_nan, rest), 0.0, 0.0]
             if math.isnan(seconds + score):
                 raise InputError(f"{arcs.place(row)}: d= needs :name,seconds,score: not '{text}'")
             phones.append((name, seconds * time_scale, score))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.htk_text import read_lines, unquote
+from pyhmmk.formats.htk_text import number_or_nan, read_lines, unquote
 from pyhmmk.model.arrays import Doubles, Indices
 
 FIELD = re.compile(
@@ -90,7 +89,7 @@ class Table:
         try:
             values = np.fromiter(map(float, column), np.float64, len(column))
         except ValueError:
-            values = np.array([number(value) if value else default for value in column])
+            values = np.array([number_or_nan(value) if value else default for value in column])
         self.require(values < LARGEST_NUMBER, field, "a number")
         return np.where(values > -LARGEST_NUMBER, values, -np.inf)
 
@@ -105,13 +104,6 @@ class Table:
             row = int(is_valid.argmin())
             value = self.columns[field][row] if field in self.columns else ""
             raise InputError(f"{self.place(row)}: {field}= needs {expected}, not '{value}'")
-
-
-def number(text: str) -> float:
-    """NaN for what is not a number."""
-    with suppress(ValueError):
-        return float(text)
-    return np.nan
 
 
 Header = dict[str, tuple[str, str]]  # each field's value and place

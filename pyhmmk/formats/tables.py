@@ -7,6 +7,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 
 from pyhmmk.formats.files import PathLike, write_bytes
 from pyhmmk.formats.htk_text import encode
@@ -32,4 +33,4 @@ def _cell(value: str | float) -> str:
     if isinstance(value, str):
         # The csv module leaves a lone carriage return unquoted, which would start a row.
         return (f"'{value}" if FORMULA.match(value) else value).replace("\r", "\n")
-    return str(value) if isinstance(value, int) else f"{value:.6g}"
+    return str(value) if isinstance(value, Integral) else f"{value:.6g}"

@@ -178,3 +178,8 @@ def test_williams_positions_undo_the_normalisation(tmp_path):
     inks = read_ink(path)
     assert plain(inks) == [("b", "", [[[10, 200], [20, 100]]])]
     np.testing.assert_array_equal(inks[0].recorded, samples[0, 0].T)
+
+
+def test_deeply_nested_views_are_refused():
+    with pytest.raises(InputError, match="deep"):
+        parse_inkml(f"<ink>{'<traceView>' * 3000}{'</traceView>' * 3000}</ink>", "ink")

@@ -143,5 +143,9 @@ def test_npy(tmp_path):
     with pytest.raises(InputError, match="damaged"):
         read_npy_sequence(path)
     np.save(path, np.array([{}]))
-    with pytest.raises(InputError, match="of numbers"):
+    with pytest.raises(InputError, match="of plain arrays"):
         read_npy_sequence(path)
+
+
+def test_a_comment_below_a_row_does_not_make_it_a_header(saved):
+    assert read_sheet(saved("0\n# v1.0\n")).values.tolist() == [[0]]

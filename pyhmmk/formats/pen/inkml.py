@@ -72,19 +72,21 @@ class _Document:
 
     def samples(self) -> list[Ink]:
         writer = _annotation(self.root, "writer")
-        if inks := self._labelled(self.root, writer):
+        if inks := self._labelled(self.root, writer, 0):
             return inks
         traces = [trace for own in self.root if own.tag in INK_TAGS[:2] for trace in self._ink(own)]
         traces = traces or [trace for own in self.root for trace in self._ink(own)]
         label = _annotation(self.root, "truth", "label")
         return [_sample(traces, label, writer)] if traces else []
 
-    def _labelled(self, parent: Element, writer: str) -> list[Ink]:
+    def _labelled(self, parent: Element, writer: str, depth: int) -> list[Ink]:
+        _check_depth(depth)
         inks = []
         for group in parent:
             if group.tag in INK_TAGS:
                 own_writer = _annotation(group, "writer") or writer
-                inner, label = self._labelled(group, own_writer), _annotation(group, "truth")
+                inner = self._labelled(group, own_writer, depth + 1)
+                label = _annotation(group, "truth")
                 if not inner and label and (traces := self._ink(group)):
                     inner = [_sample(traces, label, own_writer)]
                 inks += inner
