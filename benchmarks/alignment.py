@@ -69,7 +69,9 @@ def main(corpus: Path, work: Path, tests: list[str]) -> None:
         command += ["--model", work / "whole-out"] if test == "joined" else []
         began = time.perf_counter()
         with (work / f"{test}.log").open("w") as log:
-            _, _, usage = os.wait4(subprocess.Popen(list(map(str, command)), stdout=log).pid, 0)
+            _, ended, usage = os.wait4(subprocess.Popen(list(map(str, command)), stdout=log).pid, 0)
+        if os.waitstatus_to_exitcode(ended) not in (0, 3):  # 3: some input was skipped
+            sys.exit(f"{test}: pyhmmk align failed")  # an earlier run's output may still be there
         print(
             f"{test}: {(work / f'{test}.log').read_text().splitlines()[-1]} in "
             f"{time.perf_counter() - began:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} CPU s, "
