@@ -22,6 +22,10 @@ from pyhmmk import __version__
 from pyhmmk.kernels.scoring import instruction_set
 
 Key = TypeVar("Key")
+HTK_PROGRAMS = (
+    "HBuild", "HCompV", "HCopy", "HDMan", "HERest", "HHEd", "HInit", "HLEd", "HLStats", "HParse",
+    "HRest", "HResults", "HVite",
+)  # fmt: skip
 OUR_PROGRAMS = Path(sysconfig.get_path("scripts"))
 
 
@@ -116,7 +120,8 @@ class Session(NamedTuple):
             raise AbsentError("left out")
         if not (folder := os.environ.get("HTK_BIN")):
             raise AbsentError("HTK_BIN is not set")
-        if not Path(folder, "HInit").is_file():
+        # One that is missing would be found further along PATH, and be ours.
+        if not all(Path(folder, name).is_file() for name in HTK_PROGRAMS):
             raise AbsentError("HTK_BIN does not hold HTK's programs")
         return Path(folder).resolve()
 

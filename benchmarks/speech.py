@@ -99,7 +99,7 @@ def kaldi_job(session: Session, pairs: list[str]) -> Callable[[], object]:
 
 def check_agreement(folder: Path) -> None:
     both = [folder / "ours", folder / "htk"]
-    for name in sorted(path.name for path in both[1].glob("*.mfc")):
+    for name in (Path(path).name for path in (folder / "ours.scp").read_text().split()[1::2]):
         ours, theirs = (read_features(own / name).frames for own in both)
         if not np.allclose(ours, theirs, rtol=0, atol=0.01):
             raise FailedError(f"the features of {name} differ")
@@ -107,7 +107,7 @@ def check_agreement(folder: Path) -> None:
     if means[0].shape != means[1].shape or np.abs(means[0] - means[1]).mean() > 0.01:
         raise FailedError("the re-estimated means differ")
     words = [re.findall(r"(?m)^\d+ \d+ (\S+)", (own / "rec.mlf").read_text()) for own in both]
-    if words[0] != words[1]:
+    if not words[0] or words[0] != words[1]:
         raise FailedError("the recognised words differ")
     if (both[0] / "dict").read_text().split() != (both[1] / "dict").read_text().split():
         raise FailedError("the dictionaries differ")

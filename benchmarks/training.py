@@ -180,13 +180,13 @@ def run(session: Session) -> Table:
         f"FSDD's {len(task.train.words):,} training recordings, {len(WORDS)} models of {N_STATES} "
         f"states x {N_COMPONENTS} Gaussians: initialisation, then {task.n_iterations} Baum-Welch "
         f"iterations. hmmlearn initialises by k-means; pyhmmk adds 4, and HTK 20, Viterbi "
-        "iterations. Programs' times include start-up and reading the files. "
+        "iterations, and HTK may stop sooner. Programs' times include start-up and reading the files. "
         f"Medians of {session.n_repeats} runs.",
         ["Trainer", "CPU s", "x pyhmmk in process", "x pyhmmk's programs", "Test accuracy"],
         [*map(row, contenders), *absent],
         [
-            Ratio("ML training, in process", peer, seconds[name] / seconds[IN_PROCESS])
-            for peer, name in (("hmmlearn", HMMLEARN), ("HTK", HTK))
+            Ratio("ML training in process", peer, seconds[name] / seconds[IN_PROCESS])
+            for peer, name in (("hmmlearn", HMMLEARN), ("HTK's programs", HTK))
             if name in seconds
         ],
     )

@@ -67,11 +67,9 @@ def run(session: Session) -> Table:
         rows.append(
             compared(f"HVite, 3,060 words, {expansion}", seconds[expansion, "ours"], "HTK", theirs)
         )
-        notes.append(
-            f"{expansion} {errors['ours']:,} (HTK {errors.get('htk', 0):,})".replace(" (HTK 0)", "")
-        )
+        notes.append(f"{expansion} {errors['ours']} (HTK {errors.get('htk', 'absent')})")
     return comparisons(
-        "Every eighth test file; 8 Gaussians a state, a bigram of the training transcripts and "
+        f"{len(words_of(session, 'transcripts.mlf'))} test files; 8 Gaussians a state, a bigram of the training transcripts and "
         f"`-t 200 -s 15`. Whole processes, CPU time, one run. Errors in {n_words:,} words: "
         f"{', '.join(notes)}.",
         rows,

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from extras import extra, lacking
 from hypothesis import settings
 
 from pyhmmk_tools.dispatch import load
@@ -17,6 +17,25 @@ settings.load_profile("seeded")
 # Tests that start a tool find the one installed beside this interpreter.
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 os.environ.pop("HCONFIG", None)
+os.environ["SCIPY_ARRAY_API"] = "1"  # or else one of scikit-learn's checks skips
+
+
+def _in_ci_skips_fail(report):
+    """But for those that need a GPU or the real HTK."""
+    is_required = report.skipped and os.environ.get("PYHMMK_REQUIRE_ALL")
+    if is_required and not re.search("GPU|HTK_BIN", reason := report.longrepr[-1]):
+        report.outcome, report.longrepr = "failed", f"CI must run this: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _in_ci_skips_fail((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _in_ci_skips_fail((yield))
 
 
 @pytest.fixture(scope="session")
@@ -24,12 +43,12 @@ def shared():
     """The folder of reference cases and corpora."""
     if folder := os.environ.get("PYHMMK_SHARED"):
         return Path(folder).resolve()
-    lacking("PYHMMK_SHARED does not name the folder of reference data")
+    pytest.skip("PYHMMK_SHARED does not name the folder of reference data")
 
 
 @pytest.fixture(scope="session")
 def torch():
-    return extra("torch", "dnn")
+    return pytest.importorskip("torch")
 
 
 @pytest.fixture(scope="session")

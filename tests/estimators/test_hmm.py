@@ -1,6 +1,4 @@
-import importlib
 import itertools
-import os
 import pickle
 
 import numpy as np
@@ -82,8 +80,7 @@ def test_reports_trouble(rng):
 
 @pytest.fixture
 def peer():
-    load = importlib.import_module if os.environ.get("PYHMMK_REQUIRE_ALL") else pytest.importorskip
-    return load("hmmlearn.hmm")
+    return pytest.importorskip("hmmlearn.hmm")
 
 
 @pytest.mark.parametrize(

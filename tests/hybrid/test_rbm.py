@@ -4,10 +4,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from extras import extra
 from scipy.special import logsumexp, softmax
 
-torch = extra("torch", "dnn")
+torch = pytest.importorskip("torch")
 from pyhmmk.hybrid.rbm import Rbm  # noqa: E402
 
 HIDDEN = np.array(list(product((0.0, 1.0), repeat=3)))

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from extras import extra
 
 from pyhmmk import HMM, HMMClassifier, Recogniser
 from pyhmmk.corpus import corpus, samples, tasks
 from pyhmmk.corpus.parallel import map_reduce
 from pyhmmk.formats.feature_file import read_features
 
-distributed = extra("distributed", "cluster")
+distributed = pytest.importorskip("distributed")
 from pyhmmk.corpus import cluster  # noqa: E402
 
 TRAIN = "-I all.mlf -S train.scp -H ml/hmmdefs -M OUT list"
