@@ -180,7 +180,8 @@ def run(session: Session) -> Table:
         f"FSDD's {len(task.train.words):,} training recordings, {len(WORDS)} models of {N_STATES} "
         f"states x {N_COMPONENTS} Gaussians: initialisation, then {task.n_iterations} Baum-Welch "
         f"iterations. hmmlearn initialises by k-means; pyhmmk adds 4, and HTK 20, Viterbi "
-        "iterations, and HTK may stop sooner. Programs' times include start-up and reading the files. "
+        "iterations, and HTK may stop sooner. "
+        "Programs' times include start-up and reading the files. "
         f"Medians of {session.n_repeats} runs.",
         ["Trainer", "CPU s", "x pyhmmk in process", "x pyhmmk's programs", "Test accuracy"],
         [*map(row, contenders), *absent],

@@ -69,7 +69,8 @@ def run(session: Session) -> Table:
         )
         notes.append(f"{expansion} {errors['ours']} (HTK {errors.get('htk', 'absent')})")
     return comparisons(
-        f"{len(words_of(session, 'transcripts.mlf'))} test files; 8 Gaussians a state, a bigram of the training transcripts and "
+        f"{len(words_of(session, 'transcripts.mlf'))} test files; "
+        "8 Gaussians a state, a bigram of the training transcripts and "
         f"`-t 200 -s 15`. Whole processes, CPU time, one run. Errors in {n_words:,} words: "
         f"{', '.join(notes)}.",
         rows,

@@ -104,7 +104,7 @@ class Cluster:
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         n_ahead = BLOCKS_PER_THREAD * self._wait_for_a_worker()
         size = block_size(len(items), n_ahead, None)
-        job, pending = self._shipped(function), deque[Future[Any]]()
+        job, pending = self._shipped(function), deque[Any]()
         for start in range(0, len(items), size):
             pending.append(self._block(job, None, items[start : start + size]))
             if len(pending) > n_ahead:

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from pyhmmk.errors import InputError
+
+# Each TC may triple a name, and each SP multiply a pronunciation.
+LONGEST_EDITED = 10_000
+
 
 def find_runs(names: Sequence[str], run: Sequence[str]) -> list[int]:
     """Where `run` starts, from left to right and without overlaps."""
@@ -28,6 +33,8 @@ def add_contexts(
     A boundary takes no context and blocks its neighbours', unless it is also `skipped`: contexts
     reach across those.
     """
+    if max(map(len, names), default=0) > LONGEST_EDITED:
+        raise InputError(f"a name has over {LONGEST_EDITED:,} characters; is {command} repeated?")
     lefts = rights = [""] * len(names)
     if command != "RC":
         lefts = _preceding(names, edges[0] if edges else "", boundaries, skipped)

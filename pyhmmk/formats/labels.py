@@ -132,6 +132,8 @@ def _warn_of_seconds(source: str) -> None:
 def _timit_label(tokens: list[str]) -> Label:
     if len(tokens) != 3 or not (tokens[0].isdecimal() and tokens[1].isdecimal()):
         raise ValueError("a TIMIT label is a start sample, an end sample and a name")
+    if max(map(len, tokens[:2])) > 13:
+        raise ValueError("the time is too large")
     return Label(tokens[2], int(tokens[0]) * TIMIT_PERIOD, int(tokens[1]) * TIMIT_PERIOD)
 
 

@@ -110,6 +110,8 @@ def write_folder(folder: str, format: str, items: Iterable[Named], script: str |
     paths = []
     for item in items:
         paths.append(f"{file_named(folder, item[0])}.{format}")
+        if script is not None and "=" in paths[-1]:
+            raise InputError(f"{paths[-1]} cannot stand in a script file, where = gives an alias")
         write_matrices(paths[-1], format, [item])
     if script is not None:
         write_lines(script, [f'"{path}"' if " " in path else path for path in paths])

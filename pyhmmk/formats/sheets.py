@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.cells import BLANKS, N_SAMPLED, Row, heading, read_rows
 from pyhmmk.formats.files import PathLike
 from pyhmmk.model.arrays import Doubles
@@ -49,6 +49,11 @@ def read_sheet(path: PathLike) -> Sheet:
     first = next((n for n, row in enumerate(rows) if is_data[n] and _is_frame(row, numeric)), 0)
     body = [row for row, keep in zip(rows[first:], is_data[first:], strict=True) if keep]
     if _numbers_its_columns(body):
+        if body[0].cells in (["0"], ["0", "1"]):  # as likely to be where a signal starts
+            warn(
+                f"{path}, line {body[0].line}: taken for the numbers of the columns, not a "
+                "frame; if it is one, write 0.0, or put a header above it"
+            )
         first, body = first + 1, body[1:]
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     names = _header(rows[:first], width, separator, path)

@@ -1,6 +1,5 @@
 from itertools import product
 
-import cvxpy
 import numpy as np
 import pytest
 from engine_support import random_frames, random_models, state_scores
@@ -84,6 +83,7 @@ def test_losses_equal_listed_paths_and_gradients_finite_differences(rng, objecti
 def test_training_reaches_a_convex_solvers_optimum(rng, objective, weight, tolerance):
     """Smaller traces need ever larger offsets, so that optimum is only approached."""
     problem = Problem(rng, 1, objective, width=1)
+    cvxpy = pytest.importorskip("cvxpy")
     unknowns = [cvxpy.Variable((2, 2), PSD=True) for _ in range(3)]
     total = weight * sum(matrix[0, 0] for matrix in unknowns)
     for example in problem.examples:

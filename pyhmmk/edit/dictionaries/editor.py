@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pyhmmk.edit.line_scripts import Command, ContextSets, parse_commands
-from pyhmmk.edit.name_sequences import add_contexts, find_runs
+from pyhmmk.edit.name_sequences import LONGEST_EDITED, add_contexts, find_runs
 from pyhmmk.errors import InputError
 
 COMMANDS = {
@@ -109,9 +109,7 @@ class DictionaryEditor:
             case "RS":
                 return _for_each_phone(lambda p: p[:-1] if p[1:] and p[-1] in "0123456789" else p)
             case "SP":
-                return lambda phones: tuple(
-                    q for p in phones for q in (rest if p in first else [p])
-                )
+                return partial(_split, first[0], rest)
         return lambda phones: tuple(add_contexts(phones, name, arguments, [self.boundary]))
 
     def _changed_in_context(self, arguments: list[str], phones: Phones) -> Phones:
@@ -152,6 +150,12 @@ def _merged(phones: Phones, run: Phones, replacement: Phones) -> Phones:
     for first in reversed(find_runs(phones, run)):
         merged[first : first + len(run)] = replacement
     return tuple(merged)
+
+
+def _split(old: str, parts: Phones, phones: Phones) -> Phones:
+    if len(phones) + phones.count(old) * len(parts) > LONGEST_EDITED:
+        raise InputError(f"SP {old} would give a word over {LONGEST_EDITED:,} phones")
+    return tuple(part for phone in phones for part in (parts if phone == old else [phone]))
 
 
 def _edit_word(

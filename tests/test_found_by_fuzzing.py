@@ -1,0 +1,57 @@
+"""One input for each kind of fault that the fuzzer has found."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+from fuzzing.parsers import PARSERS, lay_out_samples
+
+from pyhmmk.errors import InputError
+
+CASES = {
+    "a huge sample number": ("labels", "timit.phn", b"0 " + b"9" * 400 + b" a\n", "too large"),
+    "a huge score": (
+        "network",
+        "words.slf",
+        b"base=10\nN=2 L=1\nJ=0 S=0 E=1 W=A l=1e308",
+        "number",
+    ),
+    "contexts upon contexts": ("label-edits", "edits.led", b"TC x y\n" * 99, "characters"),
+    "splits upon splits": ("dictionary-edits", "edits.ded", b"SP a a a\n" * 99, "phones"),
+    "a huge merge": (
+        "model-edits",
+        "x.hed",
+        b"MU 3000 {a.state[3].mix} MD 2 {a.state[3].mix}",
+        "limit",
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def samples(tmp_path):
+    with contextlib.chdir(tmp_path):
+        lay_out_samples()
+        yield
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_it_is_refused(case):
+    target, name, data, cause = CASES[case]
+    Path(name).write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        PARSERS[target][1](name)
+
+
+def test_a_matlab_file_with_an_unknown_type_of_number():
+    doubles = b"\x09\0\0\0\x60\0\0\0"
+    Path("pen.mat").write_bytes(
+        Path("pen.mat").read_bytes().replace(doubles, b"\xf0" + doubles[1:])
+    )
+    with pytest.raises(InputError, match="Character Trajectories"):
+        PARSERS["matlab"][1]("pen.mat")
+
+
+def test_a_kaldi_matrix_with_lone_carriage_returns():
+    Path("old.ark").write_bytes(b"u [\r 1 2\r 3 4 ]\r")
+    [(_, features)] = PARSERS["kaldi-archive"][1]("old.ark")
+    assert features.frames.tolist() == [[1, 2], [3, 4]]
