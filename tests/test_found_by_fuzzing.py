@@ -18,6 +18,7 @@ CASES = {
     ),
     "contexts upon contexts": ("label-edits", "edits.led", b"TC x y\n" * 99, "characters"),
     "splits upon splits": ("dictionary-edits", "edits.ded", b"SP a a a\n" * 99, "phones"),
+    "endings upon endings": ("dictionary-edits", "edits.ded", b"AS x y\n" * 99, "pronunciations"),
     "a huge merge": (
         "model-edits",
         "x.hed",
@@ -49,6 +50,12 @@ def test_a_matlab_file_with_an_unknown_type_of_number():
     )
     with pytest.raises(InputError, match="Character Trajectories"):
         PARSERS["matlab"][1]("pen.mat")
+
+
+def test_a_textgrid_with_a_huge_count_keeps_its_intervals():
+    text = Path("short.TextGrid").read_text().replace("2\n2\n0", f"2\n{'9' * 5000}\n0")
+    Path("short.TextGrid").write_text(text)
+    assert len(PARSERS["transcript"][1]("short.TextGrid")[0].tokens) == 2
 
 
 def test_a_kaldi_matrix_with_lone_carriage_returns():

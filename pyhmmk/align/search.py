@@ -56,7 +56,7 @@ def with_general_model(models: ModelSet) -> ModelSet:
         component_gaussian=np.concatenate([models.component_gaussian, *gaussians]),
         component_weight=np.concatenate([models.component_weight, *weights]),
         mixture_start=np.append(models.mixture_start, ends).astype(np.int32),
-        state_stream_weights=np.append(models.state_stream_weights, ABSENT).astype(np.int32),
+        state_stream_weights=np.append(models.state_stream_weights, [ABSENT]).astype(np.int32),
         transitions=(*models.transitions, transition_matrix(3, "linear")),
         hmms=(*models.hmms, hmm),
         logical=models.logical | {GENERAL: len(models.hmms)},

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from pyhmmk.errors import InputError
 
-# Each TC may triple a name, and each SP multiply a pronunciation.
+# Each TC may triple a name, each SP multiply a word's phones, and each AS its pronunciations.
 LONGEST_EDITED = 10_000
 
 

@@ -201,8 +201,8 @@ def _expanded(network: WordNetwork, calls: dict[int, WordNetwork]) -> WordNetwor
         offset = len(words)
         words[node], exits[node] = None, part.end + offset
         words += part.words
-        sources.append(np.append(part.sources + offset, node))
-        targets.append(np.append(part.targets + offset, part.start + offset))
+        sources.append(np.append(part.sources + offset, [node]))
+        targets.append(np.append(part.targets + offset, [part.start + offset]))
         scores.append(np.append(part.log_probabilities, 0.0))
     variants = [
         np.zeros(len(each.words), np.int32) if each.variants is None else each.variants

@@ -12,7 +12,7 @@ from pyhmmk.formats.files import PathLike, write_bytes
 from pyhmmk.formats.text import read_text
 
 HEADER = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
-DECLARED_SIZE = re.compile(r'"IntervalTier"\n.*\n.*\n.*\n\D*(\d+)$', re.MULTILINE)
+DECLARED_SIZE = re.compile(r'"IntervalTier"\n.*\n.*\n.*\n\D*(\d{1,18})$', re.MULTILINE)
 
 
 class Span(NamedTuple):

@@ -44,6 +44,12 @@ def test_ways_of_saving_a_table(saved, text):
     assert (sheet.values.tolist(), sheet.columns) == (VALUES, ("x", "y"))
 
 
+def test_a_first_row_that_may_be_a_frame_is_not_dropped_in_silence(saved):
+    with pytest.warns(InputWarning, match="numbers of the columns"):
+        read_sheet(saved("0\n0.1\n0.2\n"))
+
+
+@pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")
 @pytest.mark.parametrize("head", ["", "A title\n", "0,1\n"])
 def test_no_names(saved, head):
     sheet = read_sheet(saved(head + "1.5,2.5\n3,4\n"))

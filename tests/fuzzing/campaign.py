@@ -36,6 +36,9 @@ def fuzz(target, numbers):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if target == KERNELS else "error")
         warnings.simplefilter("ignore", InputWarning)
+        warnings.filterwarnings(
+            "ignore", ".*(created on Python 2|alias 'a')"
+        )  # NumPy's, of headers
         for number in numbers:
             rng, name, data = random.Random(number), "", b""
             if use:

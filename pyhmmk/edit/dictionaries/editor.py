@@ -163,6 +163,8 @@ def _edit_word(
 ) -> tuple[str, list[Variant]]:
     match name:
         case "AS":
+            if len(variants) * len(arguments) > LONGEST_EDITED:
+                raise InputError(f"AS would give {word} over {LONGEST_EDITED:,} pronunciations")
             pairs = [(variant, arguments[0]) for variant in variants]
             pairs += [(variant, phone) for variant in variants[::-1] for phone in arguments[1:]]
             variants = [Variant((*v.phones, phone), *v[1:]) for v, phone in pairs]

@@ -91,7 +91,7 @@ def set_stream_width(models: ModelSet, stream: int, width: int) -> ModelSet:
             raise InputError(f"stream {stream + 1} shares parameters with another; untie them")
         old, own_widths = (getattr(models, name) for name in VALUES[type])
         own_widths = np.minimum(own_widths, max(widths))
-        own_widths[np.append(changed, floor.entry) if floor and type == "v" else changed] = width
+        own_widths[np.append(changed, [floor.entry]) if floor and type == "v" else changed] = width
         pool = _padding(type, len(old), max(widths))
         for size in np.unique(kept := np.minimum(own_widths, old.shape[1])).tolist():
             place = (kept == size, *[slice(size)] * (old.ndim - 1))
