@@ -184,7 +184,10 @@ def tag_text(call: HtkCall, tagger: Tagger, files: list[str]) -> None:
         if len(document.sentences) == 1 and not document.is_conllu:
             first = document.sentences[0][0]
             if len(first) > 2 and first[-1] not in tagger.tags:
-                warn(f"{document.path}: each line is taken as one token with {len(first)} columns")
+                warn(
+                    f"{document.path}: each line is taken as one token with {len(first)} columns; "
+                    "to tag sentences, put one word on each line"
+                )
         texts.append(document.with_tags(tagger.tag(document.sentences), field))
     # Without a blank line, one file's last sentence would run on into the next file.
     text = "".join(own.rstrip("\n") + "\n\n" for own in texts[:-1] if own) + texts[-1]

@@ -20,7 +20,6 @@ from pyhmmk.model.arrays import Floats
 
 DIVERGED = "training has diverged; lower --rate"
 MOMENTUM = 0.9
-ADAM_DECAY, SGD_DECAY = 0.1, 2e-4
 Watcher = Callable[[int, int], None]  # told how many of a pass's steps are done, and of how many
 
 
@@ -54,9 +53,9 @@ class Descent:
         parameters = list(module.parameters())
         self.device = parameters[0].device
         self.optimiser = (
-            torch.optim.SGD(parameters, 0, MOMENTUM, weight_decay=SGD_DECAY)
+            torch.optim.SGD(parameters, 0, MOMENTUM, weight_decay=settings.decay)
             if settings.optimiser == "sgd"
-            else torch.optim.AdamW(parameters, weight_decay=ADAM_DECAY, fused=True)
+            else torch.optim.AdamW(parameters, weight_decay=settings.decay, fused=True)
         )
 
     def pool(self, number: int) -> Pool:

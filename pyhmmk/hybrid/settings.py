@@ -16,6 +16,7 @@ class Settings(NamedTuple):
     perturbs: bool = True  # change the speed of each piece, and mask parts of it
     n_passes: int = 24
     rate: float = 0.006
+    decay: float = 0.1  # of the weights, as the optimiser counts it
     optimiser: str = "adam"
     piece_frames: int = 96
     batch_frames: int = 1536
@@ -62,6 +63,7 @@ PRESETS = {
         perturbs=False,
         n_passes=12,
         rate=0.08,
+        decay=0.0,
         optimiser="sgd",
         piece_frames=1,
         batch_frames=256,
@@ -69,4 +71,4 @@ PRESETS = {
         input="same",
     ),
 }
-PRETRAINING = PRESETS["dahl"]._replace(n_passes=3, rate=0.01)
+PRETRAINING = PRESETS["dahl"]._replace(n_passes=3, rate=0.01, decay=2e-4)

@@ -8,7 +8,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.models.files import load_models, read_model_list, save_models
 from pyhmmk.model.model_set import ModelSet
 
-from .options import Option, letters, non_negative
+from .options import Option, UsageError, letters, non_negative
 from .outputs import is_binary
 from .standard import HtkCall
 
@@ -22,8 +22,17 @@ OUTPUT_FOLDER = Option(
     (str,),
 )
 BINARY = Option("-B", "binary", "save the models in binary form")
+
+
+def update_flags(text: str) -> str:
+    for letter, feature in {"a": "speaker adaptation", "p": "MAP", "s": "semi-tied"}.items():
+        if letter in text:
+            raise UsageError(f"-u {letter} ({feature}) is not supported")
+    return letters("tmvw")(text)
+
+
 UPDATE_FLAGS = Option(
-    "-u tmvw", "flags", "update transitions, means, variances, weights", (letters("tmvw"),), "tmvw"
+    "-u tmvw", "flags", "update transitions, means, variances, weights", (update_flags,), "tmvw"
 )
 
 HTK_FLOOR_OPTIONS = (
