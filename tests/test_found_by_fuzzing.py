@@ -19,6 +19,8 @@ CASES = {
     "contexts upon contexts": ("label-edits", "edits.led", b"TC x y\n" * 99, "characters"),
     "splits upon splits": ("dictionary-edits", "edits.ded", b"SP a a a\n" * 99, "phones"),
     "endings upon endings": ("dictionary-edits", "edits.ded", b"AS x y\n" * 99, "pronunciations"),
+    "a huge floor": ("model-edits", "x.hed", b"LS models.stats FA 1e308", "too large"),
+    "huge matrices": ("model-edits", "x.hed", b"SW 1 8000 FC", "wide"),
     "a huge merge": (
         "model-edits",
         "x.hed",

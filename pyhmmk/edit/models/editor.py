@@ -39,7 +39,10 @@ def edit(models: ModelSet, script: str) -> ModelSet:
 @contextmanager
 def _blaming(place: str) -> Iterator[None]:
     try:
-        yield
+        with np.errstate(over="raise"):
+            yield
+    except FloatingPointError:
+        raise InputError(f"{place}: it would make a number that is too large") from None
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     except OSError as error:

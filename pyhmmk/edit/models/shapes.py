@@ -18,6 +18,7 @@ from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
 from pyhmmk.model.selection import VALUES, used_by
 
 FLOOR = "varFloor"
+WIDEST_FULL = 1024
 WIDEST = 8191
 
 
@@ -105,12 +106,16 @@ def with_full_covariances(models: ModelSet) -> ModelSet:
     _require_gaussians(models)
     is_diagonal = models.gaussian_variance != ABSENT
     variances = np.unique(models.gaussian_variance[is_diagonal])
+    width = max(models.stream_widths)
+    if width > WIDEST_FULL or len(variances) * width**2 > MOST_POOL_VALUES:
+        raise InputError(
+            f"full covariances may be {WIDEST_FULL:,} wide, with {MOST_POOL_VALUES:,} values in all"
+        )
     moved = np.full(len(models.variances) + 1, ABSENT, np.int32)
     moved[variances] = len(models.precisions) + np.arange(len(variances))
     models = appended(
         models,
-        precisions=np.eye(max(models.stream_widths), dtype=np.float32)
-        / models.variances[variances, None],
+        precisions=np.eye(width, dtype=np.float32) / models.variances[variances, None],
         precision_widths=models.variance_widths[variances],
     )
     return replace(

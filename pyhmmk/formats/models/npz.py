@@ -97,7 +97,7 @@ def _assembled(arrays: dict[str, NDArray[Any]]) -> ModelSet:
         _require(array.ndim == n_axes and np.can_cast(array.dtype, type, "same_kind"), name)
         with np.errstate(over="ignore"):
             pools[name] = array.astype(type)
-        _require(np.isfinite(pools[name]).all(), name)
+        _require((abs(pools[name]) <= np.finfo(np.float32).max).all(), name)
     sizes = header["transition_sizes"]
     *pieces, rest = np.split(pools.pop("flat_transitions"), np.cumsum([n * n for n in sizes]))
     _require(not rest.size, "flat_transitions")
