@@ -3,10 +3,14 @@
 import contextlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from fuzzing.parsers import PARSERS, lay_out_samples
 
 from pyhmmk.errors import InputError
+from pyhmmk.kernels.graph import Topologies
+from pyhmmk.kernels.scoring import Scorer
+from pyhmmk.kernels.trellis import Trellis
 
 CASES = {
     "a huge sample number": ("labels", "timit.phn", b"0 " + b"9" * 400 + b" a\n", "too large"),
@@ -64,3 +68,13 @@ def test_a_kaldi_matrix_with_lone_carriage_returns():
     Path("old.ark").write_bytes(b"u [\r 1 2\r 3 4 ]\r")
     [(_, features)] = PARSERS["kaldi-archive"][1]("old.ark")
     assert features.frames.tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("n_frames", [3, 4, 40])
+def test_a_sequence_that_outlasts_a_model_with_no_loops_has_no_path(n_frames):
+    topologies = Topologies([0, 2], [0, 0], [0], np.where(np.eye(4, k=1), 0, -np.inf).ravel())
+    # The only branch ends nowhere, so the band of live nodes ends before it begins.
+    graph = topologies.expand(4, [0, 2], [1, 3], [0, 0], np.zeros(2))
+    for beam in (10, np.inf):
+        scores = np.zeros((n_frames, 1), np.float32)
+        assert Trellis(Scorer(1), beam=beam).occupy(graph, scores)[0] == -np.inf

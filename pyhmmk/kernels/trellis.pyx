@@ -408,6 +408,8 @@ cdef class Trellis:
                 for node in range(max(next_high + 1, old_low), old_high + 1):
                     now[node] = -INFINITY
                 old_low, old_high, low, high = low, high, next_low, next_high
+                if low > high:  # no live node has a way on
+                    return True
                 # Under a beam, paths that are too late still compete, so that a transcript that
                 # does not fit fails instead of being rushed through.
                 spare = n_frames - t if beam == INFINITY else INT_MAX
