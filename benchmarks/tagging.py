@@ -73,7 +73,7 @@ def rows_for(session: Session, name: str, ratios: list[Ratio]) -> list[list[str]
     except AbsentError as reason:
         rows.append([name, f"CRFsuite: {reason}"])
     taggers: dict[str, Tag] = {}
-    training = session.at_most(3).medians(
+    training = session.at_most(1).medians(
         {key: lambda key=key: taggers.update({key: systems[key]()}) for key in systems}
     )
     tagging = session._replace(n_repeats=5).medians(taggers)
@@ -90,7 +90,8 @@ def rows_for(session: Session, name: str, ratios: list[Ratio]) -> list[list[str]
 def run(session: Session) -> Table:
     ratios: list[Ratio] = []
     return Table(
-        "Test accuracy (EWT) or entity F1 (Spanish), and CPU seconds. CRFsuite gets the basic "
+        "Test accuracy (EWT) or entity F1 (Spanish), and CPU seconds: one training run, and "
+        "medians of 5 for tagging. CRFsuite gets the basic "
         "features as lists, whose making is not timed.",
         ["Corpus", "System", "Score", "Training", "Tagging"],
         [row for name in CORPORA for row in rows_for(session, name, ratios)],

@@ -19,3 +19,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Searching the imported modules for garbage, as they load and at exit, slows short calls.
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
+# Once it has freed a block this large, glibc reuses its heap for smaller ones. Otherwise each
+# batch's arrays are fresh pages, whose faults are a twentieth of a training pass.
+bytes(16 << 20)

@@ -196,8 +196,8 @@ def _as_source(audio: Audio) -> Source:
 
 
 def _check_finite(frames: Floats, first: int, when: str) -> None:
-    if not (is_sound := abs(frames) <= LARGEST_VALUE).all():
-        frame, column = np.argwhere(~is_sound)[0]
+    if not -LARGEST_VALUE <= frames.min(initial=0) <= frames.max(initial=0) <= LARGEST_VALUE:
+        frame, column = np.argwhere(~(abs(frames) <= LARGEST_VALUE))[0]
         raise InputError(
             f"frame {first + frame} holds {frames[frame, column]} in component {column + 1}{when}; "
             "remake the file or leave it out"

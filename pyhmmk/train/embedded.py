@@ -47,6 +47,7 @@ def accumulate(
         totals.statistics, least_occupancy=chain_floor or LEAST_OCCUPANCY
     )
     trellises: dict[float, Trellis] = {}
+    examples: list[int] = []
 
     def add(frames: Floats, graph: Graph | None, hmms: Sequence[int]) -> float:
         if graph is None:
@@ -60,7 +61,7 @@ def accumulate(
             if score > -math.inf:
                 totals.log_likelihood += score
                 totals.n_frames += len(frames)
-                np.add.at(totals.n_examples, np.array(hmms, int), 1)
+                examples.extend(hmms)
                 return score / len(frames)
         raise beams.failure()
 
@@ -70,6 +71,7 @@ def accumulate(
             outcomes.append(add(*utterance))
         except NoPathError as error:
             outcomes.append(error.with_traceback(None))
+    np.add.at(totals.n_examples, np.array(examples, int), 1)
     return outcomes
 
 
