@@ -1,5 +1,6 @@
 """Training ten digit models on FSDD: pyhmmk, HTK and hmmlearn on the same features."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -129,6 +130,7 @@ def htk(task: Task) -> Contender:
 
 def hmmlearn(task: Task) -> Contender:
     library = task.session.peer_module("hmmlearn.hmm")
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it warns at every iteration
     moves = transition_matrix(N_STATES, "linear")[1:-1, 1:-1]
     models = {
         word: library.GMMHMM(

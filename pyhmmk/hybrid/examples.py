@@ -81,7 +81,7 @@ def warped(pieces: Floats, speeds: Doubles, kind: ParameterKind) -> Floats:
 
 
 def _masked(pieces: Floats, rng: np.random.Generator, kind: ParameterKind) -> Floats:
-    """Park et al.'s SpecAugment: bands of channels and a run of frames are set to their mean."""
+    """As in SpecAugment, bands of channels and a run of frames are set to their mean."""
     n_pieces, length, width = pieces.shape
 
     def outside_a_band(size: int, widest: float) -> Floats:

@@ -134,11 +134,11 @@ cdef void _follow(Graph graph, const Ways* into, const int* place_of, Way* ways)
                 source = graph.arcs[arc].source
                 exit = Exit(graph.arcs[arc].log_weight, place_of[node], -1 if source == node else arc)
                 if place_of[source] >= 0:
-                    ways[at] = Way(exit, place_of[source])
+                    ways[at].exit, ways[at].source = exit, place_of[source]
                     at += 1
                     continue
                 for earlier in range(into[source].first, into[source].first + into[source].count):
-                    ways[at] = Way(exit, ways[earlier].source)
+                    ways[at].exit, ways[at].source = exit, ways[earlier].source
                     ways[at].exit.log_weight += ways[earlier].exit.log_weight
                     at += 1
 

@@ -26,7 +26,9 @@ def initialise(models: ModelSet, corpus: Corpus, hmms: Indices, update: MlUpdate
 
     def split(mixture: int) -> list[Floats]:
         state, stream = divmod(mixture, models.n_streams)
-        frames = np.ascontiguousarray(frames_of[state][:, streams[stream]])
+        frames = frames_of[state]
+        if models.n_streams > 1:
+            frames = np.ascontiguousarray(frames[:, streams[stream]])
         n_components = models.mixture_start[mixture + 1] - models.mixture_start[mixture]
         if models.is_discrete:
             return [frames[frames[:, 0] == symbol + 1] for symbol in range(n_components)]
