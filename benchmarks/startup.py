@@ -4,13 +4,12 @@ import compileall
 import shlex
 import sys
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 from harness import OUR_PROGRAMS, Ratio, Session, Table
 
-import pyhmmk
-import pyhmmk_tools
 from pyhmmk.io import write_features
 
 DATA = "-I words.mlf -S train.scp"
@@ -37,7 +36,7 @@ CALLS = (
 
 def run(session: Session) -> Table:
     session = session.within("startup")
-    for package in (pyhmmk, pyhmmk_tools):  # as pip does
+    for package in map(import_module, ("pyhmmk", "pyhmmk_tools")):  # as pip does
         compileall.compile_dir(Path(package.__path__[0]), quiet=1)
     rng = np.random.default_rng(0)
     for number in range(6):
