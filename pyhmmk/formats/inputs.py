@@ -1,33 +1,105 @@
-"""Opening a user's file to read. Every reader comes through here."""
+"""Opening a user's file to read, be it packed or a pipe. Every reader comes through here."""
 
 from __future__ import annotations
 
+import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
+from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
 
-_RECORDS: list[set[str]] = []  # not a context variable, since worker threads read too
+GZIP_MARK, XZ_MARK = PACKED_MARKS = b"\x1f\x8b\x08", b"\xfd7zXZ\0"
+LARGEST_HELD_BYTES = 1 << 30  # what is piped or unpacked is held in memory
+BLOCK_BYTES = 1 << 20
+
+# Not context variables, since worker threads read too.
+_RECORDS: dict[object, set[str]] = {}
+_PIPES: dict[tuple[int, int], bytes] = {}  # by device and inode, since a pipe has many names
 
 
 @contextmanager
 def recording_inputs() -> Iterator[set[str]]:
-    """The paths that are opened in the block, so that no output need replace one."""
-    _RECORDS.append(record := set())
+    """The paths that are opened in the block, so that no output need replace one.
+
+    Until the block ends, a pipe that is opened again gives the same contents.
+    """
+    record = _RECORDS[key := object()] = set()
     try:
         yield record
     finally:
-        _RECORDS.pop()
+        del _RECORDS[key]
+        if not _RECORDS:
+            _PIPES.clear()
 
 
 def note_input(path: PathLike) -> None:
     """For a reader that must open its file in another way."""
-    for record in _RECORDS:
+    for record in tuple(_RECORDS.values()):
         record.add(os.fspath(path))
 
 
 def open_input(path: PathLike) -> BinaryIO:
+    """A seekable stream of the contents, unpacked if they are gzip or xz, whatever the name.
+
+    Only a plain file's stream has a `fileno`; any other is a `BytesIO`.
+    """
     note_input(path)
-    return open(path, "rb")
+    status = os.stat(path)  # before opening, which for a spent FIFO would wait for ever
+    stream: BinaryIO
+    if stat.S_ISREG(status.st_mode):
+        stream = open(path, "rb")  # noqa: SIM115
+    else:
+        stream = io.BytesIO(_piped(path, (status.st_dev, status.st_ino)))
+    start = stream.read(len(XZ_MARK))
+    stream.seek(0)
+    if not start.startswith(PACKED_MARKS):
+        return stream
+    with stream:
+        return io.BytesIO(_unpacked(stream, start, path))
+
+
+def read_input(path: PathLike) -> bytes:
+    with open_input(path) as stream:
+        return stream.read()
+
+
+def plain_suffix(path: PathLike) -> str:
+    """The extension in lower case, looking past .xz and .gz."""
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return os.path.splitext(stem)[1] if suffix in (".gz", ".xz") else suffix
+
+
+def _piped(path: PathLike, identity: tuple[int, int]) -> bytes:
+    if (data := _PIPES.get(identity)) is None:
+        with open(path, "rb") as stream:
+            data = _held(stream, path)
+        if _RECORDS:
+            _PIPES[identity] = data
+    return data
+
+
+def _unpacked(stream: BinaryIO, start: bytes, path: PathLike) -> bytes:
+    import gzip
+    import lzma
+    import zlib
+
+    try:
+        with gzip.open(stream) if start.startswith(GZIP_MARK) else lzma.open(stream) as contents:
+            return _held(contents, path)
+    except (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path}: cannot be unpacked ({error}); copy it again") from None
+
+
+def _held(stream: io.BufferedIOBase, path: PathLike) -> bytes:
+    held = io.BytesIO()
+    while held.write(stream.read(BLOCK_BYTES)):
+        if held.tell() > LARGEST_HELD_BYTES:
+            raise InputError(
+                f"{path}: over {LARGEST_HELD_BYTES:,} bytes, which is too much for a pipe or a "
+                "packed file; give it as a plain file"
+            )
+    return held.getvalue()
