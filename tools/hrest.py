@@ -7,6 +7,7 @@ import os
 from pyhmmk.formats.models.files import load_single_model
 from pyhmmk.train.ml_update import MlUpdate
 from pyhmmk.train.reestimate import reestimate
+from pyhmmk.train.sharing import unshared_flags
 
 from .cli import isolated
 from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save
@@ -44,6 +45,7 @@ def run(raw_call: Call) -> int:
         corpus, hmms = isolated.load_for_one_model(call, words, models, min_frames)
     limits = floors(call, models, corpus, None if given.all else 0.0)
     models, keep_free_ending = isolated.with_ending(call, models)
+    flags = unshared_flags(models, given.flags, given.all)
 
     call.report(f"Reestimating HMM {path} . . . ")
     longest, shortest = corpus.lengths.max(), corpus.lengths.min()
@@ -52,7 +54,7 @@ def run(raw_call: Call) -> int:
         models,
         corpus,
         hmms,
-        MlUpdate(limits, given.flags, keep_free_ending, "exact" if given.all else "truncated"),
+        MlUpdate(limits, flags, keep_free_ending, "exact" if given.all else "truncated"),
         max_iterations=given.max_iterations,
         tolerance=given.tolerance,
         stretch=given.all,

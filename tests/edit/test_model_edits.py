@@ -77,6 +77,27 @@ def test_what_each_tie_keeps():
     assert mixture(models, "a")[2].tolist() == [[2, 4]]
 
 
+@pytest.mark.parametrize(
+    ("weights", "size", "kept"),  # what HHEd keeps; component m of state s has the mean 10 s + m
+    [
+        ([[1]] * 5, 3, [41, 51, 61]),
+        ([[0.5, 0.5]] * 3, 4, [32, 31, 42, 41]),
+        ([[0.25, 0.5, 0.25], [0.25] * 4, [1], [0.75, 0.25], [0.75, 0.25]], 2, [41, 51]),
+    ],
+)
+def test_which_equally_heavy_gaussians_a_pool_keeps(weights, size, kept):
+    builder, states = ModelSetBuilder(), []
+    for s, own in enumerate(weights, 2):
+        means = 10 * s + np.arange(1, len(own) + 1)[:, None]
+        gaussians = builder.add_diagonal_gaussians(means, np.ones(means.shape))
+        states.append(builder.add_state([(gaussians, own)]))
+    builder.add_hmm("a", states, builder.add_transition(np.eye(len(states) + 2, k=1)))
+    models = edit(
+        builder.build(ParameterKind("USER"), [1]), f"JO {size} 2 TI k {{a.state[2-9].mix}}"
+    )
+    assert mixture(models, "a")[1].ravel().tolist() == kept
+
+
 def test_untying_drops_the_macro_with_its_last_user():
     tied = edit(make(), "TI t {*.transP}")
     assert edit(tied, "UT {a.transP}").macro("t", "t")
@@ -188,6 +209,8 @@ def test_the_tool_compacts_and_spares_its_inputs(run, tmp_path):
         "TI m {*.state[2-3].mix[1]}",
         "NC 3 k {*.state[2]}",
         "JO 9 2.0\nTI k {*.state[2].mix}",
+        "JO 3 2.0\nTI k {*.state[2-3].mix}",
+        "MU 3 {*.state[2].mix}\nJO 11 2.0\nTI k {*.state[2-3].mix}",
     ],
 )
 def test_against_htk(htk, tmp_path, script):

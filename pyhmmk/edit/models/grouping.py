@@ -113,11 +113,16 @@ def tie_mixtures(
         raise InputError("the mixtures are in streams of different widths")
     if size * min_weight >= 1:
         raise InputError(f"{size} weights of at least {min_weight:g} cannot add up to 1")
-    components = components_of(models, mixtures[::-1])
-    parts = zip(
-        models.component_weight[components], models.component_gaussian[components], strict=True
-    )
-    pool = sorted((-weight, at, g, 0.0) for at, (weight, g) in enumerate(parts))[:size]
+    # Equal weights, as HHEd's output shows: a newcomer to a full pool must be strictly heavier
+    # than the lightest, of which the oldest leaves. The pool then lists the newest first.
+    components, kept = components_of(models, mixtures), list[tuple[float, int]]()
+    for at, weight in enumerate(models.component_weight[components].tolist()):
+        if len(kept) < size:
+            heapq.heappush(kept, (weight, at))
+        elif weight > kept[0][0]:
+            heapq.heapreplace(kept, (weight, at))
+    gaussians = models.component_gaussian[components]
+    pool = sorted((-weight, len(components) - at, gaussians[at], 0.0) for weight, at in kept)
     ranks = count(-1, -1)
     while len(pool) < size:
         weight, _, gaussian, shift = heapq.heappop(pool)
