@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-
 MORE_CASES = ["--table", "more-cases.tsv", "hrest-*", "hhed-tied-pool"]
 
 

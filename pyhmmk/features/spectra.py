@@ -56,12 +56,12 @@ def _warped(hz: Doubles, low: float, high: float, settings: FrontEnd) -> Doubles
 def mel_filterbank(settings: FrontEnd, rate_hz: float, fft_size: int) -> Filterbank:
     """Triangles on the mel scale, each reaching from one neighbour's centre to the other's."""
     edges, bin_hz = channel_edges(settings, rate_hz), rate_hz / fft_size
-    # HTK leaves out the bin nearest to each end of the band. Its precision decides the ties.
-    band = np.clip([settings.low_hz, settings.high_hz], 0, rate_hz).astype(np.float32)
-    low, high = (band * np.float32(1e7 / rate_hz)).astype(np.float64) * 1e-7 * fft_size
-    first, stop = int(low + 1.5), fft_size // 2
-    if settings.high_hz >= 0:
-        stop = min(stop, int(high + 0.5))
+    # Seen by giving HCopy a tone at each bin: it hears those strictly between the two bins that
+    # are nearest to the ends of the band, and an end that is midway goes to the higher.
+    midways = (np.arange(fft_size // 2) + 0.5) * bin_hz
+    ends = [settings.low_hz, rate_hz if settings.high_hz < 0 else settings.high_hz]
+    nearest_low, stop = np.searchsorted(midways, ends, "right").tolist()
+    first = nearest_low + 1
     if first >= stop:
         raise InputError("no FFT bin lies between LOFREQ and HIFREQ; widen the band or WINDOWSIZE")
     bins = mel(np.arange(first, stop, dtype=np.float64) * bin_hz)

@@ -52,6 +52,20 @@ def test_splitting_is_even_and_leaves_the_original_alone():
     np.testing.assert_array_equal(models.means, make().means)
 
 
+@pytest.mark.parametrize(
+    ("weights", "split"),
+    [([0.9, 0.1], [0.9, 0.025, 0.025, 0.025, 0.025]), ([1], [0.125, 0.25, 0.25, 0.25, 0.125])],
+)
+def test_a_narrow_gaussian_is_split_only_if_there_is_no_other(weights, split):
+    builder, variances = ModelSetBuilder(), np.r_[1e-4, np.ones(59)][:, None]
+    gaussians = builder.add_diagonal_gaussians(np.zeros((60, 1)), variances)
+    first = builder.add_state([(gaussians[: len(weights)], weights)])
+    second = builder.add_state([(gaussians[2:], [1 / 58] * 58)])
+    builder.add_hmm("a", [first, second], builder.add_transition(CHAIN))
+    models = split_mixtures(builder.build(ParameterKind("USER"), [1]), 5, [0])
+    np.testing.assert_allclose(mixture(models, "a")[0], split)
+
+
 def test_a_tied_state_is_split_once():
     models = edit(make(), "TI s {(a,b).state[2]} MU +2 {*.state[2-7].mix}")
     assert hmm(models, "a").states[0] == hmm(models, "b").states[0]

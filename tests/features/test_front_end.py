@@ -8,6 +8,7 @@ from scipy.linalg import solve_toeplitz
 from pyhmmk.errors import InputError
 from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.settings import FrontEnd
+from pyhmmk.features.spectra import mel_filterbank
 from pyhmmk.kernels.frontend import Filterbank, Framer, autocorrelations, filterbank_amplitudes
 
 SIGNAL = np.random.default_rng(0).normal(100, 1000, 3000).round()
@@ -93,3 +94,15 @@ def test_digital_silence_is_finite(base):
 def test_bad_settings(kind, settings, cause):
     with pytest.raises(InputError, match=cause):
         compute_features(SIGNAL, 8000, kind, settings)
+
+
+@pytest.mark.parametrize(
+    ("low_hz", "high_hz", "first", "last"),  # the bins that HCopy hears; they are 250 Hz apart
+    [(-1, -1, 1, 15), (0, 4000, 1, 15), (500, 3000, 3, 11), (624, 3124, 3, 11), (625, 3125, 4, 12)],
+)
+def test_the_bins_nearest_to_the_bands_ends_are_left_out(low_hz, high_hz, first, last):
+    bank = mel_filterbank(FrontEnd(n_channels=2, low_hz=low_hz, high_hz=high_hz), 8000, 32)
+    tones = np.cos(2 * np.pi * np.outer(np.arange(17), np.arange(32)) / 32).astype(np.float32)
+    framer = Framer(np.ones(32), 32, 0, 0, False, True)
+    heard = filterbank_amplitudes(tones.ravel(), framer, bank, 0)[0].sum(axis=1) > 0.01
+    assert np.flatnonzero(heard).tolist() == list(range(first, last + 1))

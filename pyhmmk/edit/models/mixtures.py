@@ -28,8 +28,9 @@ from pyhmmk.model.model_set import ABSENT, MIN_WEIGHT, ModelSet
 from pyhmmk.model.selection import used_by
 
 SHIFT = 0.2  # of each half's mean, in standard deviations
-NARROW = 4  # a Gaussian whose gConst is so many deviations below the set's mean is split last
-LAST_RESORT = 5000  # the count of splits that puts it last
+# HTK's manual (MU) spares a Gaussian whose gConst is so many deviations below the set's mean.
+# HHEd is seen to split it all the same if its mixture has no other.
+NARROW = 4
 MOST_MERGED = 2048  # components of a mixture; the table of costs is square
 
 
@@ -57,21 +58,22 @@ def split_mixtures(
         return models
     if int(targets.sum()) * max(models.stream_widths) > MOST_POOL_VALUES:
         raise InputError(f"the models would need over {MOST_POOL_VALUES:,} values of one kind")
-    is_narrow = _is_narrow(models)
+    are_narrow = _is_narrow(models)
     models = resized(models, chosen, np.maximum(np.diff(models.mixture_start)[chosen], targets))
     weights, gaussians = models.component_weight, models.component_gaussian  # the copy's own
-    counts = np.where(is_narrow[gaussians], LAST_RESORT, 0).tolist()
+    counts = [0] * len(weights)
     shifts = np.zeros(len(weights))
     is_new = np.zeros(len(weights), bool)
 
-    def rank(component: int) -> tuple[float, int]:  # in float32, which decides HTK's ties
-        return float(np.float32(counts[component]) - np.float32(weights[component])), component
+    def rank(component: int) -> tuple[bool, float, int]:  # in float32, which decides HTK's ties
+        turn = float(np.float32(counts[component]) - np.float32(weights[component]))
+        return bool(are_narrow[gaussians[component]]), turn, component
 
     for mixture, n_wanted in zip(chosen.tolist(), n_splits.tolist(), strict=True):
         components = range(*models.mixture_start[mixture : mixture + 2])
         live = sorted(rank(own) for own in components if weights[own] > MIN_WEIGHT)
         for second in [own for own in components if weights[own] <= MIN_WEIGHT][:n_wanted]:
-            first = heappop(live)[1]
+            first = heappop(live)[-1]
             weights[first] = weights[second] = weights[first] / 2
             counts[first] = counts[second] = counts[first] + 1
             shifts[first], shifts[second] = shifts[first] + SHIFT, shifts[first] - SHIFT
