@@ -11,6 +11,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, replacing
+from pyhmmk.formats.inputs import open_input
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import PassTotals, Statistics
@@ -48,7 +49,7 @@ def read_accumulators(path: PathLike, models: ModelSet, models_fingerprint: str)
     totals = PassTotals.zeros(models)
     arrays = [np.zeros(2 + len(models.hmms)), *_arrays(totals.statistics)]
     size = 8 * sum(array.size for array in arrays)
-    with open(path, "rb") as stream:
+    with open_input(path) as stream:
         line, data = stream.readline(1000), stream.read(size + 5)
     try:
         header = json.loads(line.removeprefix(MAGIC))

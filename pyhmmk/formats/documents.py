@@ -8,6 +8,7 @@ from typing import Any
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.formats.inputs import read_input
 
 
 def write_document(path: PathLike, format: str, version: int, fields: Mapping[str, Any]) -> None:
@@ -17,11 +18,11 @@ def write_document(path: PathLike, format: str, version: int, fields: Mapping[st
 
 def read_document(path: PathLike, format: str, version: int) -> dict[str, Any]:
     """The fields, without the two marks."""
-    with open(path, "rb") as stream:
-        try:
-            document = json.load(stream)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is damaged, or is not a {format} file: {error}") from None
+    data = read_input(path)
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not a {format} file: {error}") from None
     if not isinstance(document, dict) or document.pop("format", None) != format:
         raise InputError(f"{path} is not a {format} file")
     if (found := document.pop("version", None)) != version:

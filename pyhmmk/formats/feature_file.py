@@ -12,6 +12,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.formats.inputs import PACKED_MARKS, note_input, read_input
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import BASE_BITS, BASE_KINDS, ParameterKind
@@ -48,27 +49,34 @@ def read_features(path: PathLike, first: int | None = None, last: int | None = N
 
     The kind is the header's, with any _C and _K, though the frames are plain floats.
     """
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        return _from_bytes(read_input(path), path, first, last)
+    note_input(path)
+    is_small = first is None and status.st_size < 1 << 20
     descriptor = os.open(path, os.O_RDONLY)  # a file object would double a small file's cost
     try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            with open(descriptor, "rb", closefd=False) as stream:
-                return _from_bytes(stream.read(), path, first, last)
-        if first is None and status.st_size < 1 << 20:
-            return _from_bytes(os.read(descriptor, status.st_size), path, None, None)
-        header = _header(os.read(descriptor, HEADER_BYTES), status.st_size, path)
+        start = os.read(descriptor, status.st_size if is_small else HEADER_BYTES)
+        if start.startswith(PACKED_MARKS) and not _is_plain(start, status.st_size):
+            return _from_bytes(read_input(path), path, first, last)
+        if is_small:
+            return _from_bytes(start, path, None, None)
+        header = _header(start, status.st_size, path)
         with open(descriptor, "rb", closefd=False) as stream:
             if first is None:
                 return _whole(header, memoryview(stream.read()), path)
-            start, end = _segment_bytes(header, first, last, path)
+            begin, end = _segment_bytes(header, first, last, path)
             scales = stream.read(N_SCALE_ROWS * header.row_bytes if _is_packed(header.kind) else 0)
-            stream.seek(HEADER_BYTES + start)
-            return _decode(header, scales + stream.read(end - start))
-    except IsADirectoryError as error:
-        error.filename = os.fspath(path)
-        raise
+            stream.seek(HEADER_BYTES + begin)
+            return _decode(header, scales + stream.read(end - begin))
     finally:
         os.close(descriptor)
+
+
+def _is_plain(start: bytes, n_bytes: int) -> bool:
+    """A little-endian file of 559,903 rows begins as gzip does."""
+    n_rows, _, row_bytes, _ = HEADERS["<"].unpack_from(start.ljust(HEADER_BYTES))
+    return n_bytes - HEADER_BYTES - n_rows * row_bytes in (0, 2)
 
 
 def check_segment(n_items: int, first: int, last: int | None, path: PathLike) -> slice:

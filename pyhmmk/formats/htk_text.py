@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.formats.inputs import read_input
 
 # A quote opens a name only if it closes on the same line before a blank, so 'EM is a plain word.
 TOKEN = re.compile(
@@ -25,12 +27,28 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+def read_bytes(path: PathLike) -> bytes:
+    """The contents as they are, but in UTF-8 if a byte order mark says UTF-16 or UTF-32."""
+    data = read_input(path)
+    if not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE)):
+        return data
+    encoding = "UTF-32" if data.startswith((BOM_UTF32_LE, BOM_UTF32_BE)) else "UTF-16"
+    try:
+        return data.decode(encoding).encode()
+    except UnicodeError:
+        raise InputError(f"{path}: begins as {encoding}, but is damaged or cut short") from None
+
+
+def plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def read_text(path: PathLike) -> str:
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
-        text = stream.read()
-    if "\0" in text:
-        raise InputError(f"{path}: not a text file, or saved as UTF-16; save it as UTF-8")
-    return text
+    if "\0" in (text := decode(read_bytes(path))):
+        raise InputError(
+            f"{path}: not a text file, or UTF-16 with no byte order mark; save it as UTF-8"
+        )
+    return plain_newlines(text)
 
 
 def read_lines(path: PathLike) -> list[str]:

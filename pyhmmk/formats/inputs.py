@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from pyhmmk.errors import InputError
+from pyhmmk.formats import guard
 from pyhmmk.formats.files import PathLike
 
 GZIP_MARK, XZ_MARK = PACKED_MARKS = b"\x1f\x8b\x08", b"\xfd7zXZ\0"
@@ -38,6 +39,7 @@ def recording_inputs() -> Iterator[set[str]]:
 
 def note_input(path: PathLike) -> None:
     """For a reader that must open its file in another way."""
+    guard.note_input(path)
     for record in tuple(_RECORDS.values()):
         record.add(os.fspath(path))
 
@@ -67,10 +69,15 @@ def read_input(path: PathLike) -> bytes:
         return stream.read()
 
 
+def plain_name(path: PathLike) -> str:
+    """Without .gz or .xz."""
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix.lower() in (".gz", ".xz") else stem + suffix
+
+
 def plain_suffix(path: PathLike) -> str:
-    """The extension in lower case, looking past .xz and .gz."""
-    stem, suffix = os.path.splitext(os.fspath(path).lower())
-    return os.path.splitext(stem)[1] if suffix in (".gz", ".xz") else suffix
+    """The extension in lower case, looking past .gz and .xz."""
+    return os.path.splitext(plain_name(path))[1].lower()
 
 
 def _piped(path: PathLike, identity: tuple[int, int]) -> bytes:

@@ -7,6 +7,7 @@ import os
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, replacing, together
 from pyhmmk.formats.htk_text import decode, encode, read_lines, write_lines
+from pyhmmk.formats.inputs import BLOCK_BYTES, open_input
 from pyhmmk.formats.number_file import vector_line
 from pyhmmk.model.arrays import Floats
 
@@ -28,27 +30,35 @@ ROWS_PAST_END = 3  # Kaldi lets a range of rows, which comes from times, oversho
 
 def read_archive(path: PathLike) -> Iterator[tuple[str, NDArray[Any]]]:
     """Keys and matrices, binary or text. A vector is a matrix of one row."""
-    with open(path, "rb") as stream:
+    with open_input(path) as stream:
         while key := decode(_word(stream, str(path))):
             yield key, _matrix(stream, f"{path}, {key[:80]!r}")
 
 
 def read_script(path: PathLike) -> Iterator[tuple[str, NDArray[Any]]]:
     """Lines are `key file[:offset][[first:last[,first:last]]]`."""
+    # An archive is opened once for a run of lines, since it may have to be unpacked.
+    for name, run in groupby(_locations(path), lambda location: location[0]):
+        with open_input(name) as stream:
+            for _, key, place, (offset, *bounds) in run:
+                stream.seek(int(offset or 0))
+                matrix = _matrix(stream, f"{place}: {name}")
+                rows = _range(bounds[0], bounds[1], len(matrix), ROWS_PAST_END, place)
+                yield key, matrix[rows, _range(bounds[2], bounds[3], matrix.shape[1], 0, place)]
+
+
+def _locations(path: PathLike) -> Iterator[tuple[str, str, str, list[str | None]]]:
+    """Each line's file, key and place, and its offset and bounds."""
     for number, line in enumerate(read_lines(path), 1):
         if not (words := line.strip().split(None, 1)):
             continue
         place = f"{path}, line {number}"
         if len(words) < 2 or not (location := LOCATION.fullmatch(words[1])):
             raise InputError(f"{place}: expected a key and a file")
-        name, offset, *bounds = location.groups()
+        name, *numbers = location.groups()
         if name == "-" or name.startswith("|") or name.endswith("|"):
             raise InputError(f"{place}: commands are never run; write this one's output to an .ark")
-        with open(name, "rb") as stream:
-            stream.seek(int(offset or 0))
-            matrix = _matrix(stream, f"{place}: {name}")
-        rows = _range(bounds[0], bounds[1], len(matrix), ROWS_PAST_END, place)
-        yield words[0], matrix[rows, _range(bounds[2], bounds[3], matrix.shape[1], 0, place)]
+        yield name, words[0], place, numbers
 
 
 def write_archive(
@@ -106,9 +116,12 @@ def _word(stream: BinaryIO, place: str) -> bytes:
 
 def _values(stream: BinaryIO, type: str, shape: tuple[int, ...], place: str) -> NDArray[Any]:
     n_bytes = np.dtype(type).itemsize * math.prod(shape)
-    if min(shape) < 0 or n_bytes > os.fstat(stream.fileno()).st_size - stream.tell():
+    data = bytearray()  # by blocks, since a damaged size may be more than memory holds
+    while len(data) < n_bytes and (block := stream.read(min(n_bytes - len(data), BLOCK_BYTES))):
+        data += block
+    if min(shape) < 0 or len(data) < n_bytes:
         raise InputError(f"{place}: the matrix is cut short or damaged")
-    return np.frombuffer(stream.read(n_bytes), type).reshape(shape)
+    return np.frombuffer(data, type).reshape(shape)
 
 
 def _matrix(stream: BinaryIO, place: str) -> NDArray[Any]:

@@ -15,6 +15,7 @@ from pyhmmk.formats import kaldi
 from pyhmmk.formats.feature_file import Features, read_features, write_features
 from pyhmmk.formats.files import file_named
 from pyhmmk.formats.htk_text import read_lines, write_lines
+from pyhmmk.formats.inputs import plain_name
 from pyhmmk.formats.numpy_files import Member, read_npy, read_npz, write_npy, write_npz
 from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.model.kinds import ParameterKind
@@ -73,12 +74,12 @@ def read_matrices(
 def _read(path: str, format: str) -> Iterator[tuple[str, ArrayLike, int, ParameterKind]]:
     unknown = DEFAULT_PERIOD_100NS, USER
     if format == "htk":
-        yield PurePath(path).stem, *read_features(path)
+        yield _key(path), *read_features(path)
     elif format == "htk-script":
         for entry in map(parse_entry, read_script(path)):
-            yield PurePath(entry.logical).stem, *read_features(entry.path, entry.first, entry.last)
+            yield _key(entry.logical), *read_features(entry.path, entry.first, entry.last)
     elif format == "npy":
-        yield PurePath(path).stem, read_npy(path), *unknown
+        yield _key(path), read_npy(path), *unknown
     elif format == "npz":
         for name, array, comment in read_npz(path):
             if note := NOTE.fullmatch(comment):
@@ -88,6 +89,10 @@ def _read(path: str, format: str) -> Iterator[tuple[str, ArrayLike, int, Paramet
     else:
         for key, matrix in (kaldi.read_archive if format == "ark" else kaldi.read_script)(path):
             yield key, matrix, *unknown
+
+
+def _key(path: str) -> str:
+    return PurePath(plain_name(path)).stem
 
 
 def write_matrices(path: str, format: str, items: Iterable[Named]) -> None:

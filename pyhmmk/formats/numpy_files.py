@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, replacing
+from pyhmmk.formats.inputs import open_input
 from pyhmmk.model.arrays import Doubles
 
 DAMAGE = (
@@ -39,7 +40,7 @@ def _reporting(path: PathLike) -> Iterator[None]:
 
 
 def read_npy(path: PathLike) -> NDArray[Any]:
-    with open(path, "rb") as stream, _reporting(path):
+    with open_input(path) as stream, _reporting(path):
         return read_array(stream, allow_pickle=False)
 
 
@@ -60,7 +61,7 @@ def write_npy(path: PathLike, array: NDArray[Any]) -> None:
 
 
 def read_npz(path: PathLike) -> Iterator[Member]:
-    with open(path, "rb") as stream:
+    with open_input(path) as stream:
         with _reporting(path):
             archive = zipfile.ZipFile(stream)
         for entry in archive.infolist():

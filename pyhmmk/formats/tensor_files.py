@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load, save
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.formats.inputs import read_input
 
 Marks = dict[str, Any]
 Tensors = dict[str, NDArray[Any]]
@@ -46,19 +47,21 @@ def has_format(path: PathLike, format: str) -> bool:
 @contextmanager
 def opened_tensors(path: PathLike, *formats: str) -> Iterator[tuple[Marks, Tensors]]:
     """The marks and tensors. A fault in them, even one met in the block, is an `InputError`."""
-    open(path, "rb").close()  # for an OSError that names the file and the cause
+    data = read_input(path)
     wanted = " or ".join(FORMATS[format][1] for format in formats)
     try:
-        with safe_open(path, "numpy") as file:
-            marks = json.loads(file.metadata()["pyhmmk"])
-            version, what = FORMATS[marks["format"]]
-            if marks["format"] not in formats:
-                raise InputError(f"{path} is {what}, not {wanted}")
-            if marks["version"] != version:
-                raise InputError(
-                    f"{path} has version {marks['version']} of its format; use a newer pyhmmk"
-                )
-            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+        tensors = dict(sorted(load(data).items()))
+        # The library gives the metadata only of a file on disk.
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        del data
+        marks = json.loads(header["__metadata__"]["pyhmmk"])
+        version, what = FORMATS[marks["format"]]
+        if marks["format"] not in formats:
+            raise InputError(f"{path} is {what}, not {wanted}")
+        if marks["version"] != version:
+            raise InputError(
+                f"{path} has version {marks['version']} of its format; use a newer pyhmmk"
+            )
         if not all(np.isfinite(array).all() for array in tensors.values()):
             raise ValueError("a number is not finite")
         with np.errstate(all="raise", under="ignore"):

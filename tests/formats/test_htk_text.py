@@ -28,7 +28,11 @@ def test_names_read_back(names, always, octal):
     assert split_names(" ".join(quote(n, always=always, octal=octal) for n in names)) == names
 
 
-def test_utf16_is_named(tmp_path):
-    (tmp_path / "a").write_text("a\n", encoding="utf-16")
-    with pytest.raises(InputError, match="UTF-16"):
-        read_lines(tmp_path / "a")
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_needs_its_mark_and_its_end(tmp_path, encoding):
+    (path := tmp_path / "a").write_bytes(data := "\ufeffa\r\né語\r".encode(encoding))
+    assert read_lines(path) == ["a", "é語", ""]
+    for spoiled, cause in (data[:-1], "cut short"), ("a".encode(encoding), "no byte order mark"):
+        path.write_bytes(spoiled)
+        with pytest.raises(InputError, match=cause):
+            read_lines(path)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from pyhmmk.errors import InputError, listing, suggestion
 from pyhmmk.formats.files import PathLike, file_named, renamed, replacing, together, write_bytes
 from pyhmmk.formats.htk_text import quote, read_lines, split_names, write_lines
+from pyhmmk.formats.inputs import plain_name
 from pyhmmk.formats.models.reader import ModelReader
 from pyhmmk.formats.models.spelling import TextSpelling
 from pyhmmk.formats.models.writer import ModelWriter
@@ -89,7 +90,7 @@ def load_single_model(
     reader, sources = _read_macro_files(files, prototype)
     path = os.fspath(path)
     whole_name = os.path.basename(path)
-    spellings = (path, whole_name, os.path.splitext(whole_name)[0])
+    spellings = (path, whole_name, os.path.splitext(plain_name(whole_name))[0])
     name = next((name for name in spellings if ("h", name) in reader.defined), None)
     if name is None:
         if sources and not os.path.exists(path):
@@ -106,11 +107,23 @@ def save_models(
     binary: bool = False,
     keep_distinct: bool = True,
 ) -> list[str]:
-    """Write each macro to a file named like its source, in `folder` or else over its macro file.
+    """Write the files of `model_layout`. Returns the paths, in the order in which to load them."""
+    contents = model_layout(models, folder, extension, keep_distinct)
+    writer = ModelWriter(models, binary=binary)
+    with together():
+        for path, macros in contents.items():
+            _write_pieces(path, writer.file(macros))
+    return list(contents)
+
+
+def model_layout(
+    models: ModelSet, folder: PathLike | None, extension: str | None, keep_distinct: bool
+) -> dict[str, list[Macro]]:
+    """Each macro goes to a file named like its source, in `folder` or else over its macro file.
 
     New macros join the last macro file, or make one called newMacros. So do HMMs that are in no
     macro file, unless `keep_distinct` is set or the set has only one: then each has its own file,
-    named after it, with `extension`. Returns the paths, in the order in which to load them.
+    named after it, with `extension`.
     """
     folder = None if folder is None else os.fspath(folder)
     targets = {source: renamed(source, folder) for source in models.sources}
@@ -128,11 +141,7 @@ def save_models(
         contents.setdefault(target, []).append(macro)
     if not models.sources and not contents[last]:
         del contents[last]
-    writer = ModelWriter(models, binary=binary)
-    with together():
-        for path, macros in contents.items():
-            _write_pieces(path, writer.file(macros))
-    return list(contents)
+    return contents
 
 
 def write_models(path: PathLike, models: ModelSet, *, binary: bool = False) -> None:
@@ -150,6 +159,13 @@ def write_variance_floors(path: PathLike, floors: Sequence[ArrayLike]) -> None:
 
 
 def _write_pieces(path: PathLike, pieces: list[bytes]) -> None:
+    """Models are saved under the names that they were read from, which may say .gz or .xz."""
+    if (name := os.fspath(path)) != plain_name(name):
+        import gzip
+        import lzma
+
+        data = b"".join(pieces)
+        pieces = [gzip.compress(data, 6, mtime=0) if name[-2] in "gG" else lzma.compress(data)]
     with replacing(path) as stream:
         stream.writelines(pieces)
 

@@ -11,6 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from pyhmmk.errors import InputError, listing, suggestion, warn
+from pyhmmk.formats.htk_text import read_bytes
+from pyhmmk.formats.inputs import plain_name
 from pyhmmk.formats.models.keywords import (
     DPROB_SCALE,
     DPROB_ZERO,
@@ -75,10 +77,7 @@ class ModelReader:
 
         The only HMM of a file takes the first of `own_names`, unless it has one of them.
         """
-        with open(path, "rb") as stream:
-            self._data = stream.read()
-        if self._data.startswith((b"\xff\xfe", b"\xfe\xff")):
-            raise InputError(f"{path}: saved as UTF-16; save it as UTF-8")
+        self._data = read_bytes(path)
         self._paths.append(path)
         self.tokens = Tokeniser(self._data, KEYWORDS)
         first = len(self.builder.macros)
@@ -112,7 +111,7 @@ class ModelReader:
 
     def _definitions(self, path: str, own_names: Sequence[str]) -> None:
         tokens, n_hmms = self.tokens, 0
-        stem = os.path.splitext(os.path.basename(path))[0]
+        stem = os.path.splitext(os.path.basename(plain_name(path)))[0]
         while symbol := tokens.peek():
             if symbol == "<BEGINHMM>":
                 type, name = "h", own_names[0] if own_names else stem

@@ -102,11 +102,9 @@ def test_faults_are_named_with_their_line(load, old, new, line, cause):
         load(TEXT.replace(old, new))
 
 
-def test_empty_and_utf16_files_are_named(load):
+def test_an_empty_file_is_named(load):
     with pytest.raises(InputError, match="empty"):
         load("")
-    with pytest.raises(InputError, match="UTF-16"):
-        load(TEXT.encode("utf-16"))
 
 
 def test_a_bare_definition_is_named_after_its_file(load):
