@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from zlib import crc32
 
 from pyhmmk.align.records import AlignedWord, Alignment, Interval
 from pyhmmk.formats import mlf, textgrid
 from pyhmmk.formats.files import PathLike, file_named
-from pyhmmk.formats.htk_text import write_lines
+from pyhmmk.formats.htk_text import encode, write_lines
 from pyhmmk.formats.labels import UNITS_PER_SECOND, HigherLabel, Label
 from pyhmmk.formats.tables import write_table
 
@@ -73,9 +75,11 @@ def _units(seconds: float) -> int:
 
 def write_ctm(path: PathLike, alignments: Iterable[Alignment], phones: bool = False) -> None:
     """Lines of name, channel, start, duration and label. The channel is the tier's number."""
+    alignments = list(alignments)
+    sources = _sources({alignment.name for alignment in alignments})
     lines = [
-        f"{_field(alignment.name)} {channel} {start:.4f} {round(end, 4) - round(start, 4):.4f} "
-        + _field(label)
+        f"{sources[alignment.name]} {channel} {start:.4f} {round(end, 4) - round(start, 4):.4f} "
+        + re.sub(r"\s", "_", label)
         for alignment in alignments
         for channel, words in enumerate(alignment.tiers.values(), 1)
         for label, start, end, _, _ in intervals(words, phones)
@@ -83,9 +87,18 @@ def write_ctm(path: PathLike, alignments: Iterable[Alignment], phones: bool = Fa
     write_lines(path, lines)
 
 
-def _field(text: str) -> str:
-    """A blank would end the field, and a line that starts with ;; is a comment."""
-    return re.sub(r"\s|^;(?=;)", "_", text)
+def _sources(names: set[str]) -> dict[str, str]:
+    """NIST's tools allow only ASCII letters, digits, - and _. Different names stay different."""
+
+    def spelled(other: re.Match[str]) -> str:
+        return "-" if other[0] == "/" else "_" if other[0].isascii() else f"u{ord(other[0]):04x}"
+
+    sources = {name: re.sub(r"[^A-Za-z0-9_-]", spelled, name) for name in names}
+    n_uses = Counter(sources.values())
+    return {
+        name: f"{own}-{crc32(encode(name)):08x}" if n_uses[own] > 1 and own != name else own
+        for name, own in sources.items()
+    }
 
 
 def write_scores(path: PathLike, alignments: Iterable[Alignment]) -> None:

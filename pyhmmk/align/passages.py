@@ -11,8 +11,9 @@ from pyhmmk.align.lexicon import PAUSE_PHONES, Lexicon, check_not_rtf
 from pyhmmk.align.records import Passage, Token
 from pyhmmk.align.transcripts import tokens
 from pyhmmk.errors import InputError
+from pyhmmk.formats.inputs import plain_suffix
 from pyhmmk.formats.labels import at_level, parse_labels
-from pyhmmk.formats.text import plain_suffix, read_text
+from pyhmmk.formats.text import read_text
 from pyhmmk.formats.textgrid import Span, Tier, read_textgrid
 
 TIMED_LINE = re.compile(r"(\d+(?:\.\d+)?)\s+(\d+(?:\.\d+)?)(?:\s+(.*))?")

@@ -1,4 +1,4 @@
-"""Splitting a spreadsheet's or logger's text into rows of cells."""
+"""Splitting a workbook, or a spreadsheet's or logger's text, into rows of cells."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.text import read_text
+from pyhmmk.formats.htk_text import read_bytes
+from pyhmmk.formats.text import decode_text
+from pyhmmk.formats.workbooks import WORKBOOK_MARKS, parse_workbook
 
 BLANKS = " "  # as a separator: any run of white space
 SEPARATORS = ("\t", ";", "|", ",", BLANKS)  # the earlier ones are less likely to be inside a cell
@@ -30,7 +32,9 @@ def read_rows(path: PathLike, merit: Callable[[list[str]], float]) -> tuple[list
 
     That is the one declared by `sep=`, or else the one under which the last rows have most `merit`.
     """
-    text = read_text(path)
+    if (data := read_bytes(path)).startswith(WORKBOOK_MARKS):
+        return _best_sheet(parse_workbook(data, path), merit, path), "\t"
+    text = decode_text(data, path)
     if declared := DECLARATION.match(text):
         text = "\n" * declared[0].count("\n") + text[declared.end() :]
     lines = ["" if line.startswith("```") else line for line in text.split("\n")]  # pasted fences
@@ -43,6 +47,34 @@ def read_rows(path: PathLike, merit: Callable[[list[str]], float]) -> tuple[list
     return _split(lines, separator, path), separator
 
 
+def _best_sheet(
+    sheets: dict[str, list[list[str]]], merit: Callable[[list[str]], float], path: PathLike
+) -> list[Row]:
+    """The first of those with the most merit in half of their last rows: others may hold notes."""
+    tables = {
+        name: [Row(line, cells) for line, raw in enumerate(rows, 1) if (cells := _trimmed(raw))]
+        for name, rows in sheets.items()
+    }
+    merits = {
+        name: sorted(merit(row.cells) for row in rows[-N_SAMPLED:])[min(len(rows), N_SAMPLED) // 2]
+        for name, rows in tables.items()
+        if rows
+    }
+    if not merits:
+        return []
+    best = max(merits, key=merits.__getitem__)
+    if others := [name for name in merits if name != best and merits[name] > 0]:
+        warn(f"{path}: reading the sheet {best}, and not {listing(others)}")
+    return tables[best]
+
+
+def _trimmed(raw: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
 def _split(lines: list[str], separator: str, path: PathLike) -> list[Row]:
     if separator == BLANKS:
         lines = [" ".join(line.split()) for line in lines]
@@ -50,10 +82,7 @@ def _split(lines: list[str], separator: str, path: PathLike) -> list[Row]:
     rows, line = [], 1
     try:
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
+            if cells := _trimmed(raw):
                 rows.append(Row(line, cells))
             line = reader.line_num + 1
     except (csv.Error, ValueError) as error:

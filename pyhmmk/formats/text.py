@@ -2,59 +2,99 @@
 
 from __future__ import annotations
 
-import gzip
-import lzma
-import math
 import os
-import re
-import zlib
-from collections.abc import Callable
-from typing import IO, Any
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.htk_text import plain_newlines, read_bytes
+from pyhmmk.formats.inputs import plain_suffix as plain_suffix  # TRANSITION
 
-LARGEST_TEXT_BYTES = 1 << 30  # after unpacking
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
-UNPACKERS: dict[str, Callable[..., IO[Any] | gzip.GzipFile]] = {".xz": lzma.open, ".gz": gzip.open}
-BLOCK_BYTES = 1 << 22
-UTF8_AS_CP1252 = re.compile("[ÂÃ][\xa1-\xbf]|â€")
+# By these names the detector means Windows' code pages, and Python means subsets of them.
+CODE_PAGES = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
+
+
+class _Assumption(NamedTuple):
+    encoding: str | None
+    reported: set[str]
+
+
+_ASSUMPTIONS = [_Assumption(None, set())]  # not a context variable, since worker threads read too
+
+
+@contextmanager
+def assumed_encoding(name: str | None) -> Iterator[None]:
+    """In the block, and in every thread, text that is not Unicode is read in this encoding.
+
+    Valid UTF-8 and files with a byte order mark stay Unicode, so a corpus may mix the two.
+    With None the encoding is still guessed, and each guess is reported once in the block.
+    """
+    try:
+        "".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(
+            f"{name!r} is not a known encoding; try one such as cp1252, latin2, gbk or cp932"
+        ) from None
+    _ASSUMPTIONS.append(own := _Assumption(name or _ASSUMPTIONS[-1].encoding, set()))
+    try:
+        yield
+    finally:
+        _ASSUMPTIONS[:] = [other for other in _ASSUMPTIONS if other is not own]
 
 
 def read_text(path: PathLike) -> str:
-    """A file in UTF-8, UTF-16 or Windows-1252, perhaps packed. Its lines end in a plain newline."""
-    from charset_normalizer import from_bytes  # slow to import
-
-    # With no threshold, unusual text such as IPA cannot disqualify a valid reading.
-    raw = unpacked(path)
-    readings = from_bytes(
-        raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    if not readings:
-        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    text = str(min(readings, key=lambda r: min(map(ENCODINGS.index, r.could_be_from_charset))))
-    # Two files joined: one stray byte would garble every accent of the rest.
-    if len(text) == len(raw) and (garbled := UTF8_AS_CP1252.search(text)):
-        line = text.count("\n", 0, garbled.start()) + 1
-        raise InputError(f"{path}:{line}: UTF-8 here, but not everywhere; save it all as UTF-8")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    """A file in any common encoding. Its lines end in a plain newline."""
+    return decode_text(read_bytes(path), path)
 
 
-def plain_suffix(path: PathLike) -> str:
-    """The extension in lower case, looking past .xz and .gz."""
-    stem, suffix = os.path.splitext(os.fspath(path).lower())
-    return os.path.splitext(stem)[1] if suffix in UNPACKERS else suffix
+def decode_text(data: bytes, path: PathLike) -> str:
+    """For a reader that has first looked at what `htk_text.read_bytes` gave."""
+    return plain_newlines(_decoded(data, path).removeprefix("\ufeff"))
 
 
-def unpacked(path: PathLike) -> bytes:
-    opener = UNPACKERS.get(os.path.splitext(path)[1].lower(), open)
-    blocks, n_bytes = [], 0
+def _decoded(data: bytes, path: PathLike) -> str:
+    assumed = _ASSUMPTIONS[-1].encoding
+    if not (assumed and b"\0" in data):  # UTF-16 with no mark can be valid UTF-8
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    encoding = "UTF-8" if data.startswith(BOM_UTF8) else assumed or _guess(data)
     try:
-        with opener(path, "rb") as stream:
-            while block := stream.read(BLOCK_BYTES):
-                blocks.append(block)
-                if (n_bytes := n_bytes + len(block)) > LARGEST_TEXT_BYTES:
-                    raise InputError(f"{path}: over {LARGEST_TEXT_BYTES:,} bytes of text; split it")
-    except (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}: cannot be unpacked ({error}); copy it again") from None
-    return b"".join(blocks)
+        text = data.decode(encoding)
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{path}, line {line}: not text in {encoding}; "
+            "save it as UTF-8, or name its encoding with --encoding"
+        ) from None
+    if "\0" in text:
+        raise InputError(f"{path}: not a text file, or UTF-16 with no byte order mark")
+    if not assumed:
+        _report(encoding, path)
+    return text
+
+
+def _guess(data: bytes) -> str:
+    from chardetng_py import detect
+
+    return CODE_PAGES.get(name := detect(data), name)
+
+
+def _report(encoding: str, path: PathLike) -> None:
+    """Once for a command, or else for a folder, since a corpus has thousands of transcripts."""
+    folder = "" if len(_ASSUMPTIONS) > 1 else os.path.dirname(os.path.abspath(path))
+    if (key := f"{encoding} {folder}") not in (reported := _ASSUMPTIONS[-1].reported):
+        reported.add(key)
+        warn(
+            f"{path} is not UTF-8; reading it, and any like it, as {encoding}. "
+            "If that is wrong, name the encoding with --encoding"
+        )
+
+
+# TRANSITION: until the pen readers use `inputs`.
+from pyhmmk.formats.inputs import LARGEST_HELD_BYTES, read_input  # noqa: E402
+
+LARGEST_TEXT_BYTES, unpacked = LARGEST_HELD_BYTES, read_input
+UNPACKERS = {".xz": __import__("lzma").open, ".gz": __import__("gzip").open}

@@ -60,7 +60,7 @@ def test_labels_and_scores_keep_their_digits(tmp_path):
         write(tmp_path / "out", [ALIGNMENT], *options)
         return (tmp_path / "out").read_text(encoding="utf-8").splitlines()
 
-    assert lines(outputs.write_ctm, True)[1] == "s/a_b 1 3600.3750 0.2500 ə"
+    assert lines(outputs.write_ctm, True)[1] == "s-a_b 1 3600.3750 0.2500 ə"
     assert lines(outputs.write_scores)[3].endswith("\tə\t3600.3750\t3600.6250\t-60\t-1\t1")
     assert lines(outputs.write_mlf)[1:-1] == [
         '"*/s/a b.lab"',
@@ -69,6 +69,14 @@ def test_labels_and_scores_keep_their_digits(tmp_path):
         "36003750000 36006250000 ə -60.000000",
         "36006250000 36010000000 sil sil",
     ]
+
+
+def test_ctm_sources_are_valid_and_distinct(tmp_path):
+    names = ["s/a", "s-a", "t/b.1", "é/語"]
+    outputs.write_ctm(tmp_path / "out", (ALIGNMENT._replace(name=name) for name in names))
+    clashing, *others = (line.split()[0] for line in (tmp_path / "out").read_text().splitlines())
+    assert re.fullmatch("s-a-[0-9a-f]{8}", clashing)
+    assert others == ["s-a", "t-b_1", "u00e9-u8a9e"]
 
 
 def test_report_shows_the_worst_stretch_as_text(tmp_path, rng):
