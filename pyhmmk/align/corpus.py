@@ -15,12 +15,10 @@ from pyhmmk.align.passages import read_listed, read_passages
 from pyhmmk.align.records import Failure, Item, Passage
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.inputs import plain_suffix
+from pyhmmk.formats.sound.marks import AUDIO_SUFFIXES, MEDIA_SUFFIXES
 
-AUDIO = re.compile(
-    r"\.(wave?|flac|ogg|oga|opus|mp[123]|aif[fc]?|au|snd|caf|sph|nist|w64|rf64|bwf|voc|ircam|sf"
-    r"|paf|pvf|avr|svx|8svx|sd2|sds|wve|xi)"
-)
-UNREADABLE_AUDIO = frozenset({".m4a", ".mp4", ".aac", ".wma", ".webm", ".mov", ".amr", ".raw"})
+HEADERLESS = ".raw"
 TRANSCRIPTS = (".txt", ".lab", ".textgrid")  # in order of preference
 STRAY = re.compile(
     r"(read_?me|licen[cs]e|copying|changelog|notes|speakers|chapters|books)\b|~\$", re.IGNORECASE
@@ -98,7 +96,7 @@ def find_items(
 
 def _has_audio(folder: str) -> bool:
     names = (name for _, _, files in os.walk(folder) for name in files)
-    return any(AUDIO.fullmatch(os.path.splitext(name)[1].lower()) for name in names)
+    return any(plain_suffix(name) in AUDIO_SUFFIXES for name in names)
 
 
 def _new_folders(place: str, folders: list[str], seen: set[str]) -> list[str]:
@@ -126,17 +124,26 @@ def _groups(files: Iterable[str]) -> Iterator[tuple[str, list[str], list[str], l
     groups = defaultdict(list)
     for file in sorted(files):
         if not file.startswith("."):
-            stem, suffix = os.path.splitext(file)
-            groups[unicodedata.normalize("NFC", stem).lower()].append((file, stem, suffix.lower()))
+            stem, suffix = _split(file)
+            groups[unicodedata.normalize("NFC", stem).lower()].append((file, stem, suffix))
     for group in groups.values():
-        stems = {stem for _, stem, suffix in group if AUDIO.fullmatch(suffix)}
+        stems = {stem for _, stem, suffix in group if suffix in AUDIO_SUFFIXES}
         # Recordings told apart by case alone each have their own files.
         parts = [[f for f in group if f[1] == s] for s in stems] if len(stems) > 1 else [group]
         for part in parts:
-            audio = [file for file, _, suffix in part if AUDIO.fullmatch(suffix)]
+            audio = [file for file, _, suffix in part if suffix in AUDIO_SUFFIXES]
+            # Of a video and the WAV file made from it, the WAV file is meant.
+            audio = [file for file in audio if plain_suffix(file) not in MEDIA_SUFFIXES] or audio
             texts = [file for kind in TRANSCRIPTS for file, _, suffix in part if suffix == kind]
-            others = [file for file, _, suffix in part if suffix in UNREADABLE_AUDIO]
-            yield os.path.splitext([*audio, *texts, part[0][0]][0])[0], audio, texts, others
+            others = [file for file, _, suffix in part if suffix == HEADERLESS]
+            yield _split([*audio, *texts, part[0][0]][0])[0], audio, texts, others
+
+
+def _split(file: str) -> tuple[str, str]:
+    """The stem, and the extension in lower case, looking past .gz."""
+    stem, last = os.path.splitext(file)
+    suffix = plain_suffix(file)
+    return stem if last.lower() == suffix else os.path.splitext(stem)[0], suffix
 
 
 def _unpaired(audio: list[str], others: list[str]) -> str:
@@ -145,7 +152,7 @@ def _unpaired(audio: list[str], others: list[str]) -> str:
     if audio:
         return f"{audio[0]} has no transcript; put a .txt, .lab or .TextGrid of its name beside it"
     if others:
-        return f"{others[0]} is in a format that cannot be read; convert it to WAV or FLAC"
+        return f"{others[0]} has no header to give its rate; convert it to WAV or FLAC"
     return "a transcript with no recording of the same name beside it"
 
 

@@ -15,7 +15,7 @@ from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.loader import WAVEFORM, FeatureLoader, Source
 from pyhmmk.features.resampling import resampled
 from pyhmmk.features.settings import FrontEnd
-from pyhmmk.formats.audio import read_audio
+from pyhmmk.formats.audio import audio_blocks, audio_rate, read_audio
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import ParameterKind
@@ -49,7 +49,10 @@ class OwnFrontEnd(NamedTuple):
     @classmethod
     def suiting(cls, paths: Iterable[str]) -> OwnFrontEnd:
         """Uses only the band that every recording has."""
-        rates = {path: rate for path in paths if (rate := _size(path)[1])}
+        rates = {}
+        for path in paths:
+            with suppress(InputError, OSError):  # `read` will name the fault
+                rates[path] = round(audio_rate(path))
         bands = {path: min(HIGHEST_HZ, 0.475 * rate) for path, rate in rates.items()}
         high_hz = min(bands.values(), default=HIGHEST_HZ)
         usual_hz = statistics.median_high(bands.values() or [high_hz])
@@ -63,21 +66,23 @@ class OwnFrontEnd(NamedTuple):
     def read(self, path: str) -> Clip:
         """The static cepstra, not yet normalised."""
         _check_not_empty(path)
-        n_samples, rate = _size(path)
-        if n_samples <= 2 * PIECE_SECONDS * rate:
-            samples, period_100ns, _ = read_audio(path)
-            _check_not_silent(path, _is_flat(samples))
-            rate = round(1e7 / period_100ns)
-            return Clip(self._cepstra(samples, rate), len(samples) / rate, 0.01, WINDOW / RATE_HZ)
-        pieces, per_second, is_flat = [], RATE_HZ // SHIFT, True
-        for second in range(0, -(-n_samples // rate), PIECE_SECONDS):
-            # A second's margin on each side keeps the resampler's edges out.
-            first, end = max(second - 1, 0), second + PIECE_SECONDS + 1
-            samples = read_audio(path, first * rate, min(end * rate, n_samples) - 1).samples
-            is_flat = is_flat and _is_flat(samples)
-            own = self._cepstra(samples, rate)[(second - first) * per_second :]
-            pieces.append(own[: PIECE_SECONDS * per_second])
-        _check_not_silent(path, is_flat)
+        rate, per_second = round(audio_rate(path)), RATE_HZ // SHIFT
+        held: list[Floats] = []  # from `margin` seconds before the next piece
+        pieces, margin, n_held, n_samples, is_flat = [], 0, 0, 0, True
+        for block in audio_blocks(path):
+            held.append(block)
+            n_held, n_samples = n_held + len(block), n_samples + len(block)
+            while n_held > 2 * PIECE_SECONDS * rate:
+                # A second's margin on each side keeps the resampler's edges out.
+                samples, end = np.concatenate(held), margin + PIECE_SECONDS
+                piece = samples[: (end + 1) * rate]
+                is_flat = is_flat and _is_flat(piece)
+                pieces.append(self._cepstra(piece, rate)[margin * per_second : end * per_second])
+                held, margin = [samples[(end - 1) * rate :]], 1
+                n_held = len(held[0])
+        samples = np.concatenate([np.empty(0, np.float32), *held])
+        _check_not_silent(path, is_flat and _is_flat(samples))
+        pieces.append(self._cepstra(samples, rate)[margin * per_second :])
         return Clip(np.concatenate(pieces), n_samples / rate, 0.01, WINDOW / RATE_HZ)
 
     def _cepstra(self, samples: Floats, rate: int) -> Floats:
@@ -122,16 +127,3 @@ def _is_flat(samples: Floats) -> bool:
 def _check_not_silent(path: str, is_flat: bool) -> None:
     if is_flat:
         raise InputError(f"{path}: the recording is silent: all its samples are the same")
-
-
-def _size(path: str) -> tuple[int, int]:
-    """The number of samples and the rate; zeros for a file whose fault `read_audio` will name."""
-    import soundfile
-
-    with (
-        suppress(soundfile.LibsndfileError, OSError, TypeError),
-        open(path, "rb") as stream,
-        soundfile.SoundFile(stream.fileno(), closefd=False) as sound,
-    ):
-        return sound.frames, sound.samplerate
-    return 0, 0

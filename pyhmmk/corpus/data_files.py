@@ -11,25 +11,31 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from pyhmmk.errors import InputError, listing
-from pyhmmk.formats.audio import read_audio
-from pyhmmk.formats.feature_file import AUDIO_MARKS, AudioFileError, Features, read_features
+from pyhmmk.formats.audio import audio_rate, read_audio
+from pyhmmk.formats.feature_file import AudioFileError, Features, read_features
+from pyhmmk.formats.inputs import open_input, plain_suffix
 from pyhmmk.formats.numpy_files import read_npy_sequence
 from pyhmmk.formats.pen.files import is_pen_file, read_ink
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.formats.sheets import Sheet, read_sheet
-from pyhmmk.formats.text import plain_suffix
-from pyhmmk.formats.time_series import read_time_series
+from pyhmmk.formats.sound.marks import AUDIO_SUFFIXES, MARK_BYTES, container_of
+from pyhmmk.formats.time_series import is_ucr_table, read_time_series
+from pyhmmk.formats.workbooks import WORKBOOK_MARKS
 from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats
 
 SUFFIXES = {
-    "audio": "wav wave flac ogg oga opus mp3 aif aiff aifc au snd caf sph nist w64 rf64",
     "htk": "htk mfc mfcc plp fbk fbank fea feat usr lpc",
     "sheet": "csv tsv tab",
     "npy": "npy",
-    "ts": "ts",
-    "pen": "inkml unipen",
+    "ts": "ts arff",
+    "pen": "inkml unipen unp",
+    "workbook": "xlsx xlsm xls ods",
 }
 FORMATS = {f".{suffix}": name for name, text in SUFFIXES.items() for suffix in text.split()}
+FORMATS |= dict.fromkeys(AUDIO_SUFFIXES, "audio")
+SERIES_START = re.compile(rb"^@(problemName|relation)\s", re.IGNORECASE | re.MULTILINE)
+HEAD_BYTES = 1 << 16
+SKIP_HINT = "--skip-bad goes on without damaged files"
 STRAY = re.compile(
     r"\..*|~\$.*|.*~|__macosx|__pycache__|@eadir|icon\r|thumbs\.db|desktop\.ini|.*:zone\.identifier"
     r"|(readme|license|licence|copying)(\.(txt|md|rst|pdf|html))?",
@@ -45,8 +51,11 @@ class Recording(NamedTuple):
     path: str
     rate_hz: float
     is_htk: bool = False
+    held: Floats | None = None  # from a pipe, which cannot be read again
 
     def samples(self) -> Floats:
+        if self.held is not None:
+            return self.held
         if self.is_htk:
             return read_features(self.path).frames[:, 0]
         return read_audio(self.path).samples
@@ -67,19 +76,28 @@ def kind_of(contents: Contents) -> str:
 
 
 def data_format(path: str) -> str | None:
-    """A key of `SUFFIXES`, or None if neither the name nor the first bytes show one."""
-    if found := FORMATS.get(plain_suffix(path)):
-        return found
-    if not os.path.isfile(path):
-        return None
-    with open(path, "rb") as stream:
-        start = stream.read(12)
-    if start[:4] in AUDIO_MARKS and start[8:] not in (b"WEBP", b"AVI "):
-        return "audio"
+    """A value of `FORMATS`, or None if neither the name nor the first bytes show one."""
+    found = FORMATS.get(plain_suffix(path))
+    with suppress(InputError, OSError):  # reading it will name the fault
+        if found in (None, "sheet") and is_ucr_table(path):
+            return "ts"
+        return found or _format_by_contents(path)
+    return found
+
+
+def _format_by_contents(path: str) -> str | None:
+    start = _start(path, HEAD_BYTES)
     with suppress(InputError):
         read_features(path)
         return "htk"
-    return "pen" if is_pen_file(path) else None
+    if container_of(start[:MARK_BYTES]):
+        return "audio"
+    return "ts" if SERIES_START.search(start) else "pen" if is_pen_file(path) else None
+
+
+def _start(path: str, n_bytes: int) -> bytes:
+    with open_input(path) as stream:
+        return stream.read(n_bytes)
 
 
 def read_samples(path: str, format: str | None) -> list[Sample]:
@@ -98,11 +116,14 @@ def read_samples(path: str, format: str | None) -> list[Sample]:
     if format == "npy":
         return [Sample(path, Sheet(check_values(read_npy_sequence(path), path)))]
     if format in ("audio", "htk"):
-        return [Sample(path, _signal(path, format))]
+        signal = _signal(path, format)
+        if isinstance(signal, Recording) and not os.path.isfile(path):
+            signal = signal._replace(held=signal.samples())
+        return [Sample(path, signal)]
     if format is None and _is_binary(path):
         raise InputError(
             f"{path}: damaged, or of no format that can be read; "
-            "use WAV, FLAC, MP3, CSV, .npy, .ts, HTK or pen files"
+            "use audio, CSV, .npy, .ts, .arff, HTK or pen files"
         )
     return [Sample(path, read_sheet(path))]
 
@@ -125,20 +146,18 @@ def attempt(function: Callable[[Item], Result], item: Item) -> Result | InputErr
         return InputError(f"{error.filename}: {error.strerror or error}")
 
 
-def all_or_faults(outcomes: Iterable[Result | InputError]) -> list[Result]:
+def all_or_faults(outcomes: Iterable[Result | InputError], hint: str = "") -> list[Result]:
     """The results of `attempt`, or one error that lists every fault."""
     every = list(outcomes)
     if faults := [str(outcome) for outcome in every if isinstance(outcome, InputError)]:
         head = f"{len(faults)} inputs cannot be used:\n  " if len(faults) > 1 else ""
-        raise InputError(head + listing(faults, "\n  "))
+        raise InputError(head + listing(faults, "\n  ") + (hint and f"\n{hint}"))
     return [outcome for outcome in every if not isinstance(outcome, InputError)]
 
 
 def _is_binary(path: str) -> bool:
-    with open(path, "rb") as stream:
-        start = stream.read(256)
-    is_packed_or_utf16 = start.startswith((b"\x1f\x8b", b"\xfd7zXZ", b"\xff\xfe", b"\xfe\xff"))
-    return b"\0" in start and not is_packed_or_utf16
+    start = _start(path, 256)
+    return b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff", *WORKBOOK_MARKS))
 
 
 def _signal(path: str, format: str) -> Recording | Features:
@@ -154,7 +173,7 @@ def _signal(path: str, format: str) -> Recording | Features:
     except AudioFileError:
         return _recording(path)
     if features.kind.base == "WAVEFORM":
-        return Recording(path, _rate_hz(path, features.period_100ns), is_htk=True)
+        return Recording(path, _rate_hz(path, 1e7 / features.period_100ns), is_htk=True)
     if not len(features.frames):
         raise InputError(f"{path}: it has no frames")
     check_values(features.frames.astype(np.float64), path)
@@ -162,14 +181,10 @@ def _signal(path: str, format: str) -> Recording | Features:
 
 
 def _recording(path: str) -> Recording:
-    try:
-        audio = read_audio(path, 0, 0)
-    except InputError:  # perhaps it only has no first sample
-        audio = read_audio(path)
-    return Recording(path, _rate_hz(path, audio.period_100ns))
+    return Recording(path, _rate_hz(path, audio_rate(path)))
 
 
-def _rate_hz(path: str, period_100ns: float) -> int:
-    if not 1000 <= (rate_hz := round(1e7 / period_100ns) if period_100ns else 0) <= 1e6:
+def _rate_hz(path: str, exact_hz: float) -> int:
+    if not 1000 <= (rate_hz := round(exact_hz)) <= 1e6:
         raise InputError(f"{path}: its rate of {rate_hz} Hz is not audio's; save it as .npy or CSV")
     return rate_hz

@@ -7,7 +7,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pyhmmk.corpus.columns import Columns
-from pyhmmk.corpus.data_files import Contents, Recording, all_or_faults, attempt, check_values
+from pyhmmk.corpus.data_files import (
+    SKIP_HINT,
+    Contents,
+    Recording,
+    all_or_faults,
+    attempt,
+    check_values,
+)
 from pyhmmk.corpus.datasets import Dataset
 from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.errors import InputError
@@ -103,7 +110,8 @@ class Preparation(NamedTuple):
         prepare = partial(attempt, lambda sample: self._frames(*sample))
         n_threads = n_threads if self.audio else 1  # the rest holds the GIL
         outcomes = ordered_map(lambda batch: list(map(prepare, batch)), batches, n_threads)
-        return all_or_faults(outcome for batch in outcomes for outcome in batch)
+        hint = SKIP_HINT if self.audio else ""  # some damage shows only now, in decoding
+        return all_or_faults((outcome for batch in outcomes for outcome in batch), hint)
 
     def to_dict(self) -> dict[str, Any]:
         return to_plain(self)

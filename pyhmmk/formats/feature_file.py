@@ -13,6 +13,7 @@ import numpy as np
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.files import PathLike, write_bytes
 from pyhmmk.formats.inputs import PACKED_MARKS, note_input, read_input
+from pyhmmk.formats.sound.marks import container_of
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import BASE_BITS, BASE_KINDS, ParameterKind
@@ -22,7 +23,6 @@ HEADER_BYTES = 12
 SHORT_KINDS = ("WAVEFORM", "IREFC", "DISCRETE")  # stored as 16-bit integers
 LARGEST_SHORT = 32767
 N_SCALE_ROWS = 4  # a compressed file's two float vectors count as four frames
-AUDIO_MARKS = (b"RIFF", b"RIFX", b"RF64", b"NIST", b"fLaC", b"OggS", b"FORM", b".snd", b"caff")
 
 
 class Features(NamedTuple):
@@ -120,7 +120,7 @@ def _header(start: bytes, n_bytes: int, path: PathLike) -> Header:
         if file_bytes == n_bytes:
             return header
         plausible.append(header)
-    if start[:4] in AUDIO_MARKS:
+    if container_of(start):
         raise AudioFileError(f"{path}: audio, not an HTK file; make features from it with HCopy")
     if not plausible or start[:HEADER_BYTES].decode("latin-1").isprintable():
         raise InputError(f"{path}: not an HTK file; if it is audio, set SOURCEFORMAT or use -F")

@@ -27,12 +27,15 @@ def summary(path):
 
 
 def test_every_file_is_an_item_a_failure_or_a_stray(tmp_path):
-    empty = "a.WAV s/t/b.1.flac lone.wav blank.wav twin.wav twin.mp3 c.m4a .DS_Store ._a.wav"
-    texts = "a.TXT s/t/b.1.lab twin.txt orphan.txt c.txt README.txt out/a.TextGrid"
+    empty = "a.WAV s/t/b.1.flac lone.wav blank.wav twin.wav twin.mp3 c.raw .DS_Store ._a.wav"
+    empty += " a.mp4 d.m4a e.wav.gz"
+    texts = "a.TXT d.txt e.txt s/t/b.1.lab twin.txt orphan.txt c.txt README.txt out/a.TextGrid"
     fill(tmp_path, dict.fromkeys(empty.split(), "") | dict.fromkeys(texts.split(), "one"))
     fill(tmp_path, {"blank.txt": " ...\n"})
     items, failures = find_items(tmp_path, LEXICON, tmp_path / "out")
-    assert [(item.name, item.speaker) for item in items] == [("a", ""), ("s/t/b.1", "s")]
+    found = [(item.name, item.speaker) for item in items]
+    assert found == [("a", ""), ("d", ""), ("e", ""), ("s/t/b.1", "s")]
+    assert items[0].audio.endswith("a.WAV")
     causes = {
         "blank": "is empty",
         "c": "convert it",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from media import write_media
 from scipy.io import savemat
 
 from pyhmmk import HMM
@@ -75,6 +76,10 @@ def lay_out_samples():
     soundfile.write("sound.wav", samples, 8000)
     soundfile.write("sound.sph", samples, 8000, format="NIST")
     soundfile.write("float.wav", samples[:40], 8000, "FLOAT")
+    for name in ("sound.mp3", "sound.ogg", "sound.flac", "sound.w64", "sound.rf64"):
+        soundfile.write(name, samples, 8000)
+    for name in ("sound.m4a", "sound.mka"):
+        write_media(name, samples, 8000)
     np.save("frames.npy", FRAMES)
     kaldi.write_archive("binary.ark", [("a", FRAMES), ("b", FRAMES[:2])], "kaldi.scp")
     sizes = np.array([0, 1], "<f4").tobytes() + np.array([3, 2], "<i4").tobytes()
@@ -180,6 +185,8 @@ PARSERS = {
         lambda p: FeatureLoader(Config()).load(parse_entry(p)),
     ),
     "audio": ("sound.wav sound.sph float.wav", read_audio),
+    "compressed-audio": ("sound.mp3 sound.ogg sound.flac sound.w64 sound.rf64", read_audio),
+    "sound-track": ("sound.m4a sound.mka", read_audio),
     "labels": ("words.lab timit.phn esps.lab", use_labels),
     "mlf": ("words.mlf", lambda path: [LabelFinder([path]).find(n) for n in ("a.fea", "x/b1.fea")]),
     "dictionary": ("words.dict", use_dictionary),
@@ -207,10 +214,11 @@ PARSERS = {
     "templates": ("tagger.templates", read_templates),
     "sheet": ("sensor.csv", read_sheet),
     "manifest": ("manifest.csv", read_manifest),
-    "time-series": ("series.ts", read_time_series),
-    "unipen": ("pen.unipen", read_ink),
+    "time-series": ("series.ts series.arff series_TRAIN.tsv", read_time_series),
+    "unipen": ("pen.unipen including.unipen", read_ink),
     "uji": ("pen.uji", read_ink),
     "inkml": ("pen.inkml", read_ink),
+    "iam": ("whiteboard.xml", read_ink),
     "matlab": ("pen.mat", read_ink),
     "transcript": (
         "short.TextGrid transcript.txt timed.txt",

@@ -46,6 +46,9 @@ class Allowance:
     def __init__(self, text: str) -> None:
         self.n_left = MOST_REUSE * len(text)
 
+    def add(self, text: str) -> None:
+        self.n_left += MOST_REUSE * len(text)
+
     def spend(self, n_points: int) -> None:
         self.n_left -= n_points + 1
         if self.n_left < 0:

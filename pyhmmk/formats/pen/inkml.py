@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, NoReturn
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
-from pyhmmk.errors import InputError
+import numpy as np
+
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels
 from pyhmmk.formats.pen.inkml_traces import decode_trace
+from pyhmmk.formats.pen.xml import parse_xml
 from pyhmmk.model.arrays import Doubles
 
 DEEPEST = 100
@@ -20,34 +22,23 @@ FORMAT_REFERENCES = ("traceFormatRef", "inkSourceRef", "contextRef")
 class Trace(NamedTuple):
     values: Doubles
     xy: Doubles
+    element: Element | None = None  # unless it is only a part of one
+    prior: Element | None = None  # the trace that it continues
+
+
+class AbsentError(InputError):
+    """A reference to nothing."""
 
 
 def parse_inkml(text: str, path: str) -> list[Ink]:
     """The innermost groups with a truth annotation or, without any, the whole file."""
     try:
-        return _Document(text).samples()
-    except (InputError, expat.ExpatError) as error:
+        inks = (document := _Document(text)).samples()
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _parse_xml(text: str) -> Element:
-    """Names lose their namespaces."""
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-
-    def local(name: str) -> str:
-        return name.rpartition(":")[2]
-
-    def refuse(*_: object) -> NoReturn:
-        raise InputError("XML entities are not read, as they can expand without limit; remove them")
-
-    parser.EntityDeclHandler = refuse
-    parser.StartElementHandler = lambda tag, attributes: builder.start(
-        local(tag), {local(name): value for name, value in attributes.items()}
-    )
-    parser.EndElementHandler = lambda tag: builder.end(local(tag))
-    parser.CharacterDataHandler = builder.data
-    parser.Parse(text.lstrip(), True)
-    return builder.close()
+    if document.lost:
+        warn(f"{path}: left out samples whose traces are absent: {listing(document.lost)}")
+    return inks
 
 
 def _annotation(element: Element, *types: str) -> str:
@@ -62,11 +53,12 @@ def _check_depth(depth: int) -> None:
 
 class _Document:
     def __init__(self, text: str) -> None:
-        self.root, self.allowance = _parse_xml(text), Allowance(text)
+        self.root, self.allowance = parse_xml(text), Allowance(text)
         self.named = {own.get("id"): own for own in self.root.iter() if "id" in own.attrib}
         # Some corpora number their groups and their traces alike.
         self.named |= {own.get("id"): own for own in self.root.iter("trace") if "id" in own.attrib}
         self.traces: dict[Element, Trace] = {}
+        self.lost: list[str] = []
         formats = list(self.root.iter("traceFormat"))
         self._decode(self.root, formats[0] if len(formats) == 1 else None, 0)
 
@@ -74,6 +66,8 @@ class _Document:
         writer = _annotation(self.root, "writer")
         if inks := self._labelled(self.root, writer, 0):
             return inks
+        if self.lost:
+            raise InputError(f"the traces of all its samples are absent: {listing(self.lost)}")
         traces = [trace for own in self.root if own.tag in INK_TAGS[:2] for trace in self._ink(own)]
         traces = traces or [trace for own in self.root for trace in self._ink(own)]
         label = _annotation(self.root, "truth", "label")
@@ -85,10 +79,15 @@ class _Document:
         for group in parent:
             if group.tag in INK_TAGS:
                 own_writer = _annotation(group, "writer") or writer
+                n_lost = len(self.lost)
                 inner = self._labelled(group, own_writer, depth + 1)
                 label = _annotation(group, "truth")
-                if not inner and label and (traces := self._ink(group)):
-                    inner = [_sample(traces, label, own_writer)]
+                try:
+                    is_innermost = not inner and len(self.lost) == n_lost
+                    if is_innermost and label and (traces := self._ink(group)):
+                        inner = [_sample(traces, label, own_writer)]
+                except AbsentError as error:
+                    self.lost.append(f"{label!r} ({error})")
                 inks += inner
         return inks
 
@@ -117,7 +116,7 @@ class _Document:
             raise InputError("from and to are not supported on a view of another traceView")
         span = slice(first[0] - 1 if first else 0, last[0] if last else None)
         if target.tag == "trace":
-            parts = [Trace(values[span], xy[span]) for values, xy in self._ink(target)]
+            parts = [Trace(values[span], xy[span]) for values, xy, *_ in self._ink(target)]
             return [part for part in parts if len(part.xy)]
         children = [child for child in target if child.tag in INK_TAGS][span]
         traces = []
@@ -128,7 +127,7 @@ class _Document:
 
     def _target(self, reference: str) -> Element:
         if (target := self.named.get(reference.removeprefix("#"))) is None:
-            raise InputError(f"nothing in the file has the id {reference!r}")
+            raise AbsentError(f"nothing in the file has the id {reference!r}")
         return target
 
     def _format(self, element: Element, depth: int = 0) -> Element | None:
@@ -162,16 +161,18 @@ class _Document:
         names = [channel.get("name", "").upper() for channel in channels] or ["X", "Y"]
         if not {"X", "Y"} <= set(names):
             raise InputError("the traceFormat must have the channels X and Y")
+        columns = [names.index("X"), names.index("Y")]
         try:
-            values = decode_trace(element.text or "", len(names))
+            values = decode_trace(element.text or "", len(names), max(columns) + 1)
         except InputError as error:
             raise InputError(f"trace {element.get('id', len(self.traces))}: {error}") from None
-        columns = [names.index("X"), names.index("Y")]
         xy = values[:, columns] * (1, -1)  # InkML's y grows downwards
         if channels:
             xy *= [-1 if channels[n].get("orientation") == "-ve" else 1 for n in columns]
         if len(xy):
-            self.traces[element] = Trace(values, xy)
+            is_continued = element.get("continuation") in ("middle", "end")
+            prior = self.named.get(element.get("priorRef", "").removeprefix("#"))
+            self.traces[element] = Trace(values, xy, element, prior if is_continued else None)
 
 
 def _indices(view: Element, end: str) -> list[int]:
@@ -182,5 +183,15 @@ def _indices(view: Element, end: str) -> list[int]:
 
 
 def _sample(traces: list[Trace], label: str, writer: str) -> Ink:
-    recorded = joined_channels([trace.values for trace in traces])
-    return Ink([trace.xy for trace in traces], label, writer, recorded)
+    """A trace that continues another is part of the same stroke."""
+    strokes: list[list[Trace]] = []
+    ending_in: dict[Element | None, list[Trace]] = {}
+    for trace in traces:
+        stroke = None if trace.prior is None else ending_in.pop(trace.prior, None)
+        if stroke is None:
+            strokes.append(stroke := [])
+        stroke.append(trace)
+        ending_in[trace.element] = stroke
+    recorded = joined_channels([trace.values for stroke in strokes for trace in stroke])
+    xy = [np.concatenate([trace.xy for trace in stroke]) for stroke in strokes]
+    return Ink(xy, label, writer, recorded)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pyhmmk.formats.text import LARGEST_TEXT_BYTES
+from pyhmmk.formats.inputs import LARGEST_HELD_BYTES
 
 HEADER_BYTES, DEEPEST = 128, 20
 MATRIX, COMPRESSED = 14, 15
@@ -26,12 +26,12 @@ FAULTS = (ValueError, LookupError, TypeError, OverflowError, struct.error, zlib.
 def parse_matlab(data: bytes) -> dict[str, Any]:
     """Cells are flat lists, structures dicts, and what is not read None. Damage raises FAULTS."""
     order = {b"IM": "<", b"MI": ">"}[data[HEADER_BYTES - 2 : HEADER_BYTES]]
-    variables, n_left = {}, LARGEST_TEXT_BYTES
+    variables, n_left = {}, LARGEST_HELD_BYTES
     for type, body in _elements(memoryview(data)[HEADER_BYTES:], order):
         if type == COMPRESSED:
             unpacked = (stream := zlib.decompressobj()).decompress(body, n_left)
             if not stream.eof or not (n_left := n_left - len(unpacked)):
-                raise ValueError(f"a variable is cut short, or over {LARGEST_TEXT_BYTES:,} bytes")
+                raise ValueError(f"a variable is cut short, or over {LARGEST_HELD_BYTES:,} bytes")
             ((type, body),) = _elements(memoryview(unpacked), order)
         if type == MATRIX:
             name, variables[name] = _matrix(body, order, 0)

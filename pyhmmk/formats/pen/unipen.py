@@ -12,8 +12,11 @@ import numpy as np
 
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels, parse_points
+from pyhmmk.formats.pen.unipen_includes import find_include
+from pyhmmk.formats.text import read_text
 from pyhmmk.model.arrays import Doubles
 
+MOST_INCLUDES = 100
 KEYWORD = re.compile(r"\n[ \t]*\.([A-Za-z][A-Za-z_0-9]*)")
 PLACE = r"(\d{1,9})(?::(\d{1,9}))?"  # a component, and perhaps a point in it
 RANGE = re.compile(f"{PLACE}(?:-{PLACE})?")
@@ -37,6 +40,8 @@ class Segment:
     writer: str
     components: list[Component]  # those of its set, which may still be growing
     statement: int
+    n_before: int = 0  # components of its set
+    place: str = ""
 
 
 @dataclass
@@ -47,13 +52,45 @@ class Document:
     sets: list[list[Component]] = field(default_factory=lambda: [[]])
     writer: str = ""
     is_uji: bool = False
+    allowance: Allowance = field(default_factory=lambda: Allowance(""))
+    absent: list[str] = field(default_factory=list)  # names of included files
+    n_included: int = 0
+    n_statements: int = 0
 
-    def take(self, keyword: str, body: str, statement: int) -> None:
+    def read(self, text: str, path: str) -> None:
+        self.allowance.add(text)
+        head, *pieces = KEYWORD.split("\n" + text)
+        line = head.count("\n") + 1
+        for keyword, body in zip(pieces[::2], pieces[1::2], strict=True):
+            self.n_statements += 1
+            place = f"{path}, line {line}"
+            line += body.count("\n") + 1
+            if keyword.upper() == "INCLUDE":
+                self._include(body.strip().partition("\n")[0], path, place)
+                continue
+            try:
+                self._take(keyword.upper(), body, self.n_statements, place)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+
+    def _include(self, name: str, path: str, place: str) -> None:
+        self.n_included += 1
+        if self.n_included > MOST_INCLUDES:
+            raise InputError(f"{place}: over {MOST_INCLUDES} files are included, or form a loop")
+        if found := find_include(name, path):
+            self.read(read_text(found), found)
+        else:
+            self.absent.append(name)
+
+    def _take(self, keyword: str, body: str, statement: int, place: str) -> None:
         if keyword in ("PEN_DOWN", "PEN_UP"):
             if body := body.strip():  # empty components are not numbered
                 self.sets[-1].append(self._component(body, keyword == "PEN_DOWN"))
         elif keyword == "SEGMENT":
-            self.segments.append(Segment(*_fields(body), self.writer, self.sets[-1], statement))
+            own = self.sets[-1]
+            self.segments.append(
+                Segment(*_fields(body), self.writer, own, statement, len(own), place)
+            )
         elif keyword == "COMMENT":
             self._comment(body, statement)
         elif keyword == "COORD":
@@ -64,7 +101,7 @@ class Document:
             self.hierarchy = body.upper().split()
         elif keyword == "WRITER_ID":
             self.writer = body.strip().strip('"')
-        elif keyword == "START_SET":
+        elif keyword == "START_SET" and self.sets[-1]:  # segments may come just before their set
             self.sets.append([])
 
     def _component(self, body: str, is_down: bool) -> Component:
@@ -89,20 +126,24 @@ class Document:
 
 def parse_unipen(text: str, path: str, level: str | None = None) -> list[Ink]:
     """The segments of one level, by default the finest. Without any, each set is a sample."""
-    pieces = KEYWORD.split("\n" + text)
-    document, allowance, statement = Document(), Allowance(text), 0
+    (document := Document()).read(text, path)
+    absent = document.absent and (
+        f"cannot find {listing(document.absent)}, which it includes; put that beside it, "
+        "or in a folder named include above it"
+    )
+    inks, n_empty, place = [], 0, path
     try:
-        for statement, (keyword, body) in enumerate(zip(pieces[1::2], pieces[2::2], strict=True)):
-            document.take(keyword.upper(), body, statement)
-        inks, n_empty = [], 0
-        for segment in _chosen(document, level):
-            statement = segment.statement
-            ink = _ink(segment, allowance)
+        for segment in _delineated(_chosen(document, level), document):
+            place = segment.place
+            ink = _ink(segment, document.allowance)
             inks += [ink] if ink.strokes else []
             n_empty += not ink.strokes
     except InputError as error:
-        line = sum(piece.count("\n") for piece in pieces[: 2 * statement + 1]) + statement + 1
-        raise InputError(f"{path}, line {line}: {error}") from None
+        raise InputError(f"{path}: {absent}" if absent else f"{place or path}: {error}") from None
+    if absent and not (inks and document.coordinates):
+        if not inks:
+            raise InputError(f"{path}: {absent}")
+        warn(f"{path}: taking the points for X Y, since it has no .COORD and we {absent}")
     if n_empty:
         warn(f"{path}: skipped {n_empty} segments in which the pen is never down")
     return _as_uji(inks, path) if document.is_uji else inks
@@ -113,7 +154,8 @@ def _fields(body: str) -> tuple[str, str, str]:
     head, quote, rest = body.partition('"')
     words = re.sub(r" ?([-,:]) ?", r"\1", " ".join(head.split())).split()
     quoted = QUOTED.match(quote + rest)
-    if len(words) < 2 or (quote and not quoted):
+    words += ["?"] if len(words) == 1 else []
+    if not words or (quote and not quoted):
         raise InputError('expected a segment such as .SEGMENT CHARACTER 0-1 ? "a"')
     label = re.sub(r'\\(["\\])', r"\1", quoted[1]) if quoted else " ".join(words[3:])
     return words[0].upper(), words[1], label
@@ -135,7 +177,24 @@ def _chosen(document: Document, level: str | None) -> list[Segment]:
     return [segment for segment in segments if segment.level == level.upper()]
 
 
+def _delineated(segments: list[Segment], document: Document) -> list[Segment]:
+    """A segment whose ranges are ? runs from its line to the next of its level or a coarser one."""
+    if any(segment.ranges == "?" for segment in segments):
+        level, order = segments[0].level, document.hierarchy
+        closing = order[: order.index(level) + 1] if level in order else [level]
+        following = None
+        for own in reversed([own for own in document.segments if own.level in closing]):
+            if own.ranges == "?":
+                is_last = following is None or following.components is not own.components
+                end = len(own.components) if is_last or not following else following.n_before
+                own.ranges = f"{own.n_before}-{end - 1}" if end > own.n_before else "?"
+            following = own
+    return segments
+
+
 def _ink(segment: Segment, allowance: Allowance) -> Ink:
+    if segment.ranges == "?":
+        raise InputError("its ranges are ?, and no points come between it and the next segment")
     strokes, traces = [], []
     for part in segment.ranges.split(","):
         if not (match := RANGE.fullmatch(part)):
@@ -145,7 +204,7 @@ def _ink(segment: Segment, allowance: Allowance) -> Ink:
         if not first <= last < len(segment.components):
             raise InputError(
                 f"the range {part} is not among the {len(segment.components)} components, which "
-                "count from 0. If an .INCLUDE file holds them, put its text in place of that line"
+                "count from 0"
             )
         for number in range(first, last + 1):
             values, xy, is_down = segment.components[number]
