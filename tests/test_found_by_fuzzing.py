@@ -58,10 +58,11 @@ def test_a_matlab_file_with_an_unknown_type_of_number():
         PARSERS["matlab"][1]("pen.mat")
 
 
-def test_a_textgrid_with_a_huge_count_keeps_its_intervals():
+def test_a_textgrid_with_a_huge_count_is_refused():
     text = Path("short.TextGrid").read_text().replace("2\n2\n0", f"2\n{'9' * 5000}\n0")
     Path("short.TextGrid").write_text(text)
-    assert len(PARSERS["transcript"][1]("short.TextGrid")[0].tokens) == 2
+    with pytest.raises(InputError, match="expected a count"):
+        PARSERS["transcript"][1]("short.TextGrid")
 
 
 def test_a_kaldi_matrix_with_lone_carriage_returns():

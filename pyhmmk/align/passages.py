@@ -115,7 +115,7 @@ def _from_tiers(tiers: list[Tier], lexicon: Lexicon) -> list[Passage]:
             passages.append(Passage(words, tier=speaker))
         else:
             passages += [
-                Passage(_spoken([text], lexicon), max(start, 0.0), end, speaker)
+                Passage(_spoken([text], lexicon), max(start, 0.0), max(end, 0.0), speaker)
                 for start, end, text in tier.spans
             ]
     return passages

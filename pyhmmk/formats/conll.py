@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.text import plain_suffix, read_text
+from pyhmmk.formats.inputs import plain_suffix
+from pyhmmk.formats.text import read_text
 
 Row = list[str]  # a token's columns, from its word on
 CONLLU_FIELDS = {"upos": 2, "xpos": 3, "feats": 4, "deprel": 6}  # places in a Row

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.htk_text import plain_newlines, read_bytes
-from pyhmmk.formats.inputs import plain_suffix as plain_suffix  # TRANSITION
 
 # By these names the detector means Windows' code pages, and Python means subsets of them.
 CODE_PAGES = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
@@ -91,10 +90,3 @@ def _report(encoding: str, path: PathLike) -> None:
             f"{path} is not UTF-8; reading it, and any like it, as {encoding}. "
             "If that is wrong, name the encoding with --encoding"
         )
-
-
-# TRANSITION: until the pen readers use `inputs`.
-from pyhmmk.formats.inputs import LARGEST_HELD_BYTES, read_input  # noqa: E402
-
-LARGEST_TEXT_BYTES, unpacked = LARGEST_HELD_BYTES, read_input
-UNPACKERS = {".xz": __import__("lzma").open, ".gz": __import__("gzip").open}
