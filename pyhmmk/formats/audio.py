@@ -71,7 +71,7 @@ def audio_rate(path: PathLike) -> float:
 def audio_blocks(path: PathLike) -> Iterator[Floats]:
     """All the samples, a part at a time."""
     with open_input(path) as stream:
-        for _, block in _sound(stream, path).blocks(0, sys.maxsize):
+        for _, block in _sound(stream, path, None, BLOCK_SAMPLES).blocks(0, sys.maxsize):
             yield _one_channel(block, None)
 
 
@@ -83,7 +83,10 @@ def _one_channel(samples: Floats, channel: int | None) -> Floats:
     return np.trunc(mean) if (samples == np.trunc(samples)).all() else mean
 
 
-def _sound(stream: BinaryIO, path: PathLike, pcm: Pcm | None = None) -> Sound:
+def _sound(
+    stream: BinaryIO, path: PathLike, pcm: Pcm | None = None, n_block: int = sys.maxsize
+) -> Sound:
+    """16-bit samples come `n_block` at a time; joining blocks would double their cost."""
     size = stream.seek(0, io.SEEK_END)
     container = None if pcm else container_of(_read_at(stream, 0, MARK_BYTES))
     stream.seek(0)
@@ -92,7 +95,7 @@ def _sound(stream: BinaryIO, path: PathLike, pcm: Pcm | None = None) -> Sound:
     elif container == "wav":
         found = wav_audio(stream, size, path)
         pcm, stream = (found, stream) if isinstance(found, Pcm) else (None, found)
-    return _direct(stream, size, pcm) if pcm else _decoded(stream, size, path)
+    return _direct(stream, size, pcm, n_block) if pcm else _decoded(stream, size, path)
 
 
 def _read_at(stream: BinaryIO, position: int, n_bytes: int = -1) -> bytes:
@@ -100,14 +103,14 @@ def _read_at(stream: BinaryIO, position: int, n_bytes: int = -1) -> bytes:
     return stream.read(n_bytes)
 
 
-def _direct(stream: BinaryIO, size: int, pcm: Pcm) -> Sound:
+def _direct(stream: BinaryIO, size: int, pcm: Pcm, n_block: int) -> Sound:
     step = 2 * pcm.n_channels
     n_samples = (max(size - pcm.offset, 0) if pcm.n_bytes is None else pcm.n_bytes) // step
 
     def blocks(first: int, stop: int) -> Blocks:
         first, stop = min(first, n_samples), min(stop, n_samples)
-        for start in range(first, max(stop, first + 1), BLOCK_SAMPLES):
-            n_rows = min(stop - start, BLOCK_SAMPLES)
+        for start in range(first, max(stop, first + 1), n_block):
+            n_rows = min(stop - start, n_block)
             data = _read_at(stream, pcm.offset + start * step, n_rows * step)
             shorts = np.frombuffer(data, ">i2" if pcm.big_endian else "<i2")
             yield start, shorts.astype(np.float32).reshape(-1, pcm.n_channels)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -22,7 +23,7 @@ REGRESSION = "it has a regression target, not a class"
 NUMERIC = ("numeric", "real", "integer")
 CLASS_NAMES = ("class", "target", "label", "classval")
 UCR_NAME = re.compile(r".+_(TRAIN|TEST)(\.(tsv|txt|csv))?(\.gz|\.xz)?")
-UCR_START = re.compile(r"\s*[-+]?\d")
+UCR_START = re.compile(r'"?[-+]?\d[\d.eE+-]*"?[\s,;]')
 
 Case = tuple[Doubles, str]
 Lines = list[tuple[int, str]]
@@ -68,31 +69,37 @@ def is_ucr_table(path: PathLike, is_labelled: bool = False) -> bool:
         return False
     try:
         lines = [line for line in map(str.strip, read_text(path).split("\n")) if line]
-        _ucr_case(lines[0])
-    except (InputError, IndexError):
+    except InputError:
         return False
-    labels = [re.split(r"[\s,;]", line, maxsplit=1)[0] for line in lines]
+    labels = [_ucr_label(line) for line in lines if line[0] not in "#%"]
+    if None in labels:
+        return False
     n_classes = len(set(labels))
     # Where every row differs, the first column is a clock.
     return n_classes < len(labels) if is_named else 2 <= n_classes <= len(labels) / 2
 
 
 def _ucr_cells(line: str) -> list[str]:
+    line = line.replace('"', "")
     if separator := next((mark for mark in "\t;" if mark in line), None):
         return line.replace(",", ".").rstrip(separator).split(separator)
     return line.rstrip(",").split(",") if "," in line else line.split()
 
 
+def _ucr_label(line: str) -> str | None:
+    """A class is a whole number, however it is written."""
+    with suppress(ValueError):
+        if (start := UCR_START.match(line)) and (
+            number := float(start[0].strip('",;\t '))
+        ) % 1 == 0:
+            return str(int(number))
+    return None
+
+
 def _ucr_case(line: str) -> Case:
-    """The class, which is a whole number however it is written, and then the values."""
-    label, *values = _ucr_cells(line)
-    try:
-        is_class = float(label).is_integer()
-    except ValueError:
-        is_class = False
-    if not is_class or not values:
+    if (label := _ucr_label(line)) is None:
         raise InputError(f"expected a class's number and then its series, not {line[:40]!r}")
-    return _frames([",".join(values)]), str(int(float(label)))
+    return _frames([",".join(_ucr_cells(line)[1:])]), label
 
 
 def _check_not_cut(lines: Lines, path: PathLike) -> None:

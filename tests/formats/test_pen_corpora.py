@@ -87,7 +87,7 @@ def test_unipen_includes(read, tmp_path):
     inks = read(text, "data/7/x/a.dat")
     with pytest.raises(InputError, match=r"cannot find x/a.doc, x/data/a.dat"):
         inks()
-    read(".COORD Y X\n", "include/x/a.doc")
+    read(".COORD Y X\n.SETUP Sampled between\n   .PEN_DOWN and .PEN_UP.\n", "include/x/a.doc")
     read(STROKES.replace("3 4", "3"), "include/x/data/a.dat")
     with pytest.raises(InputError, match=r"include/x/data/a.dat, line 5"):
         inks()

@@ -17,7 +17,9 @@ from pyhmmk.formats.text import read_text
 from pyhmmk.model.arrays import Doubles
 
 MOST_INCLUDES = 100
-KEYWORD = re.compile(r"\n[ \t]*\.([A-Za-z][A-Za-z_0-9]*)")
+# The prose that documents a corpus may have an indented line that starts with .PEN_DOWN.
+PROSE = r"[ \t]+\.PEN_(?:DOWN|UP)(?:[.,;]|[ \t]+[A-Za-z(])"
+KEYWORD = re.compile(rf"\n(?!{PROSE})[ \t]*\.([A-Za-z][A-Za-z_0-9]*)")
 PLACE = r"(\d{1,9})(?::(\d{1,9}))?"  # a component, and perhaps a point in it
 RANGE = re.compile(f"{PLACE}(?:-{PLACE})?")
 QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)

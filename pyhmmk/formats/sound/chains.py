@@ -67,7 +67,7 @@ def next_frame(data: bytes, position: int = 0) -> int | None:
     """Where three like frames, or all that are left, follow one another. Tags are passed over."""
     while found := SYNC.search(data, position):
         start = end = found.start()
-        kinds = []
+        kinds: list[tuple[int, int, bool]] = []
         while len(kinds) < 3 and (frame := _frame(data[end : end + 4])):
             kinds.append(frame.kind)
             end += frame.n_bytes
