@@ -122,6 +122,7 @@ class Document:
         is_about_digit = last and last.level == "DIGIT" and last.statement == statement - 1
         if last and is_about_digit and (numbers := PEN_DIGITS_COMMENT.fullmatch(body)):
             last.writer = last.writer or numbers[1]
+            self.coordinates = self.coordinates or ["X", "Y"]  # UCI gives no included header
         elif UJI_COMMENT.match(body):
             self.is_uji = True
 
