@@ -8,10 +8,6 @@ cdef class Tokens:
     cdef const float[::1] values
     cdef bint has_values
 
-    cdef void score(
-        self, Py_ssize_t first, Py_ssize_t n, const double* weights, int n_tags, double* out
-    ) noexcept nogil
-
 
 cdef int search_for(str margin) except -1
 cdef void best_path(

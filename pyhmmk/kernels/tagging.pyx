@@ -7,7 +7,6 @@
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.string cimport memset
 
 from pyhmmk.kernels.checks import indices, own, ranges, require
 
@@ -15,7 +14,7 @@ cdef extern from *:
     void __builtin_prefetch(const void*) noexcept nogil
 
 cdef enum:
-    LOOK_AHEAD = 24  # features between asking for a row of weights and using it
+    LOOK_AHEAD = 16  # features between asking for a row's place, asking for it, and using it
     BLOCK = 32  # tokens whose inner products are taken together
 
 
@@ -36,52 +35,30 @@ cdef class Tokens:
         if self.has_values:
             self.values = own(values, np.float32, (len(ids),), "values")
 
-    cdef void score(
-        self, Py_ssize_t first, Py_ssize_t n, const double* weights, int n_tags, double* out
-    ) noexcept nogil:
-        cdef Py_ssize_t t, j, y, stop = self.starts[first + n]
-        cdef const double* row
-        cdef double value
-        memset(out, 0, n * n_tags * sizeof(double))
-        for t in range(first, first + n):
-            for j in range(self.starts[t], self.starts[t + 1]):
-                if j + LOOK_AHEAD < stop and self.ids[j + LOOK_AHEAD] >= 0:
-                    row = weights + <Py_ssize_t>self.ids[j + LOOK_AHEAD] * n_tags
-                    __builtin_prefetch(row)
-                    __builtin_prefetch(row + n_tags // 2)
-                    __builtin_prefetch(row + n_tags - 1)
-                if self.ids[j] >= 0:
-                    row = weights + <Py_ssize_t>self.ids[j] * n_tags
-                    value = self.values[j] if self.has_values else 1
-                    for y in range(n_tags):
-                        out[y] += value * row[y]
-            out += n_tags
-
-    def scores(self, const double[:, ::1] weights not None):
-        """(n_tokens, n_tags) from weights of shape (n_features, n_tags)."""
-        require(weights.shape[0] == self.n_features, "each feature needs a row of weights")
-        cdef double[:, ::1] out = np.zeros((self.n_tokens, weights.shape[1]))
-        if out.size and self.n_features:
-            with nogil:
-                self.score(0, self.n_tokens, &weights[0, 0], weights.shape[1], &out[0, 0])
-        return np.asarray(out)
-
-    def times(self, Tokens weights not None):
-        """As `scores`, for sparse weights: a row for each feature, whose ids are tags."""
+    def times(self, Tokens weights not None, Py_ssize_t first, Py_ssize_t stop):
+        """(stop - first, n_tags), for a range of tokens. Each feature has a row over the tags."""
+        require(0 <= first <= stop <= self.n_tokens, "the range is outside the tokens")
         require(weights.n_tokens == self.n_features, "each feature needs a row of weights")
         require(weights.has_values, "the weights need values")
-        cdef double[:, ::1] out = np.zeros((self.n_tokens, weights.n_features))
-        cdef Py_ssize_t t, j, k, row
+        cdef double[:, ::1] out = np.zeros((stop - first, weights.n_features))
+        cdef Py_ssize_t t, j, k, row, last = self.starts[stop]
         cdef double value
+        cdef double* sums
         with nogil:
-            for t in range(self.n_tokens):
+            for t in range(first, stop if weights.ids.shape[0] and weights.n_features else first):
+                sums = &out[t - first, 0]
                 for j in range(self.starts[t], self.starts[t + 1]):
+                    if j + 2 * LOOK_AHEAD < last:
+                        __builtin_prefetch(&weights.starts[max(self.ids[j + 2 * LOOK_AHEAD], 0)])
+                        k = weights.starts[max(self.ids[j + LOOK_AHEAD], 0)]
+                        __builtin_prefetch(&weights.ids[0] + k)
+                        __builtin_prefetch(&weights.values[0] + k)
                     row = self.ids[j]
                     if row >= 0:
                         value = self.values[j] if self.has_values else 1
                         for k in range(weights.starts[row], weights.starts[row + 1]):
                             if weights.ids[k] >= 0:
-                                out[t, weights.ids[k]] += value * weights.values[k]
+                                sums[weights.ids[k]] += value * weights.values[k]
         return np.asarray(out)
 
     def inner_products(self, rows, Tokens other not None, Py_ssize_t first, Py_ssize_t stop):

@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 
 from pyhmmk.kernels.buffer cimport Buffer, reserve
 from pyhmmk.kernels.tagging cimport PLAIN, Tokens, best_path, lead, path_loss, search_for
+from pyhmmk.kernels.tagging_weights cimport Cell, Weights, scratch
 
 from pyhmmk.kernels.checks import indices, own, ranges, require
 
@@ -59,7 +60,9 @@ cdef class Learner:
     cdef Py_ssize_t n_sentences
     cdef WorkingSet* sets
     # An average is the present value less `lag` / `elapsed`; so an update need not touch the rest.
-    cdef double[:, ::1] weights_, weight_lag, transitions_, transition_lag
+    cdef Weights weights
+    cdef double[:, ::1] transitions_, transition_lag
+    cdef Cell[::1] steps
     cdef double[:, ::1] scores, lattice, changes, spread, arc_spread
     cdef double[::1] gaps_, direction
     cdef const double[:, ::1] likeness
@@ -76,7 +79,7 @@ cdef class Learner:
         self.likeness = own(likeness, np.float64, (n_tags, n_tags), "likeness")
         self.n_sentences, self.direction = self.bounds.shape[0] - 1, np.zeros(n_tags)
         longest = np.diff(self.bounds).max()
-        self.weights_, self.weight_lag = np.zeros((2, tokens.n_features, n_tags))
+        self.weights, self.steps = Weights(tokens.n_features, n_tags), scratch(n_tags)
         arcs = np.zeros((3, n_tags + 1, n_tags + 1))
         self.transitions_, self.transition_lag, self.arc_spread = arcs
         self.scores, self.lattice, self.changes = np.zeros((3, longest, n_tags))
@@ -118,9 +121,9 @@ cdef class Learner:
         with nogil:
             for k in range(chosen.shape[0]):
                 s = chosen[k]
-                self.tokens.score(
-                    self.bounds[s], self.bounds[s + 1] - self.bounds[s],
-                    &self.weights_[0, 0], self.n_tags, &self.scores[0, 0],
+                self.weights.score(
+                    self.tokens, self.bounds[s], self.bounds[s + 1] - self.bounds[s],
+                    &self.scores[0, 0],
                 )
                 self.learn(s, &self.scores[0, 0], NULL)
 
@@ -136,17 +139,13 @@ cdef class Learner:
             self.learn(s, &scores[0, 0], &gram[0, 0])
 
     def current(self):
-        """The weights and the transitions, as views."""
-        return np.asarray(self.weights_), np.asarray(self.transitions_)
+        """The weights and the transitions, which further visits change."""
+        return self.weights, np.asarray(self.transitions_)
 
     def averaged(self):
         """Their means over all visits. The HM-SVM counts visit k with the weight k^2."""
-        means = []
-        for now, lag in zip(self.current(), (self.weight_lag, self.transition_lag)):
-            mean = np.multiply(lag, -1 / max(self.elapsed, 1))
-            mean += now
-            means.append(mean)
-        return tuple(means)
+        share, (weights, transitions) = 1 / max(self.elapsed, 1), self.current()
+        return weights.less_lag(share), transitions - share * np.asarray(self.transition_lag)
 
     def gaps(self):
         """How far each sentence was from its own optimum when last visited; 0 if it was there."""
@@ -353,22 +352,27 @@ cdef class Learner:
                 self.changes[t, reference[t]] += step
                 self.changes[t, path[t]] -= step
 
-    cdef void commit(self, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
+    cdef int commit(self, Py_ssize_t first, Py_ssize_t n) except -1 nogil:
         cdef const int* starts = &self.tokens.starts[first]
         cdef double* direction = &self.direction[0]
-        cdef Py_ssize_t t, y, j, feature
-        cdef double value
+        cdef Py_ssize_t t
+        cdef int y, n_steps
         cdef bint has_changed
         for t in range(n):
-            has_changed = False
+            has_changed, n_steps = False, 0
             memset(direction, 0, self.n_tags * sizeof(double))
             for y in range(self.n_tags):
                 if self.changes[t, y]:
                     add(direction, self.changes[t, y], &self.likeness[y, 0], self.n_tags)
                     self.changes[t, y], has_changed = 0, True
-            for j in range(starts[t], starts[t + 1] if has_changed else 0):
-                feature = self.tokens.ids[j]
-                if feature >= 0:
-                    value = self.tokens.values[j] if self.tokens.has_values else 1
-                    add(&self.weights_[feature, 0], value, direction, self.n_tags)
-                    add(&self.weight_lag[feature, 0], value * self.elapsed, direction, self.n_tags)
+            for y in range(self.n_tags if has_changed else 0):
+                if direction[y]:
+                    self.steps[n_steps] = Cell(direction[y], self.elapsed * direction[y], y)
+                    n_steps += 1
+            if n_steps and starts[t] < starts[t + 1]:
+                self.weights.add(
+                    &self.tokens.ids[starts[t]],
+                    &self.tokens.values[starts[t]] if self.tokens.has_values else NULL,
+                    starts[t + 1] - starts[t], &self.steps[0], n_steps,
+                )
+        return 0

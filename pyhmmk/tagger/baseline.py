@@ -13,25 +13,33 @@ CLASS_PRIOR, WORD_PRIOR, TRANSITION_PRIOR = 5.0, 0.5, 0.1  # in counts
 RARE = 10  # unseen words are taken to behave like those seen at most so often
 
 
-def count_hmm(tokens: Tokens, bounds: Offsets, states: Indices) -> tuple[Doubles, Doubles]:
+def count_hmm(tokens: Tokens, bounds: Offsets, states: Indices) -> tuple[Tokens, Doubles]:
     """Weights on the features of BACK_OFF, and log transition probabilities.
 
     A feature's weight is log P(tag | it) less that of the level before. So a token's known
     features add up to log P(tag | the finest) / P(tag), which is log P(word | tag) plus a constant.
+    All tags that a feature never met would have one weight; taking that from its row changes no
+    path, and leaves them 0.
     """
     n_states = int(states.max()) + 1
     levels = tokens.arrays()[1].reshape(tokens.n_tokens, -1).T
     is_rare = np.bincount(levels[-1])[levels[-1]] <= RARE
-    weights = np.zeros((tokens.n_features, n_states))
-    previous, places = (np.bincount(states) / len(states))[None], np.zeros(len(states), np.int64)
-    for depth, features in enumerate(levels, 1):
+    chances = (np.bincount(states) / len(states))[states]  # of each token's tag, at a level
+    cells, values = [], []
+    for depth, features in enumerate(levels.astype(np.int64), 1):
         is_word = depth == len(levels)
-        distinct, first, own = np.unique(features, return_index=True, return_inverse=True)
-        parents, counts = previous[places[first]], np.zeros((len(distinct), n_states))
-        np.add.at(counts, (own, states), is_rare | is_word)
-        counts += (WORD_PRIOR if is_word else CLASS_PRIOR) * parents
-        previous, places = counts / counts.sum(axis=1, keepdims=True), own
-        weights[distinct] = np.log(previous / parents)
+        prior, is_counted = WORD_PRIOR if is_word else CLASS_PRIOR, is_rare | is_word
+        met, first, own = np.unique(
+            features * n_states + states, return_index=True, return_inverse=True
+        )
+        counts = np.bincount(own, is_counted)
+        cells.append(met[counts > 0])
+        values.append(np.log1p(counts / (prior * chances[first]))[counts > 0])
+        totals = np.bincount(features, is_counted)[features]
+        chances = (counts[own] + prior * chances) / (totals + prior)
+    rows, tags = np.divmod(np.concatenate(cells), n_states)  # in order, as the levels' features are
+    starts = np.searchsorted(rows, np.arange(tokens.n_features + 1))
+    weights = Tokens(starts, tags, np.concatenate(values), n_states)
     path = np.insert(states, bounds, n_states)
     pairs = np.full((n_states + 1, n_states + 1), TRANSITION_PRIOR)
     np.add.at(pairs, (path[:-1], path[1:]), 1)

@@ -37,7 +37,7 @@ def labelled_frames(
     entries: Sequence[ScriptEntry], loaded: Sequence[Features], finder: LabelFinder
 ) -> tuple[list[Floats], list[list[str]]]:
     """Runs of labelled frames, and their tags. A frame takes the label that holds its middle."""
-    finder.check(entry.logical for entry in entries)
+    finder.check([entry.logical for entry in entries])
     sentences, tags = [], []
     for entry, (frames, period, _) in zip(entries, loaded, strict=True):
         labels, owners = finder.find(entry.logical), np.full(len(frames), -1)

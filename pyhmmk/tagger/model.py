@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,10 +11,15 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.kernels.tagging import Tokens, decode
+from pyhmmk.kernels.tagging_weights import Weights
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.tagger.encoders import Encoder
 
 BLOCK_VALUES = 1 << 22  # of the kernel, held at once
+BLOCK_SCORES = 1 << 19  # of tokens against states, held at once with the rest of a sentence
+
+# Scores the tokens from a first to a stop: a row over the states for each.
+Scorer = Callable[[int, int], Doubles]
 
 
 class Kernel(NamedTuple):
@@ -51,13 +57,16 @@ class Patterns(NamedTuple):
         products = self.tokens.inner_products(rows, other.tokens, first, stop)
         return kernel.of(products, self.norms[rows, None], other.norms[first:stop])
 
-    def scores(self, kernel: Kernel, rows: Offsets, weights: Doubles, tokens: Tokens) -> Doubles:
-        """The tokens' scores, where these rows are support patterns with these weights."""
-        other, scores = Patterns.of(tokens), np.zeros((tokens.n_tokens, weights.shape[1]))
-        step = max(min(BLOCK_VALUES // max(len(rows), 1), 128), 1)
-        for first in range(0, tokens.n_tokens, step):
-            stop = min(first + step, tokens.n_tokens)
-            scores[first:stop] = self.against(kernel, rows, other, first, stop).T @ weights
+    def scorer(self, kernel: Kernel, rows: Offsets, weights: Weights, tokens: Tokens) -> Scorer:
+        """These rows, of the patterns and of the weights, are the support."""
+        other, step = Patterns.of(tokens), max(min(BLOCK_VALUES // max(len(rows), 1), 128), 1)
+
+        def scores(first: int, stop: int) -> Doubles:
+            spans = pairwise([*range(first, stop, step), stop])
+            return np.concatenate(
+                [weights.combined(rows, self.against(kernel, rows, other, *own)) for own in spans]
+            )
+
         return scores
 
 
@@ -71,18 +80,19 @@ class Tagger(NamedTuple):
     source: str = ""  # CoNLL-U's field, or the frames' parameter kind; "" for other text
     has_numbers: bool = False  # whether Python gave the tags as whole numbers
 
-    def scores(self, tokens: Tokens) -> Doubles:
+    def scorer(self, tokens: Tokens) -> Scorer:
         if self.kernel is None or self.support is None:
-            return tokens.times(self.weights)
-        rows = np.arange(self.support.n_tokens)
-        weights = self.weights.scores(np.eye(len(self.tags)))
-        return Patterns.of(self.support).scores(self.kernel, rows, weights, tokens)
+            return partial(tokens.times, self.weights)
+        rows, weights = np.arange(self.support.n_tokens), Weights.of(self.weights)
+        return Patterns.of(self.support).scorer(self.kernel, rows, weights, tokens)
+
+    def scores(self, tokens: Tokens) -> Doubles:
+        return self.scorer(tokens)(0, tokens.n_tokens)
 
     def tag(self, sentences: Sequence[Any]) -> list[list[str]]:
         bounds = sentence_bounds(sentences)
-        return best_tags(
-            self.scores(self.encoder.encode(sentences)), self.transitions, bounds, self.tags
-        )
+        scorer = self.scorer(self.encoder.encode(sentences))
+        return best_tags(scorer, self.transitions, bounds, self.tags)
 
 
 def sentence_bounds(sentences: Sequence[Any]) -> Offsets:
@@ -94,19 +104,31 @@ def sentence_bounds(sentences: Sequence[Any]) -> Offsets:
     return np.cumsum([0, *map(len, sentences)])
 
 
+def best_paths(
+    scorer: Scorer,
+    transitions: Doubles,
+    bounds: Offsets,
+    reference: Indices | None = None,
+    margin: str | None = None,
+) -> tuple[Indices, Doubles]:
+    """As `decode`, but scoring a few sentences at a time."""
+    path, violations = np.zeros(bounds[-1], np.int32), np.zeros(len(bounds) - 1)
+    firsts = np.unique(bounds[:-1] * len(transitions) // BLOCK_SCORES, return_index=True)[1]
+    for begin, end in pairwise([*firsts.tolist(), len(violations)]):
+        first, stop, cuts = int(bounds[begin]), int(bounds[end]), bounds[begin : end + 1]
+        right = None if reference is None else reference[first:stop]
+        path[first:stop], violations[begin:end] = decode(
+            scorer(first, stop), transitions, cuts - first, right, margin
+        )
+    return path, violations
+
+
 def best_tags(
-    scores: Doubles, transitions: Doubles, bounds: Offsets, tags: Sequence[str]
+    scorer: Scorer, transitions: Doubles, bounds: Offsets, tags: Sequence[str]
 ) -> list[list[str]]:
-    path, _ = decode(scores, transitions, np.unique(bounds))
+    path, _ = best_paths(scorer, transitions, np.unique(bounds))
     names = np.array(tags, object)[path].tolist()
     return [names[first:stop] for first, stop in pairwise(bounds.tolist())]
-
-
-def sparse_rows(matrix: Doubles) -> Tokens:
-    n_rows, width = matrix.shape
-    places = np.flatnonzero(matrix != 0)
-    starts = np.searchsorted(places, np.arange(n_rows + 1) * width)
-    return Tokens(starts, places % width, matrix.ravel()[places], width)
 
 
 def chosen_rows(tokens: Tokens, rows: Offsets | Indices) -> Tokens:

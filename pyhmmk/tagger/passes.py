@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.kernels.tagging import decode
 from pyhmmk.kernels.tagging_learner import Learner
+from pyhmmk.kernels.tagging_weights import Weights
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
+from pyhmmk.tagger.model import best_paths
 from pyhmmk.tagger.spaces import Space
 
 FULL_PASS_PERIOD = 3  # the passes between leave out sentences that have met the margin twice
@@ -28,7 +29,7 @@ class Objective(NamedTuple):
 
 
 class Solution(NamedTuple):
-    weights: Doubles
+    weights: Weights
     transitions: Doubles
     objective: Objective | None = None
 
@@ -52,7 +53,8 @@ class Optimiser:
     ) -> None:
         self.space, self.bounds, self.states = space, bounds, states
         self.margin, self.C, self.tolerance = margin, C, tolerance
-        self.likeness, n_states = likeness, int(states.max()) + 1
+        self.metric = None if likeness is None else np.linalg.inv(likeness).astype(np.float64)
+        n_states = int(states.max()) + 1
         self.learner = Learner(space.basis, bounds, states, n_states, margin, C, likeness)
         self.rng = np.random.default_rng(seed)
         self.n_passes = 0
@@ -90,20 +92,17 @@ class Optimiser:
         weights, transitions, objective = solution
         if objective or self.margin is None:
             return solution
-        space, (now, transitions_now) = self.space, self.learner.current()
-        scores = space.scores(weights, space.tokens)
-        slacks = decode(scores, transitions, self.bounds, self.states, self.margin)[1].clip(min=0)
-        norm = self._squared_norm(weights, scores) + np.vdot(transitions, transitions)
+        scorer = self.space.scorer(weights, self.space.tokens)
+        _, violations = best_paths(scorer, transitions, self.bounds, self.states, self.margin)
+        slacks, norm = violations.clip(min=0), self._squared_norm(weights, transitions)
         if math.inf > self.C:
             primal = norm / 2 + self.C * slacks.sum()
         else:  # weights that fall short of a hard margin meet it when scaled up
             primal = norm / 2 / (1 - slacks.max()) ** 2 if slacks.max() < 1 else math.inf
-        norm_now = self._squared_norm(now) + np.vdot(transitions_now, transitions_now)
+        now = self.learner.current()
+        norm_now = norm if weights is now[0] else self._squared_norm(*now)
         dual = self.learner.weighted_loss() - norm_now / 2
         return Solution(weights, transitions, Objective(float(primal), float(dual)))
 
-    def _squared_norm(self, weights: Doubles, scores: Doubles | None = None) -> float:
-        paired = self.space.gram_times(weights, scores)
-        if self.likeness is None:
-            return float(np.vdot(weights, paired))
-        return float(np.linalg.solve(self.likeness, weights.T @ paired).trace())
+    def _squared_norm(self, weights: Weights, transitions: Doubles) -> float:
+        return self.space.squared_norm(weights, self.metric) + float(np.square(transitions).sum())

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.kernels.tagging_learner import Learner
+from pyhmmk.kernels.tagging_weights import Weights
 from pyhmmk.model.arrays import Doubles, Offsets
-from pyhmmk.tagger.model import Kernel, Patterns, chosen_rows, sparse_rows
+from pyhmmk.tagger.model import Kernel, Patterns, Scorer, chosen_rows
 
 
 class LinearSpace:
@@ -22,16 +25,16 @@ class LinearSpace:
     def sweep(self, learner: Learner, order: Offsets) -> None:
         learner.sweep(order)
 
-    def scores(self, weights: Doubles, tokens: Tokens) -> Doubles:
-        return tokens.scores(weights)
+    def scorer(self, weights: Weights, tokens: Tokens) -> Scorer:
+        return partial(weights.scores, tokens)
 
-    def gram_times(self, weights: Doubles, scores: Doubles | None = None) -> Doubles:
-        """The basis's inner products times the weights, given the training scores if known."""
-        return weights
+    def squared_norm(self, weights: Weights, metric: Doubles | None) -> float:
+        """`metric` is between the states; without it, they are orthonormal."""
+        return weights.squared_norm(metric)
 
-    def compact(self, weights: Doubles) -> tuple[Tokens, Tokens | None]:
+    def compact(self, weights: Weights) -> tuple[Tokens, Tokens | None]:
         """A tagger's weights and support patterns."""
-        return sparse_rows(weights), None
+        return weights.sparse(), None
 
 
 class KernelSpace:
@@ -56,9 +59,9 @@ class KernelSpace:
         weights, _ = learner.current()
         for sentence in order.tolist():
             own = np.arange(self.bounds[sentence], self.bounds[sentence + 1])
-            scores = self._sentence_scores(sentence, weights[self.support])
+            scores = self._sentence_scores(sentence, weights)
             learner.visit(sentence, scores, self._values(own, sentence))
-            added = own[weights[own].any(axis=1) & ~self.is_support[own]]
+            added = own[weights.dense(own).any(axis=1) & ~self.is_support[own]]
             self.is_support[added] = True
             self.support = np.append(self.support, added)
 
@@ -66,30 +69,40 @@ class KernelSpace:
         first, stop = self.bounds[sentence : sentence + 2]
         return self.patterns.against(self.kernel, rows, self.patterns, first, stop)
 
-    def _sentence_scores(self, sentence: int, weights: Doubles) -> Doubles:
+    def _sentence_scores(self, sentence: int, weights: Weights) -> Doubles:
         known = self.cache.get(sentence)
         n_known = 0 if known is None else len(known)
         new = self._values(self.support[n_known:], sentence)
-        scores = new.T @ weights[n_known:]
+        scores = weights.combined(self.support[n_known:], new)
         if known is not None:
-            scores += known.T @ weights[:n_known]
+            scores += weights.combined(self.support[:n_known], known)
         if 0 < new.nbytes <= self.room:
             self.cache[sentence] = new if known is None else np.concatenate([known, new])
             self.room -= new.nbytes
         return scores
 
-    def scores(self, weights: Doubles, tokens: Tokens) -> Doubles:
-        if tokens is not self.tokens:
-            return self.patterns.scores(self.kernel, self.support, weights[self.support], tokens)
-        own = weights[self.support]
-        return np.concatenate([self._sentence_scores(s, own) for s in range(len(self.bounds) - 1)])
+    def scorer(self, weights: Weights, tokens: Tokens) -> Scorer:
+        def of_sentences(first: int, stop: int) -> Doubles:
+            sentences = range(*self.bounds.searchsorted([first, stop]))
+            return np.concatenate([self._sentence_scores(own, weights) for own in sentences])
 
-    def gram_times(self, weights: Doubles, scores: Doubles | None = None) -> Doubles:
-        return self.scores(weights, self.tokens) if scores is None else scores
+        if tokens is self.tokens:
+            return of_sentences
+        return self.patterns.scorer(self.kernel, self.support, weights, tokens)
 
-    def compact(self, weights: Doubles) -> tuple[Tokens, Tokens | None]:
-        rows = np.flatnonzero(weights.any(axis=1))
-        return sparse_rows(weights[rows]), chosen_rows(self.tokens, rows)
+    def squared_norm(self, weights: Weights, metric: Doubles | None) -> float:
+        total = 0.0
+        for sentence in range(len(self.bounds) - 1):
+            own = weights.dense(np.arange(*self.bounds[sentence : sentence + 2]))
+            if own.any():
+                paired = own if metric is None else own @ metric
+                total += float(np.vdot(paired, self._sentence_scores(sentence, weights)))
+        return total
+
+    def compact(self, weights: Weights) -> tuple[Tokens, Tokens | None]:
+        every = weights.sparse()
+        rows = np.flatnonzero(np.diff(every.arrays()[0]))
+        return chosen_rows(every, rows), chosen_rows(self.tokens, rows)
 
 
 Space = LinearSpace | KernelSpace

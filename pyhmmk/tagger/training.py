@@ -16,7 +16,7 @@ from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.tagger.baseline import BACK_OFF, count_hmm
 from pyhmmk.tagger.encoders import encoder_for
-from pyhmmk.tagger.model import Kernel, Tagger, best_tags, sentence_bounds, sparse_rows
+from pyhmmk.tagger.model import Kernel, Tagger, best_tags, sentence_bounds
 from pyhmmk.tagger.passes import Objective, Optimiser, Solution
 from pyhmmk.tagger.spaces import KernelSpace, LinearSpace, Space
 
@@ -32,7 +32,7 @@ CHECK_PERIOD, PATIENCE = 2, 3  # passes between looks at it, and looks without a
 # A visit finds one constraint, which teaches little about a long sequence: so those are cut up.
 LONGEST_PIECE = 200
 TYPE_LIKENESS = 2 / 3  # between two states of one type of entity; a state's with itself is 1
-MOST_STATES, MOST_WEIGHTS = 2000, 1 << 29
+MOST_STATES = 2000
 
 
 class Settings(NamedTuple):
@@ -84,8 +84,8 @@ class Development(NamedTuple):
     tags: list[str]
 
     def score(self, space: Space, solution: Solution) -> float:
-        scores = space.scores(solution.weights, self.tokens)
-        found = best_tags(scores, solution.transitions, self.bounds, self.tags)
+        scorer = space.scorer(solution.weights, self.tokens)
+        found = best_tags(scorer, solution.transitions, self.bounds, self.tags)
         return score_tags(self.reference, found).headline
 
 
@@ -109,15 +109,14 @@ def train_tagger(
     encoder = encoder_for(first, BACK_OFF if is_hmm else settings.features, settings.context)
     tokens = encoder.encode(sentences, learn=True)
     names, states = _states(tags, settings.mark_ends)
-    n_rows = tokens.n_features if settings.kernel == "linear" or is_hmm else tokens.n_tokens
-    if len(names) > MOST_STATES or n_rows * len(names) > MOST_WEIGHTS:
+    if len(names) > MOST_STATES:
         raise InputError(
-            f"{len(names):,} tags with {n_rows:,} weights each are too many (the limits are "
-            f"{MOST_STATES:,} tags and {MOST_WEIGHTS:,} weights); check that the tags are tags"
+            f"{len(names):,} tags are too many (the limit is {MOST_STATES:,}); "
+            "check that the tags are tags"
         )
     if is_hmm:
         weights, transitions = count_hmm(tokens, np.unique(bounds), states)
-        return Tagger(encoder, names, transitions, sparse_rows(weights)), Outcome()
+        return Tagger(encoder, names, transitions, weights), Outcome()
     pieces = _pieces(bounds)
     space = _space(tokens, pieces, settings)
     held_out = None

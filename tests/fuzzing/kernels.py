@@ -14,6 +14,7 @@ from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.kernels.search_graph import SearchGraph
 from pyhmmk.kernels.tagging_features import number_features
 from pyhmmk.kernels.tagging_learner import Learner
+from pyhmmk.kernels.tagging_weights import Weights
 from pyhmmk.kernels.trellis import Trellis
 
 from .mutations import INTEGERS, mutated_array
@@ -106,8 +107,13 @@ def clustering(call, _):
 def labelling(call, rng):
     call(number_features, [[["a", "b"], {"c": 2.0}]], {}, True)
     rows = call(tagging.Tokens, [0, 2, 3, 5, 6], [0, 1, 2, 0, 3, 1], np.ones(6), 4)
-    scores, bounds, tags = call(rows.scores, np.ones((4, 2))), [0, 1, 4], [0, 1, 1, 0]
-    call(rows.times, rows)
+    scores, bounds, tags = call(call(Weights, 4, 2).scores, rows, 0, 4), [0, 1, 4], [0, 1, 1, 0]
+    call(rows.times, rows, 1, 4)
+    weights = call(call(Weights.of, rows).less_lag, 0.5)
+    call(weights.combined, [0, 3], np.ones((2, 3)))
+    call(weights.dense, [2, 1])
+    call(weights.squared_norm, np.eye(4))
+    weights.sparse()
     call(rows.inner_products, [0, 2], rows, 1, 4)
     call(tagging.decode, scores, np.zeros((3, 3)), bounds, tags, "hamming")
     learner = call(Learner, rows, bounds, tags, 2, rng.choice(("hamming", None)), 1.0)

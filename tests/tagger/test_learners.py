@@ -1,6 +1,7 @@
 """The learners against enumerated paths, a general QP solver and plain NumPy."""
 
 import math
+import tracemalloc
 from itertools import pairwise, product
 
 import numpy as np
@@ -12,11 +13,19 @@ from scipy.linalg import block_diag
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.kernels.tagging import Tokens, decode
 from pyhmmk.kernels.tagging_learner import Learner
-from pyhmmk.tagger.model import Kernel, Patterns, sparse_rows
+from pyhmmk.kernels.tagging_weights import Weights
+from pyhmmk.tagger import model
+from pyhmmk.tagger.model import Kernel, Patterns
 from pyhmmk.tagger.training import TYPE_LIKENESS, Settings, train_tagger
 
 N_TAGS = 3
 EXACT = {"tolerance": 1e-7, "max_passes": 20000}
+
+
+def sparse_rows(matrix):
+    rows, columns = np.nonzero(matrix)
+    starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
+    return Tokens(starts, columns, matrix[rows, columns], matrix.shape[1])
 
 
 def joint(frames, path, n_tags=N_TAGS):
@@ -113,7 +122,7 @@ def test_primal_and_dual_linear_models_agree(rng, learner, cache_mb):
     settings = Settings(learner, C=0.5, cache_mb=cache_mb, **(EXACT if learner == "svm" else {}))
     primal, _ = train_tagger(*data, settings)
     dual, _ = train_tagger(*data, settings._replace(kernel="poly", degree=1, gamma=1, coef0=0))
-    scores = [model.scores(model.encoder.encode(data[0])) for model in (primal, dual)]
+    scores = [own.scores(own.encoder.encode(data[0])) for own in (primal, dual)]
     assert dual.support and scores[0].any()
     np.testing.assert_allclose(*scores, atol=2e-3)
     np.testing.assert_allclose(primal.transitions, dual.transitions, atol=2e-3)
@@ -131,7 +140,62 @@ def test_the_perceptron_averages_its_weights_over_all_visits(rng):
         w = history[-1]
         found, _ = decode(frames[s] @ w[:9].reshape(3, 3), w[9:].reshape(4, 4), [0, len(paths[s])])
         history.append(w + joint(frames[s], paths[s]) - joint(frames[s], found))
-    np.testing.assert_allclose(np.append(*learner.averaged()), np.mean(history[1:], 0), atol=1e-12)
+    weights, transitions = learner.averaged()
+    averages = np.append(weights.dense(range(3)), transitions)
+    np.testing.assert_allclose(averages, np.mean(history[1:], 0), atol=1e-12)
+
+
+@pytest.mark.parametrize("n_tags", [1, 5, 17, 70])
+def test_weights_are_a_matrix_whether_their_rows_are_lists_or_dense(rng, n_tags):
+    matrix = rng.integers(-9, 9, (900, n_tags)) * (
+        rng.random((900, n_tags)) < rng.random((900, 1)) ** 3
+    )
+    features = rng.integers(1, 4, (30, 900)) * (rng.random((30, 900)) < 0.1)
+    weights, tokens = Weights.of(sparse_rows(matrix)), sparse_rows(features)
+    metric, factors = rng.random((n_tags, n_tags)), rng.random((3, 4))
+    assert (weights.dense(range(900)) == matrix).all()
+    assert (weights.scores(tokens, 2, 29) == features[2:29] @ matrix).all()
+    assert (tokens.times(weights.sparse(), 2, 29) == features[2:29] @ matrix).all()
+    np.testing.assert_allclose(weights.combined([7, 0, 7], factors), factors.T @ matrix[[7, 0, 7]])
+    assert weights.squared_norm() == (matrix**2).sum()
+    assert weights.squared_norm(metric) == pytest.approx((matrix @ metric * matrix).sum())
+
+
+def test_the_perceptron_averages_rows_that_outgrow_their_lists(rng):
+    features, tags = rng.random((300, 40)) < np.geomspace(0.01, 1, 40), rng.integers(0, 60, 300)
+    learner = Learner(sparse_rows(features), range(301), tags, 60, None, 1)
+    learner.sweep(range(300))
+    w, total = np.zeros(40 * 60 + 61**2), 0
+    for row, tag in zip(features[:, None], tags, strict=True):
+        found, _ = decode(row @ w[:2400].reshape(40, 60), w[2400:].reshape(61, 61), [0, 1])
+        w = w + joint(row, [tag], 60) - joint(row, found, 60)
+        total += w[:2400]
+    np.testing.assert_allclose(
+        learner.averaged()[0].dense(range(40)).ravel(), total / 300, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("learner", ["svm", "perceptron", "hmm"])
+def test_memory_follows_the_weights_in_use(learner):
+    words = [[f"w{n}", f"w{n + 1}"] for n in range(0, 10_000, 2)]
+    tags = [[f"T{int(word[1:]) % 400}" for word in own] for own in words]
+    tracemalloc.start()
+    settings = Settings(learner, max_passes=2, features="word word[1] word[-1]")
+    found = train_tagger(words, tags, settings)[0].tag(words)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (np.array(found) == tags).mean() > 0.9
+    assert peak < 10_000 * 400 * 8  # one table of the words, or of the tokens, against the tags
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_scoring_in_blocks_changes_nothing(rng, monkeypatch, kernel):
+    data = as_input(*problem(rng, 3))
+    whole, expected = train_tagger(*data, Settings(kernel=kernel), data)
+    tags = whole.tag([[], *data[0], []])
+    monkeypatch.setattr(model, "BLOCK_SCORES", 13)
+    tagger, outcome = train_tagger(*data, Settings(kernel=kernel), data)
+    assert outcome == expected and tagger.tag([[], *data[0], []]) == tags
 
 
 @pytest.mark.parametrize("learner", ["svm", "perceptron"])
@@ -176,7 +240,9 @@ def test_kernels_refuse_indices_out_of_range():
     for call in (
         lambda: Tokens([0, 3], [0], None, 1),
         lambda: Tokens([0, 1], [1], None, 1),
-        lambda: tokens.scores(np.zeros((1, 2))),
+        lambda: Weights(1, 2).scores(tokens, 0, 2),
+        lambda: Weights(2, 2).scores(tokens, 0, 3),
+        lambda: Weights(2, 2).dense([2]),
         lambda: tokens.inner_products([2], tokens, 0, 1),
         lambda: decode(np.zeros((2, 2)), np.zeros((3, 3)), [0, 2], [0, 2], "unit"),
         lambda: Learner(tokens, [0, 2], [0, 2], 2, None, 1),
