@@ -1,4 +1,4 @@
-"""Tagged text: CoNLL columns (the word first, the tag last) and CoNLL-U."""
+"""Tagged text: CoNLL columns (the word first or after its number, the tag last) and CoNLL-U."""
 
 from __future__ import annotations
 
@@ -21,6 +21,9 @@ CONLLU_ID = re.compile(r"[0-9]+([-.][0-9]+)?")  # with a suffix, a range or an e
 COMMENT = re.compile(r"# (\w[\w.]*( \w+)? = |new(doc|par)$)")
 FIELD = re.compile(r"[^ \t]+")  # a no-break space may be part of a word
 DOCUMENT_START = "-DOCSTART-"
+# 7; 7.0 from a spreadsheet; or 2-7, which is a range, or token 7 of sentence 2.
+NUMBER = re.compile(r"([0-9]{1,9}[-.])??([0-9]{1,9})(?:\.0)?")
+LEAST_COUNTING = 0.8  # of the lines, and of the steps between them; corpora have their slips
 
 
 class Document(NamedTuple):
@@ -38,7 +41,8 @@ class Document(NamedTuple):
         if not column:
             raise InputError(
                 f"{self.path}, line {self.places[0] + 1}: there is no tag; "
-                "put one after each word, with a space or a tab between"
+                "put one after each word, with a space or a tab between (a number before it "
+                "that counts the tokens is not the word)"
             )
         tags = [[row[column] for row in rows] for rows in self.sentences]
         if self.is_conllu and all(tag == "_" for tag in chain.from_iterable(tags)):
@@ -48,13 +52,15 @@ class Document(NamedTuple):
     def with_tags(self, tags: Iterable[Sequence[str]], field: str = "upos") -> str:
         """The text with the tags as a new last column, or in CoNLL-U's field."""
         lines = self.lines.copy()
-        for place, tag in zip(self.places, chain.from_iterable(tags), strict=True):
+        rows = chain.from_iterable(self.sentences)
+        for place, row, tag in zip(self.places, rows, chain.from_iterable(tags), strict=True):
             if self.is_conllu:
                 fields = lines[place].split("\t")
                 fields[CONLLU_FIELDS[field] + 1] = tag
                 lines[place] = "\t".join(fields)
             else:
-                lines[place] = _extended(lines[place], tag, self._separator(place))
+                own = tag if row[-1] else f"\t{tag}"  # a blank word keeps its column
+                lines[place] = _extended(lines[place], own, self._separator(place))
         for place, line in enumerate(self.lines):
             if line.startswith(DOCUMENT_START) and not self.is_conllu:
                 lines[place] = _extended(line, "O", self._separator(place))
@@ -104,26 +110,64 @@ def _read_conllu(document: Document) -> None:
 
 
 def _read_columns(document: Document) -> None:
+    split = [
+        [] if fields[:1] == [DOCUMENT_START] else fields
+        for fields in map(FIELD.findall, document.lines)
+    ]
+    numbered = _numbered_tokens(split)
     rows: list[Row] = []
-    for place, line in enumerate(document.lines):
-        fields = FIELD.findall(line)
-        if not fields or fields[0] == DOCUMENT_START:
+    for place, (line, fields) in enumerate(zip(document.lines, split, strict=True)):
+        if not fields:
             rows = []
+        elif numbered and place not in numbered:  # a range, an empty node or a comment may be here
+            if not NUMBER.fullmatch(fields[0]) and (rows or line[0] != "#"):
+                raise InputError(
+                    f"{document.path}, line {place + 1}: the first column counts the tokens, but "
+                    f"here it is '{fields[0]}'; number the token, or remove the line"
+                )
         elif rows or not COMMENT.match(line):
             if not rows:
                 document.sentences.append(rows)
             rows.append(fields)
             document.places.append(place)
     rows = list(chain.from_iterable(document.sentences))
+    if len(set(map(len, rows))) > 1:
+        _even_out(document, rows, bool(numbered))
+    for row in rows if numbered else ():
+        del row[0]
+
+
+def _numbered_tokens(split: list[Row]) -> dict[int, int]:
+    """Each token's number by its line, if the first column counts them, as words would not."""
+    lines = [(place, row[0]) for place, row in enumerate(split) if row and row[0][0] != "#"]
+    found = [(place, number) for place, first in lines if (number := NUMBER.fullmatch(first))]
+    if len(found) < LEAST_COUNTING * len(lines) or not any(len(row) > 1 for row in split):
+        return {}
+    tokens = [(place, number) for place, number in found if not number[1]] or found
+    numbers = {place: int(number[2]) for place, number in tokens}
+    steps = [numbers[place + 1] - own for place, own in numbers.items() if place + 1 in numbers]
+    return numbers if steps.count(1) >= LEAST_COUNTING * len(steps) > 0 else {}
+
+
+def _even_out(document: Document, rows: list[Row], is_numbered: bool) -> None:
+    """Find the words that are blank or hold spaces, and refuse any other odd line."""
     lines = [document.lines[place] for place in document.places]
-    if len(set(map(len, rows))) > 1 and 2 * sum("\t" in line for line in lines) > len(lines):
-        for row, line in zip(rows, lines, strict=True):  # between tabs, a word may hold spaces
+    if 2 * sum("\t" in line for line in lines) > len(lines):
+        for row, line in zip(rows, lines, strict=True):
             if "\t" in line:
                 row[:] = filter(None, (field.strip(" ") for field in line.split("\t")))
-    for usual, _ in Counter(map(len, rows)).most_common(1):
-        for row, place in zip(rows, document.places, strict=True):
-            if len(row) != usual:
-                raise InputError(
-                    f"{document.path}, line {place + 1}: {len(row)} columns, but other lines have "
-                    f"{usual}; put one token on each line, with the same columns"
-                )
+    ((usual, _),) = Counter(map(len, rows)).most_common(1)
+    tags, word = {row[-1] for row in rows if len(row) == usual}, int(is_numbered)
+    for row, line, place in zip(rows, lines, document.places, strict=True):
+        if len(row) == usual - 1:
+            cells = line.split("\t")
+            # Between spaces a blank word is a wider gap, which only a known tag tells from a slip.
+            rest = line.lstrip(" ").partition(" ")[2] if is_numbered else line
+            is_empty = len(cells) >= usual and not cells[word].strip(" ")
+            if is_empty or (rest.startswith(" ") and row[-1] in tags):
+                row.insert(word, "")
+        if len(row) != usual:
+            raise InputError(
+                f"{document.path}, line {place + 1}: {len(row)} columns, but other lines have "
+                f"{usual}; put one token on each line, with the same columns"
+            )
