@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, NoReturn
 
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.hypothesis import Hypothesis
@@ -96,3 +97,30 @@ class DecodingJob(Rebuilt):
         return Result(
             hypotheses, as_network, len(frames), period_100ns, traceback.search.mean_active
         )
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Holds the place of a file that has no hypothesis. Using it as one raises its error."""
+
+    path: str
+    error: InputError
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise self.error if name[:1] != "_" and hasattr(Hypothesis, name) else AttributeError(name)
+
+
+def best_or_failure(job: DecodingJob, entries: Sequence[ScriptEntry]) -> list[Hypothesis | Failure]:
+    """A task in which a file that cannot be read fails alone, like one that has no path."""
+
+    def outcome(entry: ScriptEntry) -> Hypothesis | Failure:
+        try:
+            (result,) = job([(entry, None)])
+        except (InputError, OSError) as error:
+            place = "" if entry.path in str(error) else f"{entry.path}: "
+            return Failure(entry.path, InputError(f"{place}{error}"))
+        if isinstance(result, NoPathError):
+            return Failure(entry.path, NoPathError(f"{entry.path}: {result}"))
+        return result.hypotheses[0]
+
+    return list(map(outcome, entries))

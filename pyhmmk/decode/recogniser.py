@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from functools import partial
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from pyhmmk.corpus.parallel import ordered_map, workers_of
 from pyhmmk.corpus.sequences import check_sequences
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.decode.decoder import Decoder, Pruning
-from pyhmmk.decode.files import DecodingJob
+from pyhmmk.decode.files import DecodingJob, Failure, best_or_failure
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.traceback import SearchNetwork, Traceback
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.config import Config, read_config
 from pyhmmk.formats.dictionary import read_dictionary
@@ -119,20 +120,36 @@ class Recogniser(Rebuilt):
         *,
         beam: float | None = None,
         client: Any = None,
-    ) -> Iterator[Hypothesis]:
-        """In order, on all CPUs or on the workers of a `distributed.Client`."""
+        strict: bool = True,
+    ) -> Iterator[Hypothesis | Failure]:
+        """One result for each file, in order, on all CPUs or a `distributed.Client`'s workers.
+
+        With `strict`, an error that names every `Failure` is raised after the last result.
+        """
         if isinstance(paths, str | os.PathLike):
             raise InputError(f"paths must be in a list, not {paths!r}")
         entries = [ScriptEntry(os.fspath(path), os.fspath(path)) for path in paths]
         words = network if isinstance(network, WordNetwork) else read_network(network)
         weights = Weights(language_scale, word_penalty)
         job = DecodingJob(self._decoder, self._loader, words, weights, _pruning(beam), "states")
-        work = [[(entries[number], None) for number in task] for task in file_tasks(entries)]
-        results = chain.from_iterable(ordered_map(job, work, workers_of(client, None, os.getcwd())))
-        for entry, result in zip(entries, results, strict=True):
-            if isinstance(result, NoPathError):
-                raise NoPathError(f"{entry.path}: {result}")
-            yield result.hypotheses[0]
+        exists = [os.path.exists(entry.path) for entry in entries]
+        present = list(compress(entries, exists))
+        tasks = file_tasks(present) if present or not entries else []
+        work = [present[task.start : task.stop] for task in tasks]
+        workers, errors = workers_of(client, None, os.getcwd()), []
+        results = chain.from_iterable(ordered_map(partial(best_or_failure, job), work, workers))
+        for entry, is_there in zip(entries, exists, strict=True):
+            missing = Failure(entry.path, InputError(f"{entry.path} cannot be found"))
+            result = next(results) if is_there else missing
+            if isinstance(result, Failure):
+                errors.append(result.error)
+            yield result
+        if errors and strict:
+            kind = NoPathError if all(isinstance(e, NoPathError) for e in errors) else InputError
+            raise kind(
+                f"{len(errors)} of {len(entries)} files failed (strict=False allows that): "
+                + listing(map(str, errors), "; ")
+            )
 
     def n_best(
         self,

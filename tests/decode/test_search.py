@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pyhmmk import InputError, Recogniser
+from pyhmmk.decode.files import Failure
 from pyhmmk.formats.config import Config
+from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.scorer_files import write_ellipsoids
 from pyhmmk.graph import word_graph
 from pyhmmk.graph.beams import NoPathError
@@ -133,6 +135,31 @@ def test_unusable_arguments_are_refused(rng):
         recogniser.align(frames, "B", beam=-1)
     with pytest.raises(InputError, match="in a list"):
         list(recogniser.recognise_files("take1.wav", words))
+
+
+def test_a_file_that_fails_does_not_stop_the_others(rng, tmp_path):
+    models, words = phone_models(rng), WordNetwork.chain(["C", "C"])
+    recogniser, frames = Recogniser(models, DICTIONARY), random_frames(rng, models, 30)
+    paths = [tmp_path / name for name in ("short", "a", "missing", "damaged", "narrow", "b")]
+    for at, own in {0: frames[:2], 1: frames[:20], 4: frames[:, :1], 5: frames}.items():
+        write_features(paths[at], Features(own, 100_000, models.kind))
+    paths[3].write_bytes(b"junk")
+    results = list(recogniser.recognise_files(paths, words, strict=False))
+    network = recogniser.compile(words)
+    assert results[1::4] == [recogniser.recognise(own, network) for own in (frames[:20], frames)]
+    failures = [result for result in results if isinstance(result, Failure)]
+    assert [failure.path for failure in failures] == [str(paths[at]) for at in (0, 2, 3, 4)]
+    for failure in failures:
+        with pytest.raises(InputError, match=failure.path):
+            _ = failure.text
+    seen = []
+    with pytest.raises(InputError, match=r"4 of 6 files.*short.*missing.*damaged.*narrow"):
+        seen += recogniser.recognise_files(paths, words)
+    assert seen[5] == results[5]
+    with pytest.raises(NoPathError, match="it has 2, and needs 6"):
+        list(recogniser.recognise_files(paths[:2], words))
+    with pytest.raises(InputError, match="cannot be found"):
+        list(recogniser.recognise_files(paths[2:3], words))
 
 
 def test_only_the_unknown_words_that_are_shown_cost_a_suggestion(monkeypatch):
