@@ -14,6 +14,11 @@ if (
 ):
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
+# A closed stream's number would go to the next file opened, and our messages into that file.
+for _name, _mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+    if getattr(sys, _name) is None:
+        setattr(sys, _name, open(os.devnull, _mode))  # noqa: SIM115
+
 # Work is spread over our own threads. BLAS's would compete with them, and slow every start.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Searching the imported modules for garbage, as they load and at exit, slows short calls.

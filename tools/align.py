@@ -6,18 +6,20 @@ import os
 
 from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.model import AlignmentModel
-from pyhmmk.align.output_folder import MARKER
-from pyhmmk.align.outputs import write_ctm, write_mlf, write_scores
+from pyhmmk.align.outputs import SCORE_COLUMNS, write_ctm, write_mlf, write_scores
 from pyhmmk.errors import MOST_LISTED, listing
+from pyhmmk.formats.file_kinds import CTM, MLF, PAGE, table
+from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.formats.tables import write_table
 
 from .cli.options import Option, UsageError, count, real
-from .cli.outputs import check_output_file, check_output_folder
 from .cli.progress import stage_bar
-from .cli.standard import THREADS
+from .cli.standard import ENCODING, THREADS
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
 UNKNOWN_WORDS, UTTERANCES = "unknown-words.tsv", "utterances.tsv"
+UNKNOWN_COLUMNS = ("word", "count", "example", "near matches")
+UTTERANCE_COLUMNS = ("utterance", "fit", "failure")
 OPTIONS = (
     Option("-o folder", "output", "where the TextGrids and tables go", (str,)),
     Option("--model folder", "model", "use a saved model, or HTK models, and train none", (str,)),
@@ -45,6 +47,7 @@ OPTIONS = (
     Option(
         "--overwrite", "overwrite", "replace TextGrids in OUT that were edited or made elsewhere"
     ),
+    ENCODING,
     THREADS,
 )
 
@@ -55,16 +58,18 @@ def run(call: Call) -> int:
         raise UsageError("name the corpus, one or more dictionaries, and a folder with -o")
     if (given.configs or given.rate_hz) and not given.model:
         raise UsageError("--config and --rate describe the models of --model")
-    check_output_folder(given.output)
-    further = [given.mlf, given.ctm, given.phone_ctm, given.scores, given.report]
-    own = [
-        os.path.join(given.output, name) for name in (UNKNOWN_WORDS, UTTERANCES, MARKER, "model")
-    ]
-    _check_distinct([given.output, *own, *filter(None, further)])
-    for path in further:
-        check_output_file(path, [*call.arguments, *given.configs])
+    will_read(call.arguments[1:])
+    will_write(os.path.join(given.output, UNKNOWN_WORDS), table(*UNKNOWN_COLUMNS))
+    will_write(os.path.join(given.output, UTTERANCES), table(*UTTERANCE_COLUMNS))
+    will_write(given.mlf, MLF)
+    will_write(given.ctm, CTM)
+    will_write(given.phone_ctm, CTM)
+    will_write(given.scores, table(*SCORE_COLUMNS))
+    will_write(given.report, PAGE)
     model = AlignmentModel.load(given.model, given.configs, given.rate_hz) if given.model else None
     job = AlignmentJob(call.arguments[0], call.arguments[1:], given.output, bool(given.overwrite))
+    if not model:
+        job.will_save_model()
     _list_unknown(job, os.path.join(given.output, UNKNOWN_WORDS))
     with stage_bar() as progress:
         result = job.run(model, given.n_threads, progress)
@@ -90,20 +95,12 @@ def run(call: Call) -> int:
     return INCOMPLETE if result.failures else 0
 
 
-def _check_distinct(paths: list[str]) -> None:
-    seen = set()
-    for path in paths:
-        if (real := os.path.normcase(os.path.realpath(path))) in seen:
-            raise UsageError(f"{path} is named for two outputs; give each its own file")
-        seen.add(real)
-
-
 def _list_unknown(job: AlignmentJob, path: str) -> None:
     unknown = job.unknown_words()
     rows: list[list[str | float]] = [
         [word, n, place, " ".join(near)] for word, n, place, near in unknown
     ]
-    write_table(path, [["word", "count", "example", "near matches"], *rows])
+    write_table(path, [UNKNOWN_COLUMNS, *rows])
     if unknown:
         print(f"{len(unknown)} words are not in the dictionary; they count as any speech ({path}):")
     for word, n, place, near in unknown[:MOST_LISTED]:
@@ -114,7 +111,7 @@ def _list_unknown(job: AlignmentJob, path: str) -> None:
 def _sum_up(result: CorpusAlignment, n_worst: int, path: str) -> None:
     rows: list[list[str | float]] = [[name, "", cause] for name, cause in result.failures]
     rows += [[alignment.name, alignment.fit, ""] for alignment in result.ranked]
-    write_table(path, [["utterance", "fit", "failure"], *rows])
+    write_table(path, [UTTERANCE_COLUMNS, *rows])
     if result.alignments:
         kind = "median fit" if len(result.alignments) > 1 else "fit"
         print(f"the {kind} is {result.median_fit:.2f}, where 0 is best ({path})")

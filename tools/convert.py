@@ -4,18 +4,32 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 
-from pyhmmk.formats.kaldi import write_archive
+from pyhmmk.formats.file_kinds import ARK, FEATURES, MODELS, NPY, NPZ, TEXT
+from pyhmmk.formats.files import file_named
+from pyhmmk.formats.guard import check_folder, will_read, will_write, will_write_each
+from pyhmmk.formats.htk_text import read_lines
+from pyhmmk.formats.inputs import open_input, plain_suffix
+from pyhmmk.formats.kaldi import LOCATION, write_archive
 from pyhmmk.formats.labels import UNITS_PER_SECOND
-from pyhmmk.formats.matrices import read_matrices, script_format, write_folder, write_matrices
+from pyhmmk.formats.matrices import (
+    Named,
+    read_matrices,
+    script_format,
+    write_folder,
+    write_matrices,
+)
 from pyhmmk.formats.models.files import load_models, write_models
 from pyhmmk.formats.models.npz import holds_models, read_npz_models, write_npz_models
+from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.model.kinds import ParameterKind
 
 from .cli.options import Option, UsageError, one_of, real, refuse_given
 from .cli.tool import Call, Tool
 
-TARGETS = ("htk", "npy", "npz", "ark")
+KINDS = {"htk": FEATURES, "npy": NPY, "npz": NPZ, "ark": ARK}
+TARGETS = tuple(KINDS)
 SOURCES = (*TARGETS, "htk-script", "kaldi-script", "models")
 TABLES = {"csv", "tsv", "xlsx"}
 MODEL_START = re.compile(rb"(\xef\xbb\xbf)?\s*(~[a-z]|<[a-z]{3})", re.IGNORECASE)
@@ -38,9 +52,7 @@ def run(call: Call) -> None:
     if len(call.arguments) != 2:
         raise UsageError("name one input and one output")
     source, target = call.arguments
-    paths = [path for path in (source, target, call.options.script, *call.options.macros) if path]
-    if len(set(map(os.path.realpath, paths))) < len(paths):
-        raise UsageError("the same file is named twice, so one would replace the other")
+    will_read([source, *call.options.macros])
     if _extension(target) == "scp":
         raise UsageError(f"write the features to an .ark or a folder/, with --script {target}")
     if os.path.isdir(source):
@@ -61,6 +73,7 @@ def _convert_models(call: Call, source_format: str, target_format: str) -> None:
     if target_format not in ("htk", "npz") or _is_folder(target):
         raise UsageError("models can be written only as one HTK file or an .npz")
     _allow(call, macros=source_format == "models", binary=target_format == "htk")
+    will_write(target, NPZ if target_format == "npz" else MODELS)
     if source_format == "npz":
         models = read_npz_models(source)
     else:
@@ -82,7 +95,13 @@ def _convert_features(call: Call, source_format: str, target_format: str) -> Non
     if kind and kind != kind.without("CK"):
         raise UsageError("--kind cannot have _C or _K; compress the result with HCopy")
     period = round(given.period * UNITS_PER_SECOND) if given.period else None
+    will_read(_listed_files(source, source_format))
+    will_write(given.script, TEXT)
     items = read_matrices(source, source_format, kind, period)
+    if is_folder:
+        items = _guarded(items, target, target_format)
+    else:
+        will_write(target, KINDS[target_format])
     if is_ark:
         matrices = ((key, features.frames) for key, features in items)
         write_archive(target, matrices, given.script, text=given.text)
@@ -92,13 +111,29 @@ def _convert_features(call: Call, source_format: str, target_format: str) -> Non
         write_matrices(target, target_format, items)
 
 
+def _listed_files(source: str, format: str) -> Iterator[str]:
+    if format == "htk-script":
+        yield from (parse_entry(word).path for word in read_script(source))
+    elif format == "kaldi-script":
+        lines = (line.strip().split(None, 1) for line in read_lines(source))
+        yield from (found[1] for w in lines if w and (found := LOCATION.fullmatch(w[-1])))
+
+
+def _guarded(items: Iterable[Named], folder: str, format: str) -> Iterator[Named]:
+    """An archive's keys are known only as it is read."""
+    check_folder(folder)
+    for key, features in items:
+        will_write_each([(key, f"{file_named(folder, key)}.{format}")], KINDS[format])
+        yield key, features
+
+
 def _allow(call: Call, **applies: bool) -> None:
     others = [option for option in OPTIONS[2:] if not applies.get(option.name)]
     refuse_given(call.options, others, "to this conversion")
 
 
 def _extension(path: str) -> str:
-    return os.path.splitext(path)[1][1:].lower()
+    return plain_suffix(path)[1:]
 
 
 def _is_folder(path: str) -> bool:
@@ -110,7 +145,7 @@ def _format_of(path: str) -> str:
         return extension
     if extension == "scp":
         return script_format(path)
-    with open(path, "rb") as stream:
+    with open_input(path) as stream:
         return "models" if MODEL_START.match(stream.read(4096)) else "htk"
 
 

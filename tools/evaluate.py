@@ -7,15 +7,18 @@ from collections import Counter
 import numpy as np
 
 from pyhmmk.errors import MOST_LISTED, InputError, listing, unknown_listing, warn
+from pyhmmk.formats.file_kinds import PAGE
+from pyhmmk.formats.guard import will_read, will_write
 
+from .cli.data_options import READING_OPTIONS
 from .cli.model_folder import REPORT, described_accuracy, score_data, write_report
-from .cli.outputs import check_output_file
 from .cli.standard import THREADS
-from .cli.tool import Call, Tool
+from .cli.tool import INCOMPLETE, Call, Tool
 
 
-def run(call: Call) -> None:
-    check_output_file(call.options.report, call.arguments)
+def run(call: Call) -> int:
+    will_read(call.arguments)
+    will_write(call.options.report, PAGE)
     trained, dataset, sequences, scores = score_data(call, labelled=True)
     classes = trained.classifier.classes
     numbers = {name: number for number, name in enumerate(classes)}
@@ -44,6 +47,7 @@ def run(call: Call) -> None:
         write_report(
             call, trained, "the test data", dataset, sequences, rows, scores[rows], ml_scores
         )
+    return INCOMPLETE if dataset.skipped else 0
 
 
 TOOL = Tool(
@@ -51,6 +55,6 @@ TOOL = Tool(
     "MODEL DATA...",
     "Measure a classifier's accuracy on labelled data, and list its confusions.",
     "pyhmmk evaluate model test/ --report results.html",
-    (REPORT, THREADS),
+    (REPORT, *READING_OPTIONS, THREADS),
     run,
 )

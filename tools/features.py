@@ -5,24 +5,29 @@ from __future__ import annotations
 import os
 
 from pyhmmk.corpus.datasets import read_dataset
-from pyhmmk.corpus.feature_folder import read_front_end, write_feature_folder
+from pyhmmk.corpus.feature_folder import (
+    read_front_end,
+    will_write_feature_folder,
+    write_feature_folder,
+)
 from pyhmmk.corpus.preparation import Choices, Preparation
 from pyhmmk.train.trained import DOCUMENT, TrainedClassifier
 
-from .cli.data_options import FRONT_END_OPTIONS, choices
+from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.options import Option, UsageError
 from .cli.standard import THREADS
-from .cli.tool import Call, Tool
+from .cli.tool import INCOMPLETE, Call, Tool
 
 OPTIONS = (
     Option("-o folder", "output", "the folder to write", (str,)),
     Option("--like folder", "like", "use the front end of an earlier run, or of a model", (str,)),
     *FRONT_END_OPTIONS,
+    *READING_OPTIONS,
     THREADS,
 )
 
 
-def run(call: Call) -> None:
+def run(call: Call) -> int:
     given = call.options
     if not call.arguments or not given.output:
         raise UsageError("name the data, and a folder with -o")
@@ -31,7 +36,8 @@ def run(call: Call) -> None:
     if given.like and os.path.realpath(given.like) == os.path.realpath(given.output):
         raise UsageError("-o would overwrite the folder of --like; name another")
     stored = _stored_front_end(given.like) if given.like else None
-    dataset = read_dataset(call.arguments, labelled=False)
+    dataset = read_dataset(call.arguments, labelled=False, skip_bad=given.skip_bad)
+    will_write_feature_folder(given.output, dataset)
     preparation = stored or Preparation.fit(dataset, choices(given), given.n_threads)
     sequences = preparation.apply(dataset, given.n_threads)
     write_feature_folder(given.output, dataset, preparation, sequences)
@@ -39,6 +45,7 @@ def run(call: Call) -> None:
         f"{len(sequences)} sequences, {len(set(dataset.labels) - {''})} classes, "
         f"{preparation.kind} of width {sequences[0].shape[1]}: {given.output}"
     )
+    return INCOMPLETE if dataset.skipped else 0
 
 
 def _stored_front_end(folder: str) -> Preparation:

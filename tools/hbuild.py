@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pyhmmk.errors import InputError, listing
 from pyhmmk.formats.bigrams import read_arpa, read_matrix_bigram, read_word_list
+from pyhmmk.formats.file_kinds import NETWORK
+from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.formats.slf import NULL, read_network, write_network
 from pyhmmk.graph.ngram_networks import bigram_network, word_loop
 from pyhmmk.model.ngram import ENTER, EXIT
@@ -33,7 +35,7 @@ def _from_lattice(call: HtkCall, path: str) -> WordNetwork:
 
 
 def run(raw_call: Call) -> None:
-    call = start(raw_call)
+    call = start(raw_call, inputs=slice(1))
     given = call.options
     if len(call.arguments) != 2:
         raise UsageError("expected a word list and the network to write")
@@ -41,7 +43,8 @@ def run(raw_call: Call) -> None:
     if len(sources) > 1:
         raise UsageError("give only one of -m, -n and -x")
     word_list, target = call.arguments
-    call._replace(arguments=[word_list]).check_output(target, *sources)
+    will_read(sources)
+    will_write(target, NETWORK)
     words = read_word_list(word_list)
     if sources:
         network = (_from_lattice if given.lattice else _from_bigram)(call, sources[0])

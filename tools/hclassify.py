@@ -7,18 +7,22 @@ from itertools import groupby
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import Classifier, default_scale
 from pyhmmk.decode.priors import with_uniform_priors
+from pyhmmk.formats.file_kinds import table
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.labels import Label
+from pyhmmk.formats.script import parse_entry
 from pyhmmk.formats.tables import write_table
 from pyhmmk.model.arrays import Doubles
 
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import LOADING, load_listed_models
 from .cli.options import Option, UsageError
-from .cli.result_options import RESULT_OPTIONS, write_results
+from .cli.result_options import RESULT_OPTIONS, will_write_results, write_results
 from .cli.sample_options import IGNORE, PRIORS, SCORES, load_classifier, load_corpus
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, start
 from .cli.tool import INCOMPLETE, Call, Tool
 
+COLUMNS = ("file", "start", "end", "class")
 OPTIONS = (
     *RESULT_OPTIONS,
     Option("--posteriors file", "posteriors", "write a table of posteriors (TSV or .csv)", (str,)),
@@ -38,10 +42,8 @@ def run(raw_call: Call) -> int:
     given = call.options
     if len(call.arguments) < 2:
         raise UsageError("name the model list, then the files to classify or -S")
-    call.check_output(given.result_mlf)
-    call.check_output(given.posteriors)
-    if given.posteriors and given.posteriors == given.result_mlf:
-        raise UsageError("-i and --posteriors name the same file")
+    will_write_results(call, map(parse_entry, call.arguments[1:]))
+    will_write(given.posteriors, table(*COLUMNS))
     models = load_listed_models(call, call.arguments[0])
     by_segment = bool(
         given.mlfs or given.label_folder or given.label_format or "-X" in raw_call.words
@@ -59,9 +61,7 @@ def run(raw_call: Call) -> int:
             [origin.name, label.start or 0, label.end or 0, label.name, *row]
             for origin, label, row in zip(corpus.origins, decisions, posteriors, strict=True)
         ]
-        write_table(
-            given.posteriors, [["file", "start", "end", "class", *classifier.classes], *rows]
-        )
+        write_table(given.posteriors, [[*COLUMNS, *classifier.classes], *rows])
     if call.trace & 1:
         for origin, label in zip(corpus.origins, decisions, strict=True):
             print(f"{origin}: {label.name}")

@@ -12,7 +12,9 @@ from pyhmmk.errors import warn
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import stream_columns
 from pyhmmk.formats.cluster_moments import cluster_path, masked_name, write_cluster_moments
+from pyhmmk.formats.file_kinds import MOMENTS
 from pyhmmk.formats.files import together
+from pyhmmk.formats.guard import will_write_each
 from pyhmmk.formats.models.files import load_single_model, write_variance_floors
 from pyhmmk.formats.script import ScriptEntry, parse_entry
 from pyhmmk.graph.engine import check_fit
@@ -22,7 +24,14 @@ from pyhmmk.train.flat_start import flat_start, floored_variance
 
 from .cli.data_trace import print_loading, print_moments
 from .cli.label_options import LABEL_OPTIONS, label_finder
-from .cli.model_options import BINARY, MODEL_FILES, OUTPUT_FOLDER, save
+from .cli.model_options import (
+    BINARY,
+    MODEL_FILES,
+    OUTPUT_FOLDER,
+    save,
+    will_save,
+    will_update_models,
+)
 from .cli.options import Option, UsageError, letters, non_negative
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
@@ -83,11 +92,15 @@ def _estimate_clusters(call: HtkCall, load: Load) -> None:
     if "%" not in (given.mask or ""):
         raise UsageError("-c needs -k and a mask with % signs, such as '*/%%%_*'")
     clusters = group_by_mask(map(parse_entry, call.arguments), given.mask)
-    estimates = {}
-    for name, entries in clusters.items():
+    paths = {}
+    for name in clusters:
         subfolder = masked_name(given.path_mask, name, "-p") if given.path_mask else ""
-        path = cluster_path(given.cluster_folder, subfolder, name)
-        estimates[path] = estimate_cluster(load(entries), given.parts or "m")
+        paths[name] = cluster_path(given.cluster_folder, subfolder, name)
+    will_write_each(paths.items(), MOMENTS)
+    estimates = {
+        paths[name]: estimate_cluster(load(entries), given.parts or "m")
+        for name, entries in clusters.items()
+    }
     with together():
         for path, estimate in estimates.items():
             write_cluster_moments(path, estimate)
@@ -103,6 +116,9 @@ def _start_flat(call: HtkCall, load: Load) -> None:
     models = load_single_model(given.model_files, model_path, prototype=True)
     ((name, hmm),) = models.logical.items()
     models = renamed_hmm(models, name, given.new_name or name)
+    will_save(call, models)
+    floors_path = os.path.join(given.output_folder or "", "vFloors")
+    will_update_models([floors_path] if given.floor_scale else [], models)
 
     call.report(
         "Calculating Fixed Variance",
@@ -117,7 +133,6 @@ def _start_flat(call: HtkCall, load: Load) -> None:
     data = moments(corpus, full=models.has_full_covariances)
     if call.trace & TRACE_MOMENTS:
         print_moments(data, models.kind, models.stream_widths)
-    floors_path = os.path.join(given.output_folder or "", "vFloors")
     with together():
         save(call, flat_start(models, hmm, data, set_means=set_means, min_variance=min_variance))
         if given.floor_scale:

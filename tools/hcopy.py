@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from types import SimpleNamespace
 
 from pyhmmk.corpus.parallel import ordered_map
-from pyhmmk.features.copying import Copied, Copier, Job, check_jobs
+from pyhmmk.errors import InputError
+from pyhmmk.features.copying import Copied, Copier, Job, guard_jobs
 from pyhmmk.features.excerpts import Cut
+from pyhmmk.formats.file_kinds import MLF, TEXT
 from pyhmmk.formats.files import renamed
+from pyhmmk.formats.guard import will_write
+from pyhmmk.formats.htk_text import read_lines
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
-from pyhmmk.formats.script import parse_entry
+from pyhmmk.formats.script import parse_entry, read_script
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import Option, UsageError, count, non_negative, one_of, real
@@ -49,10 +54,10 @@ OPTIONS = (
 
 
 def run(raw_call: Call) -> None:
-    call = start(raw_call)
+    call = start(raw_call, inputs=slice(0))
     given, config = call.options, call.config
     jobs, cut = _jobs(call.arguments), _cut(given)
-    call.check_output(given.output_mlf)
+    _check_pairing(jobs, raw_call)
     if given.target_format:
         config = config.overridden(TARGETFORMAT=given.target_format)
     finder = label_finder(call) if LABEL_FLAGS.intersection(raw_call.words) else None
@@ -60,8 +65,15 @@ def run(raw_call: Call) -> None:
     if finder:
         if not given.target_labels and config.text("TARGETLABEL", "HTK").upper() != "HTK":
             raise config.invalid("TARGETLABEL", "a supported format (HTK)")
-        finder.check(entry.logical for job in jobs for entry in job.sources)
-    results = ordered_map(copier.copy, jobs, 1 if check_jobs(jobs) else call.workers)
+        finder.check([entry.logical for job in jobs for entry in job.sources])
+    is_ordered = guard_jobs(jobs, copier.target_kinds)
+    will_write(given.output_mlf, MLF)
+    if finder and not given.output_mlf:
+        for job in jobs:  # the labels of a file that is updated in place are updated with it
+            name = renamed(job.target, given.output_folder, given.label_extension)
+            own = [finder.label_name(e.logical) for e in job.sources if e.path == job.target]
+            will_write(name, TEXT, source=job.target, updates=own)
+    results = ordered_map(copier.copy, jobs, 1 if is_ordered else call.workers)
     labelled = []
     for job, copied in zip(jobs, progress(results, len(jobs), "files"), strict=True):
         if call.trace & TRACE_KINDS:
@@ -87,6 +99,31 @@ def _jobs(words: list[str]) -> list[Job]:
     if not jobs:
         raise UsageError("expected a source and a target")
     return jobs
+
+
+def _check_pairing(jobs: list[Job], call: Call) -> None:
+    """Taken in pairs, a plain list of features would turn every second file into its neighbour."""
+    if not all(
+        len(job.sources) == 1
+        and os.path.splitext(job.target)[1] == os.path.splitext(job.sources[0].path)[1]
+        and job.target != job.sources[0].path
+        and os.path.isfile(job.target)
+        for job in jobs
+    ):
+        return
+    scripts, named = call.options.scripts, call.arguments
+    is_list = any(
+        len(lines := [line for line in read_lines(script) if line.strip()]) > 1
+        and len(lines) == len(read_script(script))
+        for script in scripts
+    )
+    is_wildcard = len(named) > 2 and len({os.path.dirname(word) for word in named}) == 1
+    if is_list or (is_wildcard and named == sorted(named)):
+        raise InputError(
+            f"{scripts[0] if is_list else 'the command line'} looks like a list of files, of which "
+            f"every second one, such as {jobs[0].target}, would be overwritten; give a script "
+            "with a source and its target on each line"
+        )
 
 
 def _cut(given: SimpleNamespace) -> Cut:

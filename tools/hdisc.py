@@ -15,7 +15,7 @@ from pyhmmk.train.ebw import ALL_PARAMETERS
 
 from .cli.isolated import as_classifier
 from .cli.label_options import LABEL_OPTIONS
-from .cli.model_options import LOADING, SAVING, load_listed_models, save
+from .cli.model_options import LOADING, SAVING, load_listed_models, save, will_save
 from .cli.options import (
     Option,
     UsageError,
@@ -37,6 +37,7 @@ from .cli.sample_options import (
     load_corpus,
     save_classifier,
     warn_of_overlap,
+    will_save_classifier,
 )
 from .cli.sequence_training import SEQUENCE_CRITERIA, SEQUENCE_OPTIONS, start_sequence_training
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
@@ -138,10 +139,12 @@ def run(raw_call: Call) -> int:
     settings = _settings(call)
     models = load_listed_models(call, call.arguments[0])
     if given.criterion in SEQUENCE_CRITERIA:
+        will_save(call, models)
         steps, corpora = start_sequence_training(call, models, settings)
         last = _logged(steps)
         save(call, last.best.models)
     else:
+        will_save_classifier(call, models)
         steps, corpora = _start_classifier_training(call, models, settings)
         last = _logged(steps)
         save_classifier(call, last.best)

@@ -9,12 +9,13 @@ from pyhmmk.edit.dictionaries.log import log_lines
 from pyhmmk.edit.dictionaries.merging import merge, read_name_list, read_source
 from pyhmmk.edit.missing_words import describe_missing
 from pyhmmk.errors import listing, warn
+from pyhmmk.formats.file_kinds import TEXT
 from pyhmmk.formats.files import renamed
+from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.formats.htk_text import read_lines, write_lines
 
 from .cli.edit_scripts import SUMMARY, show_commands, without_cycle_collection, write_names
 from .cli.options import Option, UsageError, count, whole
-from .cli.outputs import check_output_file
 from .cli.standard import STANDARD, start
 from .cli.tool import Call, Tool
 
@@ -40,7 +41,7 @@ OPTIONS = (
 
 @without_cycle_collection()
 def run(raw_call: Call) -> None:
-    call = start(raw_call)
+    call = start(raw_call, inputs=slice(1, None))
     given = call.options
     if given.summary:
         return show_commands(COMMANDS)
@@ -54,9 +55,9 @@ def run(raw_call: Call) -> None:
     global_script = renamed(given.global_script or "global.ded", given.script_folder)
     if given.global_script and not os.path.exists(global_script):
         global_script = given.global_script
-    inputs = [*paths, *scripts, global_script, given.word_list, given.known_phones]
+    will_read([*scripts, global_script])
     for output in (None if given.no_dictionary else target, given.phone_list, given.log):
-        check_output_file(output, [*inputs, *given.configs, *given.scripts])
+        will_write(output, TEXT)
 
     def editor(script: str, is_needed: bool = False) -> DictionaryEditor:
         lines = read_lines(script) if is_needed or os.path.exists(script) else []

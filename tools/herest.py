@@ -13,7 +13,9 @@ from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.formats.file_kinds import ACCUMULATORS, OCCUPANCY, TEXT
 from pyhmmk.formats.files import together
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.occupancy import write_occupancy
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.graph.beams import NoPathError
@@ -31,6 +33,7 @@ from .cli.model_options import (
     UPDATE_FLAGS,
     load_listed_models,
     save,
+    will_save,
 )
 from .cli.options import Option, UsageError, positive, whole
 from .cli.progress import progress
@@ -64,10 +67,15 @@ def run(raw_call: Call) -> int:
     given = call.options
     if len(call.arguments) < 2:
         raise UsageError("name the model list, then the training files or -S")
-    call.check_output(given.occupancy_file)
-    call.check_output(given.failure_list)
+    will_write(given.occupancy_file, OCCUPANCY)
+    will_write(given.failure_list, TEXT)
     list_path, *words = call.arguments
     models = load_listed_models(call, list_path)
+    part_path = os.path.join(given.output_folder or "", f"HER{given.part}.acc")
+    if given.part:
+        will_write(part_path, ACCUMULATORS)
+    else:
+        will_save(call, models, given.output_extension)
     n_physical = len(set(models.logical.values()))
     call.report(
         f"{len(models.logical)} Logical/{n_physical} Physical Models Loaded, "
@@ -81,8 +89,7 @@ def run(raw_call: Call) -> int:
     if given.part:
         from pyhmmk.formats.accumulators import fingerprint, write_accumulators
 
-        path = os.path.join(given.output_folder or "", f"HER{given.part}.acc")
-        write_accumulators(path, totals, fingerprint(models))
+        write_accumulators(part_path, totals, fingerprint(models))
         return status
     if not totals.n_frames:
         raise InputError("the accumulators hold no frames")

@@ -8,13 +8,21 @@ from contextlib import nullcontext
 from pyhmmk.edit.models.cloning import without_aliases
 from pyhmmk.edit.models.editor import Editor
 from pyhmmk.edit.models.script import read_script
-from pyhmmk.errors import InputError
+from pyhmmk.formats.file_kinds import TEXT
 from pyhmmk.formats.files import together
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.models.files import write_models
 
-from .cli.model_options import LOADING, SAVING, load_listed_models, save, saves_binary
+from .cli.model_options import (
+    LOADING,
+    SAVING,
+    load_listed_models,
+    save,
+    saves_binary,
+    will_save,
+    will_update_models,
+)
 from .cli.options import Option, UsageError
-from .cli.outputs import check_output_file
 from .cli.standard import STANDARD, start
 from .cli.tool import Call, Tool
 
@@ -37,28 +45,32 @@ def run(raw_call: Call) -> None:
     script_path, list_path = call.arguments
     commands = read_script(script_path)
     output = given.output_file and os.path.join(given.output_folder or "", given.output_file)
-    if output and os.path.isdir(output):
-        raise InputError(f"{output} is a folder; name a file")
-    if output and os.path.realpath(output) in map(os.path.realpath, call.arguments):
-        raise InputError(f"{output} is the script or the model list; name another file to write")
     written = [
         path for c in commands for path in c.arguments[OUTPUT_ARGUMENTS.get(c.name, slice(0))]
     ]
+    words = [word for command in commands for word in command.arguments if isinstance(word, str)]
+    # A script may read a file and write it again, and CO may shorten the model list itself.
+    reused = [path for path in written if words.count(path) > 1]
     for path in written:
-        check_output_file(path, [script_path, *given.model_files])
+        will_write(path, TEXT, source=path, updates=[list_path, *reused])
     models = load_listed_models(call, list_path)
+    extension = given.output_extension or given.model_extension
+    if output:
+        will_update_models([output], models)
+    else:
+        will_save(call, models, extension)
     if given.drops_aliases:
         models = without_aliases(models)
     call.report(f"HHEd\n {len(models.logical)}/{len(set(models.logical.values()))} Models Loaded")
     # The script's own files wait for the models, unless it may read one of them back.
-    words = [word for command in commands for word in command.arguments if isinstance(word, str)]
-    with together() if all(words.count(path) == 1 for path in written) else nullcontext():
+    with nullcontext() if reused else together():
         models = Editor(models, call.config, print, call.trace).run(commands)
         call.report("\nSaving new HMM files ...")
         if output:
             write_models(output, models, binary=saves_binary(call))
         else:
-            save(call, models, given.output_extension or given.model_extension)
+            will_save(call, models, extension)  # the edits may have added files
+            save(call, models, extension)
     call.report("Edit Complete")
 
 

@@ -13,9 +13,11 @@ from pyhmmk.errors import InputError, require_extra, suggestion
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.net_input import with_front_end
 from pyhmmk.formats.feature_file import Features, write_features
+from pyhmmk.formats.file_kinds import FEATURES, NPY, Kind, table, tensors
+from pyhmmk.formats.guard import will_write, will_write_each
 from pyhmmk.formats.numpy_files import write_npy
 from pyhmmk.formats.scorer_files import HYBRID, RBM_STACK, read_scorer
-from pyhmmk.formats.script import parse_entry
+from pyhmmk.formats.script import ScriptEntry, parse_entry
 from pyhmmk.formats.tables import write_table
 from pyhmmk.hybrid.settings import PRESETS
 from pyhmmk.hybrid.targets import state_names
@@ -25,8 +27,8 @@ from pyhmmk.model.neural_net import Hybrid
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import BINARY, LOADING, OUTPUT_FOLDER, load_listed_models
 from .cli.options import Option, UsageError, at_most, one_of, positive, real, refuse_given, whole
-from .cli.outputs import check_output_folder, check_tensor_output, result_paths
 from .cli.progress import progress
+from .cli.result_options import result_files
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
 from .cli.transcribed import load_transcribed
@@ -89,10 +91,18 @@ def with_actions(option: Option) -> Option:
     return option._replace(help=f"{takers}: {option.help}")
 
 
+def _result_paths(
+    call: HtkCall, entries: Sequence[ScriptEntry], extension: str, kind: Kind
+) -> list[str]:
+    results = result_files(entries, call.options.result_folder, extension)
+    will_write_each(results, kind)
+    return [path for _, path in results]
+
+
 def forward(call: HtkCall) -> int:
     path, *words = call.arguments
     entries = [parse_entry(word) for word in words]
-    tasks, targets = file_tasks(entries), result_paths(entries, call.options.result_folder, "llk")
+    tasks, targets = file_tasks(entries), _result_paths(call, entries, "llk", FEATURES)
     hybrid = read_scorer(path)
     if not isinstance(hybrid, Hybrid):
         raise InputError(f"{path} is a scorer from HLargeMargin, not a net from HHybrid train")
@@ -110,14 +120,15 @@ def forward(call: HtkCall) -> int:
 
 
 def targets(call: HtkCall) -> int:
-    folder = call.options.result_folder
-    paths = result_paths(list(map(parse_entry, call.arguments[1:])), folder, "npy")
+    paths = _result_paths(call, list(map(parse_entry, call.arguments[1:])), "npy", NPY)
+    names_path = os.path.join(call.options.result_folder, "states.tsv")
+    will_write(names_path, table("column", "state"))
     models = load_listed_models(call, call.arguments[0])
     data, _ = load_transcribed(call, models)
     for origin, reference in zip(data.corpus.origins, data.references, strict=True):
         write_npy(paths[origin.number], reference.states.astype("int32"))
     names = enumerate(state_names(models))
-    write_table(os.path.join(folder, "states.tsv"), [("column", "state"), *names])
+    write_table(names_path, [("column", "state"), *names])
     return INCOMPLETE if data.corpus.n_skipped else 0
 
 
@@ -135,13 +146,12 @@ def run(raw_call: Call) -> int:
     if RESULTS in own:
         if not given.result_folder:
             raise UsageError(f"{action} needs -l FOLDER")
-        check_output_folder(given.result_folder)
         return (forward if action == "forward" else targets)(call)
     if not given.output:
         raise UsageError(f"{action} needs -o FILE")
     if given.stack:
         refuse_given(given, [PRESET, *SHAPE], "with --from, whose stack decides it")
-    check_tensor_output(given.output, HYBRID if action == "train" else RBM_STACK)
+    will_write(given.output, tensors(HYBRID if action == "train" else RBM_STACK))
     return getattr(_with_torch(), action)(call)
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 
 from pyhmmk.decode.priors import save_priors
+from pyhmmk.formats.file_kinds import TEXT
 from pyhmmk.formats.files import together
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.models.files import load_single_model, write_model_list, write_models
 from pyhmmk.model.selection import renamed_hmm, replicate
 from pyhmmk.train.floors import LEAST_LIVE_WEIGHT
@@ -14,10 +16,10 @@ from pyhmmk.train.ml_update import MlUpdate
 from pyhmmk.train.reestimate import reestimate
 
 from .cli import isolated
-from .cli.model_options import save, saves_binary
+from .cli.model_options import save, saves_binary, will_save, will_update_models
 from .cli.options import Option, UsageError, whole
 from .cli.progress import progress
-from .cli.sample_options import floors, load_corpus
+from .cli.sample_options import floors, load_corpus, will_update_priors
 from .cli.standard import start
 from .cli.tool import Call, Tool
 
@@ -43,16 +45,21 @@ def run(raw_call: Call) -> int:
     ignores_variances = "v" in given.flags and not given.keeps_start
     models = load_single_model(given.model_files, path, prototype=ignores_variances)
     ((name, hmm),) = models.logical.items()
+    target, list_path = (os.path.join(given.output_folder or "", n) for n in ("hmmdefs", "hmmlist"))
     if given.all:
+        will_update_models([target], models)
+        will_update_priors([target])
+        will_write(list_path, TEXT)
         corpus = load_corpus(call, words, models, labelled=True)
         models = replicate(models, name, sorted(set(corpus.labels)))
         hmms = isolated.hmms_of_labels(call, models, corpus)
         limits = floors(call, models, corpus)
     else:
+        models = renamed_hmm(models, name, given.new_name or name)
+        will_save(call, models)
         corpus, hmms = isolated.load_for_one_model(
             call, words, models, len(models.hmms[hmm].states)
         )
-        models = renamed_hmm(models, name, given.new_name or name)
         limits = floors(call, models, corpus, HTK_MIN_VARIANCE)
         if not models.is_discrete:  # where HTK dies of an empty Gaussian, we keep it alive
             limits = limits._replace(weight=max(limits.weight, LEAST_LIVE_WEIGHT))
@@ -85,11 +92,10 @@ def run(raw_call: Call) -> int:
         call.report(f"Estimation {outcome} at iteration {last.number + 1}")
 
     if given.all:
-        target = os.path.join(given.output_folder or "", "hmmdefs")
         with together():
             write_models(target, models, binary=saves_binary(call))
             save_priors(target, isolated.as_classifier(models, corpus))
-            write_model_list(os.path.join(given.output_folder or "", "hmmlist"), models)
+            write_model_list(list_path, models)
     else:
         save(call, models)
     call.report(f"Output written to directory {given.output_folder or 'current'}")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from pyhmmk.errors import warn
+from pyhmmk.formats.file_kinds import tensors
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.scorer_files import LARGE_MARGIN, write_ellipsoids
 from pyhmmk.train.large_margin_hmms import train_output_models
 
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import LOADING, load_listed_models
 from .cli.options import Option, UsageError, count, non_negative, one_of, positive
-from .cli.outputs import check_tensor_output
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, start
 from .cli.tool import INCOMPLETE, Call, Tool
 from .cli.transcribed import load_transcribed
@@ -42,7 +43,7 @@ def run(raw_call: Call) -> int:
     given = call.options
     if len(call.arguments) < 2 or not given.output:
         raise UsageError("give -o, and name the model list and then the training files or -S")
-    check_tensor_output(given.output, LARGE_MARGIN)
+    will_write(given.output, tensors(LARGE_MARGIN))
     models = load_listed_models(call, call.arguments[0])
     data, held_out = load_transcribed(call, models)
     schedule = given.n_passes, given.rate, given.regulariser

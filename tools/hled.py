@@ -11,7 +11,9 @@ from pyhmmk.edit.labels.files import LabelFile, edit_files
 from pyhmmk.edit.labels.levels import with_even_scores
 from pyhmmk.errors import InputError
 from pyhmmk.formats.dictionary import read_dictionary
+from pyhmmk.formats.file_kinds import MLF, TEXT
 from pyhmmk.formats.files import renamed
+from pyhmmk.formats.guard import will_write, will_write_each
 from pyhmmk.formats.htk_text import read_lines
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
@@ -19,7 +21,6 @@ from pyhmmk.formats.mlf import write_mlf
 from .cli.edit_scripts import SUMMARY, show_commands, without_cycle_collection, write_names
 from .cli.label_options import LABEL_OPTIONS
 from .cli.options import Option, UsageError, non_negative
-from .cli.outputs import check_output_file, check_output_folder
 from .cli.result_options import RESULT_OPTIONS
 from .cli.standard import STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
@@ -50,7 +51,7 @@ def result_name(call: HtkCall, file: LabelFile) -> str:
 
 def results(
     call: HtkCall, files: Iterable[LabelFile], editor: LabelEditor, names: dict[str, None]
-) -> Iterator[tuple[str, Transcription]]:
+) -> Iterator[tuple[LabelFile, str, Transcription]]:
     """Every label name is added to `names`."""
     for file in files:
         if call.trace:
@@ -60,7 +61,7 @@ def results(
         if call.options.no_times:
             alternatives = [[x._replace(start=None, end=None) for x in own] for own in alternatives]
         names.update({label.name: None for labels in alternatives for label in labels})
-        yield result_name(call, file), alternatives
+        yield file, result_name(call, file), alternatives
 
 
 def check_call(call: HtkCall) -> None:
@@ -70,12 +71,10 @@ def check_call(call: HtkCall) -> None:
     target = given.target_format or call.config.text("TARGETLABEL", "HTK")
     if target.upper() != "HTK":
         raise UsageError(f"labels cannot be written in the format {target}, only as HTK")
-    if not given.result_mlf:
-        if given.result_folder in ("*", "'*'"):
-            raise UsageError("-l '*' makes the patterns of a master label file; name one with -i")
-        check_output_folder(given.result_folder)
-    call.check_output(given.result_mlf, given.dictionary)
-    call.check_output(given.name_list, given.dictionary)
+    if not given.result_mlf and given.result_folder in ("*", "'*'"):
+        raise UsageError("-l '*' makes the patterns of a master label file; name one with -i")
+    will_write(given.result_mlf, MLF)
+    will_write(given.name_list, TEXT)
 
 
 @without_cycle_collection()
@@ -95,13 +94,15 @@ def run(raw_call: Call) -> None:
     names: dict[str, None] = {}
     edited = results(call, edit_files(paths, finder, editor), editor, names)
     if given.result_mlf:
-        write_mlf(given.result_mlf, edited, octal=octal, mark=mark)
+        write_mlf(given.result_mlf, (result[1:] for result in edited), octal=octal, mark=mark)
     else:
         files: dict[str, Transcription] = {}
-        for path, transcription in edited:  # all first: a result may replace its own input
+        sources: dict[str, str] = {}
+        for file, path, transcription in edited:  # all first: a result may replace its own input
             if files.setdefault(path, transcription) != transcription:
                 raise InputError(f"two transcriptions would be written to {path}; use -i")
-            check_output_file(path, [script, given.dictionary, *given.mlfs])
+            sources[path] = "" if file.entry else file.name
+        will_write_each(((source, path) for path, source in sources.items()), TEXT, in_place=True)
         for path, transcription in files.items():
             write_labels(path, transcription, octal=octal, mark=mark)
     if given.name_list:

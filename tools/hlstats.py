@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.bigrams import write_arpa, write_matrix_bigram
+from pyhmmk.formats.file_kinds import ARPA, MATRIX_BIGRAM, TEXT
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.htk_text import quote, read_text, write_lines
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.mlf import is_mlf, read_mlf
@@ -117,8 +119,8 @@ def run(raw_call: Call) -> None:
         raise UsageError("expected a list of labels, then label files")
     if not (tasks := list(_describe(call))) and not given.cover:
         raise UsageError("nothing to do; give -b, -c, -d, -l or -p")
-    call.check_output(given.bigram)
-    call.check_output(given.cover)
+    will_write(given.bigram, ARPA, MATRIX_BIGRAM)
+    will_write(given.cover, TEXT)
     physical = read_model_list(call.arguments[0])
     first, last = given.ends or (ENTER, EXIT)
     n_logical, n_physical = (len({*names, first, last}) for names in (physical, physical.values()))

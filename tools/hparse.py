@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from pyhmmk.formats.file_kinds import NETWORK
 from pyhmmk.formats.grammar import read_grammar
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.slf import write_network
 from pyhmmk.graph.grammars import grammar_network
 
@@ -12,13 +14,13 @@ from .cli.tool import Call, Tool
 
 
 def run(raw_call: Call) -> None:
-    call = start(raw_call)
+    call = start(raw_call, inputs=slice(1))
     if len(call.arguments) != 2:
         raise UsageError("expected a grammar and the network to write")
     if call.config.boolean("V1COMPAT", False):
         raise call.config.invalid("V1COMPAT", "F, as HTK 1.5's grammars are not supported")
     source, target = call.arguments
-    call._replace(arguments=[source]).check_output(target)
+    will_write(target, NETWORK)
     call.report(f"Creating HParse net from file {source}")
     network = grammar_network(read_grammar(source), weighted=call.options.weighted)
     call.report(

@@ -7,6 +7,8 @@ from pyhmmk.corpus.samples import load_samples
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import default_stream_widths
 from pyhmmk.formats.codebook import codebook_lines, write_codebook
+from pyhmmk.formats.file_kinds import CODEBOOK
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.train.codebooks import CodebookSettings, check_size, train_codebook
 
@@ -36,7 +38,7 @@ OPTIONS = (
 
 
 def run(raw_call: Call) -> None:
-    call = start(raw_call)
+    call = start(raw_call, inputs=slice(1, None))
     given = call.options
     if len(call.arguments) < 2:
         raise UsageError("name the codebook to write, then the training files or -S")
@@ -50,7 +52,7 @@ def run(raw_call: Call) -> None:
     for size in sizes.values():
         check_size(size, settings.is_tree)
     # In `HQuant *.mfc`, data stands where the codebook should.
-    call._replace(arguments=words).check_output(path)
+    will_write(path, CODEBOOK)
 
     finder = None if given.label is None else label_finder(call)
     entries = [parse_entry(word) for word in words]

@@ -10,10 +10,10 @@ from pyhmmk.train.reestimate import reestimate
 from pyhmmk.train.sharing import unshared_flags
 
 from .cli import isolated
-from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save
+from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save, will_save
 from .cli.options import Option, UsageError, real, whole
 from .cli.progress import progress
-from .cli.sample_options import floors, load_corpus, save_classifier
+from .cli.sample_options import floors, load_corpus, save_classifier, will_save_classifier
 from .cli.standard import start
 from .cli.tool import Call, Tool
 
@@ -34,12 +34,14 @@ def run(raw_call: Call) -> int:
     path, words = isolated.split_arguments(call, "the model list" if given.all else "the model")
     if given.all:
         models = load_listed_models(call, path)
+        will_save_classifier(call, models)
         corpus = load_corpus(call, words, models, labelled=True)
         hmms = isolated.hmms_of_labels(call, models, corpus)
     else:
         if given.model_files and os.path.basename(path) == "hmmlist":
             raise UsageError(f"{path} is a list of models; give --all to train them")
         models = load_single_model(given.model_files, path)
+        will_save(call, models)
         (hmm,) = models.logical.values()
         min_frames = 1 if given.keeps_short else len(models.hmms[hmm].states)
         corpus, hmms = isolated.load_for_one_model(call, words, models, min_frames)

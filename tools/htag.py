@@ -11,7 +11,9 @@ from typing import Any
 from pyhmmk.errors import InputError, listing, suggestion, warn
 from pyhmmk.evaluate.entities import score_tags
 from pyhmmk.formats.conll import CONLLU_FIELDS, Document, read_conll
+from pyhmmk.formats.file_kinds import MLF, TEXT, tensors
 from pyhmmk.formats.files import renamed, write_bytes
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.tagger.encoders import FrameEncoder
@@ -32,8 +34,7 @@ from .cli.options import (
     refuse_given,
     whole,
 )
-from .cli.outputs import check_tensor_output
-from .cli.standard import STANDARD, HtkCall, start
+from .cli.standard import ENCODING, STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
 
 UPOS_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
@@ -77,7 +78,7 @@ FIELD = Option(
     "CoNLL-U's tag (default: upos in training, and then the model's)",
     (one_of(*CONLLU_FIELDS),),
 )
-OPTIONS = (OUTPUT, FIELD, *TRAINING, *LABEL_OPTIONS, *STANDARD)
+OPTIONS = (OUTPUT, FIELD, *TRAINING, ENCODING, *LABEL_OPTIONS, *STANDARD)
 
 
 def refuse(call: HtkCall, names: Sequence[str], reason: str) -> None:
@@ -158,7 +159,7 @@ def train(call: HtkCall, files: list[str]) -> None:
     given = call.options
     if not given.output:
         raise UsageError("train needs -o MODEL")
-    check_tensor_output(given.output, FORMAT)
+    will_write(given.output, tensors(FORMAT))
     has_frames = bool(given.frames or given.mlfs or given.label_folder)
     settings = settings_of(call, has_frames)
     sentences, tags, source = labelled(call, files, has_frames, given.field or "")
@@ -240,9 +241,9 @@ def run(raw_call: Call) -> None:
         return train(call, files)
     unused = [*TRAINING, *(LABEL_OPTIONS if action == "tag" else [OUTPUT])]
     refuse(call, [option.name for option in unused], f"to {action}")
-    call.check_output(call.options.output)
     tagger = read_tagger(files[0])
     has_frames = isinstance(tagger.encoder, FrameEncoder)
+    will_write(call.options.output, MLF if has_frames else TEXT)
     if has_frames:
         refuse(call, ["field"], "to frames")
     elif not isinstance(tagger.encoder, TemplateEncoder):

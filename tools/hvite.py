@@ -15,7 +15,9 @@ from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.dictionary import read_dictionary
+from pyhmmk.formats.file_kinds import NETWORK, TEXT
 from pyhmmk.formats.files import renamed
+from pyhmmk.formats.guard import will_read, will_write, will_write_each
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import ScriptEntry, parse_entry
 from pyhmmk.formats.slf import read_network, write_network
@@ -31,7 +33,7 @@ from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.model_options import BINARY, LOADING, load_listed_models
 from .cli.options import Option, UsageError, count, letters, non_negative, real, whole
 from .cli.progress import progress
-from .cli.result_options import RESULT_OPTIONS, write_results
+from .cli.result_options import RESULT_OPTIONS, result_files, will_write_results, write_results
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
@@ -109,11 +111,16 @@ def run(raw_call: Call) -> int:
     given.aligns = given.network is None  # as in HTK, -w wins
     if given.lattice_extension and not given.n_best:
         raise UsageError("lattices need -n, such as -n 4")
-    for output in (given.result_mlf, given.failure_list):
-        call.check_output(output, given.scorer, None if given.network is True else given.network)
     dictionary_path, list_path, *words = call.arguments
     entries = [parse_entry(word) for word in words]
     tasks = file_tasks(entries)
+    will_write_results(call, entries)
+    will_write(given.failure_list, TEXT)
+    if given.lattice_extension:
+        if given.result_folder == "*":
+            raise InputError("lattices are files, so -l must name a real folder")
+        lattices = result_files(entries, given.result_folder, given.lattice_extension)
+        will_write_each(lattices, NETWORK)
     models, dictionary = load_listed_models(call, list_path), read_dictionary(dictionary_path)
     call.report(
         f"Read {len(set(models.logical.values()))} physical / {len(models.logical)} logical HMMs"
@@ -141,6 +148,7 @@ def run(raw_call: Call) -> int:
         makes_lattices=bool(given.lattice_extension),
     )
     job.check(sources)
+    will_read(source for source in sources if isinstance(source, str))
     tally = Tally(call, len(entries), "were aligned" if given.aligns else "were recognised")
     layout = Layout(given.phones, given.states, given.letters or "")
 
@@ -208,8 +216,6 @@ def _report(call: HtkCall, entry: ScriptEntry, result: Result) -> None:
         f"(Act={result.mean_active / STATES_PER_MODEL:.1f})"
     )
     if result.lattice:
-        if given.result_folder == "*":
-            raise InputError("lattices are files, so -l must name a real folder")
         header = {
             "UTTERANCE": entry.logical,
             "lmname": "" if given.network in (None, True) else given.network,

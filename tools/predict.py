@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import sys
 
+from pyhmmk.formats.file_kinds import table
+from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.formats.tables import table_text, write_table
 
+from .cli.data_options import READING_OPTIONS
 from .cli.model_folder import score_data
 from .cli.options import Option
-from .cli.outputs import check_output_file
 from .cli.standard import THREADS
-from .cli.tool import Call, Tool
+from .cli.tool import INCOMPLETE, Call, Tool
 
+COLUMNS = ("sample", "label", "probability")
 OPTIONS = (
     Option("-o file", "output", "also write every class's probability (TSV or .csv)", (str,)),
+    *READING_OPTIONS,
     THREADS,
 )
 
 
-def run(call: Call) -> None:
-    check_output_file(call.options.output, call.arguments)
+def run(call: Call) -> int:
+    will_read(call.arguments)
+    will_write(call.options.output, table(*COLUMNS))
     trained, dataset, _, scores = score_data(call, labelled=False)
     classes, posteriors = trained.classifier.classes, trained.classifier.posteriors(scores)
     decisions = zip(dataset.names, scores.argmax(axis=1), posteriors.tolist(), strict=True)
@@ -27,8 +32,9 @@ def run(call: Call) -> None:
         [name, classes[best], own[best], *own] for name, best, own in decisions
     ]
     if call.options.output:
-        write_table(call.options.output, [["sample", "label", "probability", *classes], *rows])
+        write_table(call.options.output, [[*COLUMNS, *classes], *rows])
     sys.stdout.write(table_text([*row[:2], f"{row[2]:.4f}"] for row in rows))
+    return INCOMPLETE if dataset.skipped else 0
 
 
 TOOL = Tool(

@@ -6,6 +6,8 @@ import os
 
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import default_stream_widths
+from pyhmmk.formats.file_kinds import MODELS
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.models.files import write_models
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.model.topology import prototypes
@@ -41,7 +43,7 @@ def run(raw_call: Call) -> None:
     given = call.options
     if not call.arguments:
         raise UsageError("name a feature file, or a list of them with -S")
-    call.check_output(given.output)
+    will_write(given.output, MODELS)
     frames, _, kind = FeatureLoader(call.config).load(parse_entry(call.arguments[0]))
     if kind.base == "WAVEFORM":
         raise UsageError(f"{call.arguments[0]} is audio; set TARGETKIND with -C")

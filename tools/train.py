@@ -9,19 +9,19 @@ import numpy as np
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.errors import InputError, listing
-from pyhmmk.formats.files import together
+from pyhmmk.formats.file_kinds import PAGE
+from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.train.automatic import Request
 from pyhmmk.train.discriminative import Settings
-from pyhmmk.train.trained import DOCUMENT, MODELS, train_classifier
+from pyhmmk.train.trained import train_classifier, will_save_classifier
 
-from .cli.data_options import FRONT_END_OPTIONS, choices
+from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.model_folder import REPORT, described_accuracy, write_report
 from .cli.options import Option, UsageError, count, one_of, whole
-from .cli.outputs import check_output_file, check_output_folder
 from .cli.progress import stage_bar
 from .cli.shape_options import SHAPE_OPTIONS
 from .cli.standard import THREADS
-from .cli.tool import Call, Tool
+from .cli.tool import INCOMPLETE, Call, Tool
 
 DEFAULTS = Request()
 SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
@@ -52,22 +52,21 @@ OPTIONS = (
     ),
     *FRONT_END_OPTIONS,
     REPORT,
+    *READING_OPTIONS,
     THREADS,
 )
 
 
-def run(call: Call) -> None:
+def run(call: Call) -> int:
     given = call.options
     if not call.arguments or not given.output:
         raise UsageError("name the data, and a model folder with -o")
-    check_output_folder(given.output)
-    check_output_file(given.report, call.arguments)
-    taken = [os.path.exists(os.path.join(given.output, name)) for name in (MODELS, DOCUMENT)]
-    if taken == [True, False]:
-        raise InputError(f"{given.output} holds models that another tool made; name a new folder")
+    will_read(call.arguments)
+    will_save_classifier(given.output)
+    will_write(given.report, PAGE)
     with stage_bar() as progress:
         progress("reading", 0, 1)
-        dataset = read_dataset(call.arguments, labelled=True)
+        dataset = read_dataset(call.arguments, labelled=True, skip_bad=given.skip_bad)
         if (
             os.path.isdir(call.arguments[0])
             and {label.lower() for label in dataset.labels} <= SPLITS
@@ -89,8 +88,7 @@ def run(call: Call) -> None:
             progress=progress,
         )
     trained = trained._replace(front_end=preparation.to_dict())
-    with together():
-        trained.save(given.output)
+    trained.save(given.output)
 
     groups = f", {len(set(dataset.groups))} groups" if dataset.groups else ""
     print(f"{len(dataset)} samples of {dataset.input} input, {len(trained.labels)} classes{groups}")
@@ -112,6 +110,7 @@ def run(call: Call) -> None:
     if given.report:
         write_report(call, trained, description, dataset, sequences, rows, scores, ml_scores)
     print(f"saved {given.output}")
+    return INCOMPLETE if dataset.skipped else 0
 
 
 TOOL = Tool(

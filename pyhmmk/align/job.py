@@ -21,6 +21,7 @@ from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.edit.trees.automatic import add_unseen
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.guard import guarding, will_read
 from pyhmmk.graph.contexts import split_name
 
 MOST_TRAINING_FRAMES = 1_500_000  # four hours; a larger corpus is sampled
@@ -81,8 +82,13 @@ class AlignmentJob:
                 "no word of the transcripts is in the dictionary; is it the right one?"
             )
         self.folder = OutputFolder(self.output, overwrite) if self.output else None
+        will_read(item.audio for item in self.items)
         if self.folder:
-            self.folder.check_textgrids(item.name for item in self.items)
+            self.folder.will_write_textgrids([item.name for item in self.items])
+
+    def will_save_model(self) -> None:
+        if self.folder:
+            self.folder.will_save_model()
 
     def unknown_words(self) -> list[UnknownWord]:
         return describe_unknown(self.items, self.lexicon)
@@ -94,9 +100,9 @@ class AlignmentJob:
         progress: Progress = lambda *_: None,
     ) -> CorpusAlignment:
         """With no model, one is trained, and saved in the output's folder `model`."""
+        if not model:
+            self.will_save_model()
         if self.folder:
-            if not model:
-                self.folder.check_model()
             self.folder.save_marker()
         try:
             result = self._align(model, n_threads, progress)
@@ -197,6 +203,7 @@ def _speech(clips: Clips) -> Iterator[Speech]:
                 yield Speech(frames, tokens)
 
 
+@guarding()
 def align_corpus(
     corpus: PathLike,
     dictionary: PathLike | Sequence[PathLike],

@@ -13,6 +13,7 @@ from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.config import read_config
 from pyhmmk.formats.documents import read_document, write_document
 from pyhmmk.formats.files import together
+from pyhmmk.formats.guard import will_fill
 from pyhmmk.formats.models.files import load_models, read_model_list, write_model_list, write_models
 from pyhmmk.formats.trees import Forest, read_trees, write_trees
 from pyhmmk.graph.contexts import ContextRules
@@ -22,6 +23,10 @@ DOCUMENT, FORMAT, VERSION = "aligner.json", "pyhmmk-aligner", 1
 MODEL_FILES = ("macros", "vFloors", "hmmdefs")
 MODEL_LISTS = ("tiedlist", "hmmlist")
 CONFIGS = ("wav_config", "config")  # read in this order: the last says what the models take
+
+
+def will_save_aligner(folder: str) -> None:
+    will_fill(folder, ("hmmdefs", "hmmlist", "trees"), DOCUMENT, FORMAT)
 
 
 class AlignmentModel(NamedTuple):

@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from pyhmmk.align.model import DOCUMENT, AlignmentModel
+from pyhmmk.align.model import DOCUMENT, AlignmentModel, will_save_aligner
 from pyhmmk.align.outputs import textgrid_path, write_textgrid
 from pyhmmk.align.records import Alignment
 from pyhmmk.errors import InputError, listing
 from pyhmmk.formats.documents import read_document, write_document
+from pyhmmk.formats.files import together
+from pyhmmk.formats.guard import will_write, will_write_each
 
 MARKER, FORMAT, VERSION = "pyhmmk-align.json", "pyhmmk-align-output", 1
+JOURNAL, DRAFT = ".pyhmmk-align.journal", ".pyhmmk-align.draft"
 
 
 class OutputFolder:
-    """Its marker file has the digest of each TextGrid as we wrote it, by the recording's name."""
+    """Its marker file has the digest of each TextGrid as we wrote it, by the recording's name.
+
+    A killed run saves no marker, so each digest also goes to a journal before its file appears.
+    """
 
     def __init__(self, path: str, overwrite: bool) -> None:
         self.path, self.overwrite = path, overwrite
@@ -29,8 +38,19 @@ class OutputFolder:
             if not isinstance(digests, dict):
                 raise InputError(f"{self._marker} is damaged; remove it, or name another output")
             self._digests = digests
+        will_write(self._marker, updates=[self._marker])
+        self._journal, self._draft = Path(path, JOURNAL), Path(path, DRAFT)
+        for line in self._journal.read_bytes().splitlines() if self._journal.exists() else ():
+            with suppress(ValueError, OSError):  # the line was cut short, or its file never came
+                name, digest = json.loads(line)
+                if _digest(textgrid_path(path, name)) == digest:
+                    self._digests[name] = digest
 
-    def check_textgrids(self, names: Iterable[str]) -> None:
+    def will_write_textgrids(self, names: Sequence[str]) -> None:
+        self._check_textgrids(names)
+        will_write_each((name, textgrid_path(self.path, name)) for name in names)
+
+    def _check_textgrids(self, names: Iterable[str]) -> None:
         """Refuse if writing these would replace any that is not as we wrote it."""
         paths = {name: textgrid_path(self.path, name) for name in names if not self.overwrite}
         if others := [p for name, p in paths.items() if os.path.exists(p) and not self._owns(name)]:
@@ -40,8 +60,12 @@ class OutputFolder:
             )
 
     def write(self, alignment: Alignment) -> None:
-        self.check_textgrids([alignment.name])  # it may have been edited during training
-        self._digests[alignment.name] = _digest(write_textgrid(self.path, alignment))
+        self._check_textgrids([alignment.name])  # it may have been edited during training
+        with together() as drafts:
+            digest = _digest(drafts[os.path.realpath(write_textgrid(self.path, alignment))])
+            with open(self._journal, "a") as journal:
+                journal.write(json.dumps([alignment.name, digest]) + "\n")
+        self._digests[alignment.name] = digest
 
     def remove_stale(self, name: str) -> None:
         if self._owns(name):
@@ -50,22 +74,25 @@ class OutputFolder:
 
     def save_marker(self) -> None:
         write_document(self._marker, FORMAT, VERSION, {"sha256": self._digests})
+        self._journal.unlink(missing_ok=True)
 
-    def check_model(self) -> None:
-        model = Path(self._model)
-        if (model / "hmmdefs").exists() and not (model / DOCUMENT).exists():
-            raise InputError(
-                f"{model} holds other models, which would be lost; name another output"
-            )
+    def will_save_model(self) -> None:
+        will_save_aligner(self._model)
 
     def save_model(self, model: AlignmentModel) -> None:
         """The last one becomes model.previous, and those before it are numbered."""
-        if os.path.exists(os.path.join(self._model, DOCUMENT)):
+        if not os.path.exists(os.path.join(self._model, DOCUMENT)):
+            return model.save(self._model)
+        shutil.rmtree(self._draft, ignore_errors=True)
+        try:
+            model.save(str(self._draft))  # the earlier one stays until this is whole
             if os.path.lexists(previous := f"{self._model}.previous"):
                 numbered = (f"{previous}.{number}" for number in count(1))
                 os.rename(previous, next(path for path in numbered if not os.path.lexists(path)))
             os.rename(self._model, previous)
-        model.save(self._model)
+            os.rename(self._draft, self._model)
+        finally:
+            shutil.rmtree(self._draft, ignore_errors=True)
 
     def _owns(self, name: str) -> bool:
         if name not in self._digests:

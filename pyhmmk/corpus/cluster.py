@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import logging
 import os
-import signal
 import time
 import warnings
 import weakref
@@ -18,7 +17,7 @@ from uuid import uuid4
 
 import cloudpickle
 import numpy as np
-from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed import Client, Future, KilledWorker, Scheduler, SpecCluster, Worker
 from distributed.client import FutureCancelledError
 
 from pyhmmk import __version__
@@ -44,20 +43,17 @@ def connected(address: str, n_local_workers: int | None = None) -> Iterator[Clus
         yield Cluster(stack.enter_context(_client(address)), os.getcwd())
 
 
-def _local_cluster(n_workers: int | None) -> LocalCluster:
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited, so Ctrl-C reaches only us
-    try:
-        return LocalCluster(
-            n_workers=n_workers or default_threads(),
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        )
-    finally:
-        signal.signal(signal.SIGINT, handler)
+def _local_cluster(n_workers: int | None) -> SpecCluster:
+    """Within this process, and with no port: any user of the machine could run code through one."""
+
+    def described(node: type, **options: object) -> dict[str, object]:
+        without_web_pages = type(node.__name__, (node,), {"start_http_server": lambda *_, **__: 0})
+        shared = {"protocol": "inproc://", "dashboard": False}
+        return {"cls": without_web_pages, "options": shared | options}
+
+    worker = described(Worker, nthreads=1, memory_limit=0)
+    workers = dict.fromkeys(range(n_workers or default_threads()), worker)
+    return SpecCluster(workers, described(Scheduler), silence_logs=logging.CRITICAL)
 
 
 def _client(address: str) -> Client:

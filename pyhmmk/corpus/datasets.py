@@ -20,7 +20,8 @@ from pyhmmk.corpus.data_files import (
 from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.corpus.sources import Source, find_sources
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.formats.inputs import recording_inputs
+from pyhmmk.formats.guard import will_read
+from pyhmmk.formats.inputs import keeping_pipes
 from pyhmmk.formats.pen.files import pen_format
 
 Read = tuple[Source, list[Sample]]
@@ -33,14 +34,13 @@ class Dataset:
     labels: list[str]  # "" where there is none
     groups: list[str] | None
     contents: list[Contents]
-    files: list[str] = field(default_factory=list)  # every data file and manifest, skipped or not
     skipped: list[str] = field(default_factory=list)  # the damaged files that were left out
 
     def __len__(self) -> int:
         return len(self.names)
 
 
-@recording_inputs()  # so that a pipe can be looked at, and then read
+@keeping_pipes()  # so that a pipe can be looked at, and then read
 def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -> Dataset:
     """Folders are read in sorted order; the paths and a manifest's rows keep their own.
 
@@ -49,7 +49,8 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
     here in full, to find all its damage.
     """
     found = all_or_faults(attempt(lambda p: find_sources(os.fspath(p), labelled), p) for p in paths)
-    sources = [source for own, _ in found for source in own]
+    sources = [source for own in found for source in own]
+    will_read([*paths, *(source.path for source in sources)])
     if labelled:
         _check_repeats(sources)
     outcomes = [attempt(Source.read, source) for source in sources]
@@ -85,7 +86,6 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
         [normalize("NFC", sample.label) for sample in samples],
         groups if any(groups) else None,
         [sample.contents for sample in samples],
-        [*(path for _, manifests in found for path in manifests), *(s.path for s in sources)],
         skipped,
     )
 

@@ -14,6 +14,7 @@ from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.documents import read_document, write_document
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.files import together
+from pyhmmk.formats.guard import will_fill
 from pyhmmk.formats.htk_text import write_lines
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.mlf import write_mlf
@@ -21,7 +22,7 @@ from pyhmmk.formats.tables import write_table
 
 FRONT_END_FILE = "front-end.json"
 FORMAT, VERSION = "pyhmmk front end", 1
-OWN_FILES = ("features.scp", "labels.mlf", "groups.tsv", FRONT_END_FILE)
+OWN_FILES = ("features.scp", "labels.mlf", "groups.tsv")
 LONGEST_STEM = 100
 MOST_ROUNDING = 0.01  # of a column's deviation
 
@@ -35,17 +36,23 @@ def read_front_end(folder: str) -> Preparation:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
+def will_write_feature_folder(folder: str, dataset: Dataset) -> list[str]:
+    """The feature files' paths."""
+    if re.search(r'["=*?\n]', folder := os.path.abspath(folder)):
+        raise InputError(f'{folder}: a script file cannot name a folder with ", =, * or ? in it')
+    names = [os.path.join("features", f"{stem}.htk") for stem in _unique_stems(dataset.names)]
+    will_fill(folder, [*OWN_FILES, *names], FRONT_END_FILE, FORMAT)
+    return [os.path.join(folder, name) for name in names]
+
+
 @together()
 def write_feature_folder(
     folder: str, dataset: Dataset, preparation: Preparation, sequences: Sequence[Frames]
 ) -> None:
     """A folder written before is brought up to date. Nobody else's files are overwritten."""
     folder = os.path.abspath(folder)
-    if re.search(r'["=*?\n]', folder):
-        raise InputError(f'{folder}: a script file cannot name a folder with ", =, * or ? in it')
+    paths = will_write_feature_folder(folder, dataset)
     stems = _unique_stems(dataset.names)
-    paths = [os.path.join(folder, "features", f"{stem}.htk") for stem in stems]
-    _check_nothing_is_lost(folder, paths, dataset)
     _check_precision(sequences)
     script = [f'"{path}"' if re.search(r"\s", path) else path for path in paths]
     write_lines(os.path.join(folder, "features.scp"), script)
@@ -72,15 +79,6 @@ def _unique_stems(names: Sequence[str]) -> list[str]:
         count = counts[stem.lower()] = counts.get(stem.lower(), 0) + 1
         stems.append(stem if count == 1 else f"{stem}-{count}")
     return stems
-
-
-def _check_nothing_is_lost(folder: str, paths: Sequence[str], dataset: Dataset) -> None:
-    own = [os.path.join(folder, name) for name in OWN_FILES]
-    existing = [path for path in (*own, *paths) if os.path.exists(path)]
-    if existing and not os.path.exists(own[-1]):
-        raise InputError(f"{existing[0]} would be overwritten; choose another output folder")
-    if clashes := set(map(os.path.realpath, existing)) & set(map(os.path.realpath, dataset.names)):
-        raise InputError(f"{min(clashes)} is also an input; choose another output folder")
 
 
 def _check_precision(sequences: Sequence[Frames]) -> None:

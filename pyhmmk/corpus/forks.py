@@ -13,6 +13,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
@@ -86,7 +87,10 @@ def _in_processes(run: Callable[[int], Done], n_blocks: int, n_processes: int) -
             # Until a child has its own handler, it would take an interrupt for the parent's.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
-                if not (child := os.fork()):
+                # Python warns of any other thread. `can_fork` has counted all that hold locks.
+                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                    child = os.fork()
+                if not child:
                     _serve(run, taking, writing, own_ends)
                 children.append(child)
             finally:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pyhmmk.errors import InputError, listing
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.files import PathLike, renamed
+from pyhmmk.formats.guard import will_read
 from pyhmmk.formats.labels import (
     HigherLabel,
     Label,
@@ -85,6 +87,7 @@ class LabelFinder:
         self.format = check_label_format(format or "HTK")
         self.filter = LabelFilter() if config is None else LabelFilter.from_config(config)
         self._entries = [entry for path in self.mlfs for entry in read_mlf(path)]
+        self._n_uses = Counter(entry.pattern for entry in self._entries)
         # A pattern is filed under its longest run of plain characters, which every name that it
         # matches must contain. Runs at the end of a pattern need only one look-up per length.
         self._by_ending: dict[int, dict[str, list[int]]] = {}
@@ -112,21 +115,75 @@ class LabelFinder:
         """The labels under exactly this name, whatever the folder and extension settings."""
         if (place := self._locate(label_name)) is None:
             raise self._missing([label_name])
-        format = format or self.format
+        return self._read(place, label_name, format or self.format)
+
+    def _read(self, place: MlfEntry | str, label_name: str, format: str) -> Transcription:
         found = (
             read_labels(place, format) if isinstance(place, str) else place.transcription(format)
         )
         return self.filter.apply(found, label_name)
 
-    def has(self, name: str) -> bool:
-        return self._locate(self.label_name(name)) is not None
+    def find_all(self, names: Sequence[str]) -> Iterator[list[Label]]:
+        """`find` for each, once all have been checked."""
+        for name, place in zip(names, self.check(names), strict=True):
+            yield self._read(place, self.label_name(name), self.format)[0]
 
-    def check(self, names: Iterable[str]) -> None:
-        """Raise one error for all the data files that have no labels. Nothing is parsed."""
-        if missing := [
-            self.label_name(name) for name in dict.fromkeys(names) if not self.has(name)
-        ]:
-            raise self._missing(missing)
+    def check(self, names: Sequence[str]) -> list[MlfEntry | str]:
+        """Where each data file's labels are. One error names all that have none, or another's."""
+        places = [self._locate(self.label_name(name)) for name in names]
+        pairs = zip(names, places, strict=True)
+        if missing := {self.label_name(name): 0 for name, place in pairs if place is None}:
+            raise self._missing(list(missing))
+        found = [place for place in places if place is not None]
+        will_read(place for place in found if isinstance(place, str))
+        self._check_sharing(names, found)
+        return found
+
+    def unused(self, places: Iterable[MlfEntry | str]) -> list[str]:
+        """The names of the other transcriptions in the MLFs, or else in the label folder."""
+        used = {place if isinstance(place, str) else place.pattern for place in places}
+        names = [entry.pattern for entry in self._entries if entry.arrow is None]
+        if not self.mlfs and self.folder and os.path.isdir(self.folder):
+            files = sorted(n for n in os.listdir(self.folder) if n.endswith(f".{self.extension}"))
+            names = [os.path.join(self.folder, name) for name in files]
+        return [name for name in dict.fromkeys(names) if name not in used]
+
+    def _rivals(self) -> dict[MlfEntry, MlfEntry]:
+        """For an entry, a later one of its MLF with the same pattern and other labels."""
+        firsts: dict[tuple[str, str], MlfEntry] = {}
+        rivals: dict[MlfEntry, MlfEntry] = {}
+        for entry in self._entries:
+            if self._n_uses[entry.pattern] > 1 and not entry.arrow:
+                first = firsts.setdefault((entry.source, entry.pattern), entry)
+                if first.body.split() != entry.body.split():
+                    rivals.setdefault(first, entry)
+        return rivals
+
+    def _check_sharing(self, names: Sequence[str], places: Sequence[MlfEntry | str]) -> None:
+        """Files of one name in different folders take the same labels, rightly or not."""
+        users: dict[MlfEntry | str, list[str]] = {}
+        for name, place in zip(names, places, strict=True):
+            users.setdefault(place, []).append(name)
+        rivals = self._rivals()
+        conflicts: list[str] = []
+        doubts: list[str] = []
+        for place, own in users.items():
+            if not isinstance(place, str) and place in rivals:
+                (conflicts if len(own) > 1 else doubts).append(
+                    f"{listing(dict.fromkeys(own), ' and ')} would take the first "
+                    f'"{place.pattern}", but {place.source} gives it different labels on lines '
+                    f"{place.line} and {rivals[place].line}"
+                )
+            elif len(own) > 1 and len(set(map(os.path.dirname, own))) > 1:
+                name = place if isinstance(place, str) else place.pattern
+                # A pattern such as */one*.lab is meant for many files, as is one given for each.
+                if not {"*", "?"} & set(os.path.basename(name)) and self._n_uses[name] < len(own):
+                    doubts.append(f"{listing(own, ' and ')} share the labels {name}")
+        remedy = 'put the folders in the patterns, as in "*/zero/1.lab", or give names as name=file'
+        if conflicts:
+            raise InputError(f"{listing(conflicts, '; ')}; {remedy}")
+        if doubts:
+            warn(f"{listing(doubts, '; ')}; if that is not meant, {remedy}")
 
     def is_same_source(self, path: str, label_name: str) -> bool:
         """Whether the labels under a name are those of the file or MLF entry `path`."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus, Origin, Part, joined_part
-from pyhmmk.corpus.label_finder import LabelFinder, MissingLabelsError
+from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.parallel import Workers, is_cluster, ordered_map
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
@@ -194,12 +194,8 @@ def _wanted_labels(
     if finder is None:
         return [[Label("")]] * len(entries)
     wanted, untimed, unlabelled, unseen = [], [], [], set(ignored)
-    for entry in entries:
-        try:
-            labels = finder.find(entry.logical)
-        except MissingLabelsError:
-            finder.check(other.logical for other in entries)  # names all that are missing
-            raise
+    found = finder.find_all([entry.logical for entry in entries])
+    for entry, labels in zip(entries, found, strict=True):
         if not labels and label is None:
             unlabelled.append(entry.logical)
         unseen.difference_update(one.name for one in labels)

@@ -11,6 +11,7 @@ from unicodedata import normalize
 from pyhmmk.corpus.data_files import STRAY, Sample, attempt, data_format, read_samples
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.cells import read_rows
+from pyhmmk.formats.guard import is_earlier_output
 from pyhmmk.formats.inputs import plain_suffix
 from pyhmmk.formats.manifests import NotManifestError, read_manifest
 from pyhmmk.formats.pen.files import pen_format
@@ -40,8 +41,7 @@ class Source(NamedTuple):
         return read_samples(self.path, self.format)
 
 
-def find_sources(path: str, labelled: bool) -> tuple[list[Source], list[str]]:
-    """The data files, and the manifests that were met."""
+def find_sources(path: str, labelled: bool) -> list[Source]:
     if os.path.isdir(path):
         return _folder_sources(path, labelled)
     os.stat(path)
@@ -61,8 +61,8 @@ def find_sources(path: str, labelled: bool) -> tuple[list[Source], list[str]]:
             return [
                 Source(e.path, data_format(e.path), e.label, e.group, f"{path}, line {e.line}")
                 for e in entries
-            ], [path]
-    return [Source(path, format)], []
+            ]
+    return [Source(path, format)]
 
 
 def _files(folder: str) -> Iterator[tuple[str, str]]:
@@ -71,7 +71,8 @@ def _files(folder: str) -> Iterator[tuple[str, str]]:
     while pending:
         path, label, above = pending.pop()
         if not os.path.isdir(path):
-            yield path, label
+            if not is_earlier_output(path):
+                yield path, label
         # `above` ends a loop of links.
         elif (real := os.path.realpath(path)) not in above and not _is_model(path):
             for name in sorted(os.listdir(path), key=lambda x: normalize("NFC", x), reverse=True):
@@ -85,7 +86,7 @@ def _is_model(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, "classifier.json"))
 
 
-def _folder_sources(folder: str, labelled: bool) -> tuple[list[Source], list[str]]:
+def _folder_sources(folder: str, labelled: bool) -> list[Source]:
     # Opening a named pipe that lies in a folder would wait for ever.
     paths = [(p, label) for p, label in _files(folder) if os.path.isfile(p) or os.path.islink(p)]
     files = _without_included([Source(path, data_format(path), label) for path, label in paths])
@@ -117,7 +118,7 @@ def _folder_sources(folder: str, labelled: bool) -> tuple[list[Source], list[str
         warn(
             f"{folder}: no data in the subfolders {listing(sorted(empty))}, so they are no classes"
         )
-    return sources, sorted(manifests)
+    return sources
 
 
 def _without_included(files: list[Source]) -> list[Source]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from pyhmmk.corpus.label_finder import LabelFinder, MissingLabelsError
+from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.errors import InputError, unknown_listing
 from pyhmmk.formats.script import ScriptEntry
 
@@ -14,14 +14,10 @@ def read_transcripts(
 ) -> list[list[str]]:
     """Each file's label names. All that are not `known` are reported at once, each with a file."""
     spellings: dict[str, str] = {}  # one string for each name, however large the corpus
-    try:
-        transcripts = [
-            [spellings.setdefault(label.name, label.name) for label in finder.find(entry.logical)]
-            for entry in entries
-        ]
-    except MissingLabelsError:
-        finder.check(entry.logical for entry in entries)
-        raise
+    transcripts = [
+        [spellings.setdefault(label.name, label.name) for label in labels]
+        for labels in finder.find_all([entry.logical for entry in entries])
+    ]
     if unknown := [name for name in spellings if name not in known]:
         users = {
             name: e.logical for e, own in zip(entries, transcripts, strict=True) for name in own

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from pyhmmk.corpus.label_finder import LabelFinder
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.htk_text import read_text
 from pyhmmk.formats.labels import Label, Transcription, at_level, parse_labels
 from pyhmmk.formats.mlf import MlfEntry, is_mlf, parse_mlf
@@ -33,7 +33,13 @@ def read_sentences(
 ) -> Iterator[Sentence]:
     """Every reference is located before the first sentence is returned. Levels count from 0."""
     results = list(islice(_results(paths, finder), limit))
-    finder.check(name for name, _, _ in results)
+    places = finder.check([name for name, _, _ in results])
+    if results and len(results) != limit and (unscored := finder.unused(places)):
+        n_references = len(unscored) + len(set(places))
+        warn(
+            f"{len(unscored)} of the {n_references} references have no result, and do not count "
+            f"in the score: {listing(unscored[:3])}{', ...' * (len(unscored) > 3)}"
+        )
     format = format or finder.format
     for name, found, file_index in results:
         if isinstance(found, MlfEntry):

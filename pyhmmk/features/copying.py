@@ -9,9 +9,12 @@ from typing import NamedTuple
 from pyhmmk.errors import InputError, listing
 from pyhmmk.features.excerpts import Cut, Excerpt, excerpt, joined
 from pyhmmk.features.loader import WAVEFORM, FeatureLoader
+from pyhmmk.formats import file_kinds
 from pyhmmk.formats.config import Config
-from pyhmmk.formats.feature_file import AUDIO_MARKS, HEADER_BYTES, encode_features
+from pyhmmk.formats.feature_file import HEADER_BYTES, encode_features
+from pyhmmk.formats.file_kinds import Kind
 from pyhmmk.formats.files import write_bytes
+from pyhmmk.formats.guard import check_kind, will_read, will_write, will_write_each
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.kinds import ParameterKind
@@ -52,6 +55,11 @@ class Copier:
         self._format = config.text("TARGETFORMAT", "HTK").upper()
         if self._format not in ("HTK", "NOHEAD"):
             raise config.invalid("TARGETFORMAT", "a supported format (HTK, NOHEAD)")
+        self.target_kinds = [file_kinds.FEATURES]  # what a target may hold already
+        if kind.base in ("ANON", "WAVEFORM"):
+            self.target_kinds.append(file_kinds.WAVEFORM)
+        if self._format == "NOHEAD":
+            self.target_kinds.append(file_kinds.BINARY)
 
     def copy(self, job: Job) -> Copied:
         pieces, conversions = zip(*map(self._piece, job.sources), strict=True)
@@ -82,37 +90,44 @@ class Copier:
             raise InputError(f"{entry.logical}: {error}") from None
 
 
-def check_jobs(jobs: Sequence[Job]) -> bool:
-    """Refuse missing sources and endangered recordings.
+def guard_jobs(jobs: Sequence[Job], kinds: Sequence[Kind]) -> bool:
+    """Refuse missing sources, and targets that would lose a file. A job may update its own source.
 
     Returns whether a target is also another file of the jobs, so each must run once and in order.
     """
     used: set[object] = set()
     targets: set[object] = set()
-    missing, recordings, is_ordered = [], [], False
-    for job in jobs:
+    inputs: list[str] = []
+    missing: list[str] = []
+    updates, is_ordered = set(), False
+    for number, job in enumerate(jobs):
+        target = _identity(job.target)
         for entry in job.sources:
             source = _identity(entry.path)
             is_ordered |= source in targets
-            if isinstance(source, str) and source not in targets:
-                missing.append(entry.path)
+            if source not in targets:
+                (missing if isinstance(source, str) else inputs).append(entry.path)
+            if source == target:
+                updates.add(number)
             used.add(source)
-        target = _identity(job.target)
         is_ordered |= target in used
         used.add(target)
         targets.add(target)
-        if os.path.isfile(job.target):
-            with open(job.target, "rb") as stream:
-                if stream.read(4) in AUDIO_MARKS:
-                    recordings.append(job.target)
     if missing:
         raise InputError(f"no such file: {listing(dict.fromkeys(missing))}")
-    if recordings:
-        raise InputError(
-            f"will not overwrite the audio in {listing(recordings)}; "
-            "give each source a target of its own, or delete the audio first"
-        )
+    will_read(inputs)
+    for number, job in enumerate(jobs):
+        if number in updates:
+            check_kind(job.target, *kinds)
+            will_write(job.target, source=job.target, updates=[job.target])
+    will_write_each(
+        ((_joined_name(job), job.target) for n, job in enumerate(jobs) if n not in updates), *kinds
+    )
     return is_ordered
+
+
+def _joined_name(job: Job) -> str:
+    return " + ".join(entry.stretch for entry in job.sources)
 
 
 def _identity(path: str) -> tuple[int, int] | str:

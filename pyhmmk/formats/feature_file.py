@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError, warn
+from pyhmmk.formats.file_kinds import PACKED_MARKS
 from pyhmmk.formats.files import PathLike, write_bytes
-from pyhmmk.formats.inputs import PACKED_MARKS, note_input, read_input
+from pyhmmk.formats.guard import note_input
+from pyhmmk.formats.inputs import read_input
 from pyhmmk.formats.sound.marks import container_of
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.model.arrays import Floats

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from pyhmmk.errors import InputError
+from pyhmmk.formats.guard import PathLike, before_writing, descriptor_of
+from pyhmmk.formats.inputs import plain_name
 
-PathLike = str | os.PathLike[str]
-
-STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
-DESCRIPTOR_PATH = re.compile(r"/(?:dev|proc/self)/fd/([0-9]+)")
+__all__ = ["PathLike"]
 
 _UNFINISHED: set[str] = set()  # the partial files that are being written
 # Inside `together`, each target's finished partial file.
@@ -27,20 +25,23 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that appears whole, or not at all, when the block ends.
 
     Missing folders are created. Pipes, devices and names such as /dev/stdout are written directly.
+    A name that ends in .gz or .xz gets packed contents.
     """
     try:
-        mode = os.stat(path).st_mode
+        status = os.stat(path)
     except FileNotFoundError:
-        mode = None
+        status = None
+    mode = status.st_mode if status else None
     if mode is not None and not stat.S_ISREG(mode):
         with _blaming(path), open(path, "wb") as stream:
             yield stream
         return
     # Replacing the file that a shell redirected to would lose all else that goes there.
-    if mode is not None and (descriptor := _descriptor(path)) is not None:
+    if mode is not None and (descriptor := descriptor_of(path)) is not None:
         with _blaming(path), open(descriptor, "wb", closefd=False) as stream:
             yield stream
         return
+    needs_sync = before_writing(os.fspath(path), status) and status is not None
     target = os.path.realpath(path)  # a link keeps pointing at the new contents
     folder = os.path.dirname(target)
     os.makedirs(folder, exist_ok=True)
@@ -49,7 +50,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         _UNFINISHED.add(partial)
         with _blaming(path, partial):
             with open(partial, "xb") as stream:
-                yield stream
+                with _packing(stream, target) as packed:
+                    yield packed
+                if needs_sync:  # or a power cut could leave neither the old file nor the new
+                    stream.flush()
+                    os.fsync(stream.fileno())
             if mode is not None:
                 os.chmod(partial, stat.S_IMODE(mode))
             if (waiting := _WAITING.get()) is None:
@@ -63,27 +68,32 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         _UNFINISHED.discard(partial)
 
 
-def _descriptor(path: PathLike) -> int | None:
-    name = os.path.normpath(path)
+def _packing(stream: BinaryIO, name: str) -> AbstractContextManager[Any]:
+    if (suffix := name[-3:].lower()) not in (".gz", ".xz"):
+        return nullcontext(stream)
+    import gzip
+    import lzma
+
     return (
-        int(found[1]) if (found := DESCRIPTOR_PATH.fullmatch(name)) else STANDARD_STREAMS.get(name)
+        gzip.GzipFile("", "wb", 6, stream, mtime=0) if suffix == ".gz" else lzma.open(stream, "w")
     )
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def together() -> Iterator[Mapping[str, str]]:
     """The files that this thread writes in the block all appear when it ends, or none does.
 
     Write first the file without which the others are of no use. Should the process be killed
     during the final renames, that one is missing, and the earlier files remain as NAME.*.old.
+    Until then, what it yields says where each file is, by its real path.
     """
-    if _WAITING.get() is not None:
-        yield
+    if (outer := _WAITING.get()) is not None:
+        yield outer
         return
     waiting: dict[str, str] = {}
     token = _WAITING.set(waiting)
     try:
-        yield
+        yield waiting
         _swap_in(waiting)
     except BaseException:
         _remove(waiting.values())
@@ -118,7 +128,18 @@ def _swap_in(partials: dict[str, str]) -> None:
             with suppress(FileNotFoundError):  # it had not left yet
                 os.replace(old, target)
         raise
+    for folder in set(map(os.path.dirname, aside)):
+        _sync_names(folder)
     _remove(aside.values())
+
+
+def _sync_names(folder: str) -> None:
+    with suppress(OSError):  # not every system can open a folder, or sync one
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _remove(paths: Iterable[str]) -> None:
@@ -147,7 +168,7 @@ def renamed(path: str, folder: str | None = None, extension: str | None = None) 
     """Give a path another folder or extension, as HTK's -M, -L, -l, -x and -y do."""
     own_folder, name = os.path.split(path)
     if extension is not None:
-        name = os.path.splitext(name)[0] + (f".{extension}" if extension else "")
+        name = os.path.splitext(plain_name(name))[0] + (f".{extension}" if extension else "")
     return os.path.join(own_folder if folder is None else folder, name)
 
 

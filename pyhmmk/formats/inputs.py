@@ -10,38 +10,27 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats import guard
-from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.file_kinds import GZIP_MARK, PACKED_MARKS, XZ_MARK
+from pyhmmk.formats.guard import PathLike, note_input
 
-GZIP_MARK, XZ_MARK = PACKED_MARKS = b"\x1f\x8b\x08", b"\xfd7zXZ\0"
 LARGEST_HELD_BYTES = 1 << 30  # what is piped or unpacked is held in memory
 BLOCK_BYTES = 1 << 20
 
 # Not context variables, since worker threads read too.
-_RECORDS: dict[object, set[str]] = {}
+_KEEPERS: set[object] = set()
 _PIPES: dict[tuple[int, int], bytes] = {}  # by device and inode, since a pipe has many names
 
 
 @contextmanager
-def recording_inputs() -> Iterator[set[str]]:
-    """The paths that are opened in the block, so that no output need replace one.
-
-    Until the block ends, a pipe that is opened again gives the same contents.
-    """
-    record = _RECORDS[key := object()] = set()
+def keeping_pipes() -> Iterator[None]:
+    """Until the block ends, a pipe that is opened again gives the same contents."""
+    _KEEPERS.add(key := object())
     try:
-        yield record
+        yield
     finally:
-        del _RECORDS[key]
-        if not _RECORDS:
+        _KEEPERS.remove(key)
+        if not _KEEPERS:
             _PIPES.clear()
-
-
-def note_input(path: PathLike) -> None:
-    """For a reader that must open its file in another way."""
-    guard.note_input(path)
-    for record in tuple(_RECORDS.values()):
-        record.add(os.fspath(path))
 
 
 def open_input(path: PathLike) -> BinaryIO:
@@ -84,7 +73,7 @@ def _piped(path: PathLike, identity: tuple[int, int]) -> bytes:
     if (data := _PIPES.get(identity)) is None:
         with open(path, "rb") as stream:
             data = _held(stream, path)
-        if _RECORDS:
+        if _KEEPERS:
             _PIPES[identity] = data
     return data
 

@@ -22,6 +22,11 @@ class ScriptEntry(NamedTuple):
     first: int | None = None
     last: int | None = None
 
+    @property
+    def stretch(self) -> str:
+        """The data that it stands for."""
+        return self.path if self.first is None else f"{self.path}[{self.first},{self.last}]"
+
 
 def read_script(path: PathLike) -> list[str]:
     return ["".join(groups) for line in read_lines(path) for groups in WORD.findall(line)]

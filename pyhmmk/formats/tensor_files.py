@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from pyhmmk.errors import InputError
@@ -36,12 +36,6 @@ def write_tensors(
     marks = {"format": format, "version": FORMATS[format][0], **marks}
     # One entry, because safetensors writes several in a random order.
     write_bytes(path, save(arrays, {"pyhmmk": json.dumps(marks)}))
-
-
-def has_format(path: PathLike, format: str) -> bool:
-    with suppress(*FAULTS, RecursionError), safe_open(path, "numpy") as file:
-        return json.loads(file.metadata()["pyhmmk"])["format"] == format
-    return False
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.tensor_files import Marks, Tensors, opened_tensors, write_tensors
 
 FORMAT = "pyhmmk-checkpoint"
@@ -26,6 +27,7 @@ class Checkpoint:
         for array in arrays:
             digest.update(array.tobytes())
         self.path = f"{output}.{digest.hexdigest()[:12]}.checkpoint"
+        will_write(self.path, updates=[self.path])
         self._due = 0.0
 
     def load(self) -> tuple[Marks, Tensors] | None:

@@ -16,7 +16,9 @@ from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_u
 from pyhmmk.errors import InputError
 from pyhmmk.formats.documents import read_document, write_document
 from pyhmmk.formats.files import PathLike, together
+from pyhmmk.formats.guard import will_fill
 from pyhmmk.formats.models.files import load_models, read_model_list, write_model_list, write_models
+from pyhmmk.formats.priors import priors_path
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.train.automatic import HeldOut, Progress, Request, Step, fit_classifier
@@ -75,6 +77,7 @@ class TrainedClassifier(NamedTuple):
 
     @together()
     def save(self, folder: PathLike) -> None:
+        will_save_classifier(folder)
         models = self.classifier.models
         stored = {MODELS: self.classifier}
         if self.offset.any():  # the tools know nothing of an offset
@@ -128,6 +131,11 @@ class TrainedClassifier(NamedTuple):
             raise InputError(f"{document} does not belong to the models beside it")
         ml = _read(os.path.join(path, ML_MODELS), names) if has_ml else None
         return cls(classifier, labels, offset, ml, *rest)
+
+
+def will_save_classifier(folder: PathLike) -> None:
+    models = MODELS, ML_MODELS, CENTRED_MODELS
+    will_fill(folder, [*models, *map(priors_path, models), MODEL_LIST], DOCUMENT, FORMAT)
 
 
 def train_classifier(

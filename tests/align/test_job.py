@@ -200,7 +200,7 @@ def test_an_earlier_output_is_not_corpus(align):
 
 
 def test_mistaken_arguments(align, trained):
-    assert "two outputs" in align("out", "--mlf", "z", "--ctm", "./z", status=2).err
+    assert "two outputs" in align("out", "--mlf", "z", "--ctm", "./z", status=1).err
     with pytest.raises(InputError, match="swapped"):
         align_corpus(trained[0] / "dict", "in")
 

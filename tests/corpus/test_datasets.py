@@ -180,7 +180,7 @@ def test_features_command_starts_a_recipe(make, run, rng, tmp_path):
     run("features", "d", "--like", "my work", "--whiten", "-o", "test", status=2)
     assert "pen input" in run("features", "d", "--raw", "-o", "test", status=1).err
     make({"mine/labels.mlf": "precious"})
-    assert "overwritten" in run("features", "d", "-o", "mine", status=1).err
+    assert "would be lost" in run("features", "d", "-o", "mine", status=1).err
 
 
 @pytest.mark.parametrize("period", [0, 2**30])

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyhmmk.corpus.label_finder import LabelFinder, MissingLabelsError
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.labels import Label, write_labels
 from pyhmmk.formats.masks import matches
@@ -69,3 +69,34 @@ def test_filters(finder):
     for name in ("TRANSALT", "TRANSLEV"):
         with pytest.raises(InputError, match=name):
             find(**{name: 3})
+
+
+def finder_of(tmp_path, *entries):
+    text = "".join(f'"{pattern}"\n{label}\n.\n' for pattern, label in entries)
+    (tmp_path / "mlf").write_text("#!MLF!#\n" + text)
+    return LabelFinder([tmp_path / "mlf"])
+
+
+def test_files_of_one_name_cannot_take_each_others_labels(tmp_path):
+    names = ["zero/1.mfc", "one/1.mfc"]
+    twice = finder_of(tmp_path, ("*/1.lab", "ZERO"), ("*/1.lab", "ONE"))
+    with pytest.raises(InputError, match=r"zero/1\.mfc and one/1\.mfc .* lines 2 and 5"):
+        twice.check(names)
+    with pytest.warns(InputWarning, match="lines 2 and 5"):
+        twice.check(names[1:])
+    with pytest.warns(InputWarning, match="share the labels"):
+        finder_of(tmp_path, ("*/1.lab", "ZERO")).check(names)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("entries", "labels"),
+    [
+        ([("*/zero/1.lab", "ZERO"), ("*/one/1.lab", "ONE")], ["ZERO", "ONE"]),
+        ([("*/1.lab", "PROMPT"), ("*/1.lab", "PROMPT")], ["PROMPT", "PROMPT"]),
+        ([("*/1*.lab", "ANY")], ["ANY", "ANY"]),
+    ],
+)
+def test_sharing_that_is_plainly_meant(tmp_path, entries, labels):
+    found = finder_of(tmp_path, *entries).find_all(["zero/1.mfc", "one/1.mfc"])
+    assert [first.name for first, *_ in found] == labels

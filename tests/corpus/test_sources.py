@@ -125,7 +125,6 @@ def test_skip_bad():
     assert (dataset.names, dataset.labels) == (["good.flac"], ["g"])
     assert dataset.skipped == ["cut.wav", "late.flac", "gone.wav"]
     assert all(name in str(w.message) for name, w in zip(dataset.skipped, caught, strict=True))
-    assert dataset.files == ["m.csv", *names]
     with pytest.raises(InputError, match="truncated"):
         read_dataset(["cut.wav"], False, skip_bad=True)
 
@@ -134,4 +133,4 @@ def test_a_workbook_is_a_manifest():
     table = pandas.DataFrame({"file": [put("a.wav", sound("WAV"))], "label": [7]})
     table.to_excel("m.xlsx", index=False)
     dataset = read_dataset(["m.xlsx"], True)
-    assert (dataset.files, dataset.labels) == (["m.xlsx", "a.wav"], ["7"])
+    assert (dataset.names, dataset.labels) == (["a.wav"], ["7"])

@@ -7,12 +7,12 @@ import av
 import numpy as np
 import pytest
 import soundfile
+from guard_support import recording_inputs
 from media import write_media
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.audio import audio_blocks, read_audio
 from pyhmmk.formats.feature_file import read_features
-from pyhmmk.formats.inputs import recording_inputs
 from pyhmmk.formats.sound import libsndfile
 
 RATE = 16000

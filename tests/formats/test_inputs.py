@@ -4,10 +4,11 @@ import os
 import threading
 
 import pytest
+from guard_support import recording_inputs
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats import inputs
-from pyhmmk.formats.inputs import open_input, read_input, recording_inputs
+from pyhmmk.formats.inputs import open_input, read_input
 
 
 def feed(fifo, data):

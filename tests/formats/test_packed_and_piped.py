@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from guard_support import recording_inputs
 
 from pyhmmk.formats import kaldi
 from pyhmmk.formats.accumulators import read_accumulators, write_accumulators
 from pyhmmk.formats.documents import read_document, write_document
 from pyhmmk.formats.feature_file import Features, read_features, write_features
-from pyhmmk.formats.inputs import recording_inputs
 from pyhmmk.formats.matrices import read_matrices
 from pyhmmk.formats.mlf import read_mlf
 from pyhmmk.formats.models.files import load_models, load_single_model, save_models

@@ -67,6 +67,22 @@ def test_workers_give_the_bytes_of_threads(client, outputs, command):
     assert outputs(command, "--scheduler", client.scheduler.address) == outputs(command)
 
 
+def test_the_local_scheduler_has_no_port():
+    psutil = pytest.importorskip("psutil")
+
+    def listening():
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = (socket for process in processes for socket in process.net_connections())
+        return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+
+    from pyhmmk.corpus.cluster import connected
+
+    before = listening()
+    with connected("local", 2) as cluster:
+        assert list(cluster.map(abs, [-1, -2])) == [1, 2]
+        assert listening() == before
+
+
 def test_scheduler_local_starts_its_own(outputs):
     assert outputs(COMMANDS[0], "--scheduler", "local", "--threads", 2) == outputs(COMMANDS[0])
 
@@ -116,6 +132,10 @@ def test_python_takes_a_client(client, n_errors, rng, monkeypatch):
     recogniser, paths = Recogniser.load("ml/hmmdefs", "dict"), ["0.fea", Path("1.fea")]
     expected = [recogniser.recognise(path, recogniser.compile("loop.slf")) for path in paths]
     assert list(recogniser.recognise_files(paths, "loop.slf", client=client)) == expected
+    mixed = recogniser.recognise_files(
+        ["loop.slf", *paths], "loop.slf", client=client, strict=False
+    )
+    assert "loop.slf" in str(next(mixed).error) and list(mixed) == expected
 
 
 def test_faults_of_the_cluster_are_named(client, run, n_errors, monkeypatch):

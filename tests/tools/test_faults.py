@@ -222,7 +222,7 @@ def test_ctrl_c_in_the_middle_of_a_result_leaves_nothing(work, run, rng, threads
     # With such names the trace overfills its pipe, so the tool cannot finish first.
     Path("many.scp").write_text(f"{'folder/' * 500}a.fea=long.fea\n" * 100)
     run("HParse", "grammar", "net")
-    Path("result").write_text("earlier")
+    Path("result").write_text("#!MLF!#\n")
     old = files()
     command = f"HVite -T 1 --threads {threads} -w net -S many.scp -H init/hmmdefs -i result"
     with started([*command.split(), "dict", "init/hmmlist"]) as process:
@@ -262,23 +262,6 @@ def test_ctrl_c_does_not_wait_for_a_long_compiled_call(tmp_path):
         assert process.communicate(timeout=60) == (b"", b"")
     assert process.returncode in (130, -signal.SIGINT)
     assert not files(tmp_path)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        f"HERest {DATA} -s init/hmmdefs -H init/hmmdefs -M out init/hmmlist",
-        f"HERest {DATA} --failures all.scp -H init/hmmdefs -M out init/hmmlist",
-        f"HVite -a {DATA} --failures dict -H init/hmmdefs -i out.mlf dict init/hmmlist",
-        "HQuant -n 1 2 -S all.scp all.scp",
-        "HCopy -I all.mlf -i all.mlf data/a/0.fea copy.fea",
-    ],
-    ids=tool_name,
-)
-def test_a_side_output_cannot_replace_an_input(work, run, command):
-    old = files()
-    assert "is one of the inputs" in run(*command.split(), status=1).err
-    assert files() == old
 
 
 @pytest.mark.parametrize("name", ["../escaped", "{}/escaped"])

@@ -70,7 +70,7 @@ def test_a_target_can_be_a_later_source(run, samples):
         ("ramp + x", 2, "no target for ramp"),
         ("-x a -s 5 ramp x", 2, "one way to cut"),
         ("ramp x gone y lost z", 1, "gone, lost"),
-        ("ramp x ramp a.wav", 1, "will not overwrite the audio in a.wav"),
+        ("ramp x ramp a.wav", 1, "a.wav holds audio"),
         ("ramp + a.wav x", 1, "cannot join"),
         ("-x c ramp x", 1, "no occurrence 1 of label c"),
         ("-s 5000 ramp x", 1, "nothing lies"),

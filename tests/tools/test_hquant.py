@@ -48,7 +48,7 @@ def test_given_widths_and_every_trace(run, frames):
         ("-s 4 book a.mfc", 1, "no standard division"),
         ("-t -n 1 6 book a.mfc", 1, "power of 2"),
         ("book a.mfc", 1, "256 symbols need at least 768 frames"),
-        ("-n 1 2 a.mfc b.mfc", 1, "a.mfc holds data"),
+        ("-n 1 2 a.mfc b.mfc", 1, "a.mfc holds HTK features"),
     ],
 )
 def test_refusals(run, frames, words, status, message):

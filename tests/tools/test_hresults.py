@@ -132,3 +132,13 @@ def test_word_spotting_as_in_htk(run, htk, rng, options):
     Path("list").write_text("a\nb\n")
     words = ["-w", *options.split(), *SCORE]
     assert undated(run("HResults", *words).out) == undated(htk("HResults", *words))
+
+
+def test_references_without_a_result_are_counted_on_stderr(run):
+    entries = [f'"*/{name}.lab"\nword\n.\n' for name in "abc"]
+    Path("ref.mlf").write_text("#!MLF!#\n" + "".join(entries))
+    Path("rec.mlf").write_text("#!MLF!#\n" + entries[1].replace(".lab", ".rec"))
+    Path("words").write_text("word\n")
+    result = run("HResults", "-I", "ref.mlf", "words", "rec.mlf")
+    assert "2 of the 3 references have no result" in result.err
+    assert "N=1]" in result.out

@@ -42,7 +42,7 @@ def test_own_features_cannot_read_the_tag(run, names):
 
 
 def test_refusals(run, names):
-    assert "would be lost" in run("HTag", "train", "train", "-o", "train", status=1).err
+    assert "of the inputs" in run("HTag", "train", "train", "-o", "train", status=1).err
     assert (
         "--degree does not" in run("HTag", "train", "train", "-o", "m", "--degree", 3, status=2).err
     )

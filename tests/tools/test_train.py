@@ -58,3 +58,19 @@ def test_inputs_and_other_tools_models_are_not_overwritten(run, tables):
     )
     Path("hmmdefs").write_text("precious")
     assert "another tool" in run("train", "all.csv", "-o", ".", status=1).err
+
+
+def test_skip_bad_and_encoding(run, rng):
+    for number in range(8):
+        path = Path("logs", "ab"[number % 2], f"{number}.csv")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        rows = "".join(f"{value}\n" for value in rng.normal(9 * (number % 2), 1, 9))
+        path.write_bytes(f"é\n{rows}".encode("mac_roman"))
+    Path("logs/a/cut.npy").write_bytes(b"\x93NUMPY")
+    words = ["logs", "--encoding", "mac_roman", "-o", "model", "--states", "1", "--mixtures", "1"]
+    assert "--skip-bad" in run("train", *words, status=1).err
+    said = run("train", *words, "--skip-bad", status=3).err
+    assert "cut.npy" in said
+    assert "UTF-8" not in said  # no guess was needed
+    result = run("predict", "model", *words[:3], "--skip-bad", status=3)
+    assert [line.split()[1] for line in result.out.splitlines()] == list("aaaabbbb")

@@ -1,4 +1,4 @@
-"""The options that override the front end of `pyhmmk features` and `pyhmmk train`."""
+"""The options that say how a data set is read, and that override its front end."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pyhmmk.corpus.preparation import Choices
 from pyhmmk.features.pen import CHANNELS, PenSettings
 
 from .options import Option, UsageError, count, one_of
+from .standard import ENCODING
 
 RAW_PEN = PenSettings(channels=("position", "velocity"), n_points=None, normalise=False)
 
@@ -16,6 +17,10 @@ def names(text: str) -> tuple[str, ...]:
     return tuple(name.strip().lower() for name in text.split(","))
 
 
+READING_OPTIONS = (
+    Option("--skip-bad", "skip_bad", "go on without damaged files, and exit with status 3"),
+    ENCODING,
+)
 FRONT_END_OPTIONS = (
     Option(
         "--deltas n",

@@ -23,7 +23,7 @@ from pyhmmk.hybrid.training import MOST_REALIGNED, Pass, Training
 from pyhmmk.model.neural_net import NetInput
 from pyhmmk.train.references import Transcribed
 
-from .model_options import load_listed_models, save
+from .model_options import load_listed_models, save, will_save
 from .options import UsageError
 from .progress import stage_bar
 from .standard import HtkCall
@@ -68,6 +68,8 @@ def train(call: HtkCall) -> int:
             raise InputError(f"{given.stack} has only {len(stack.layers)} layers")
     variables = stack_input.variables if stack_input else _front_end(call, settings, entries[0])
     models = load_listed_models(call, call.arguments[0])
+    if given.output_folder:
+        will_save(call, models)
 
     def with_net_input(data: Transcribed, listed: Sequence[ScriptEntry]) -> Transcribed:
         usable = [listed[origin.number] for origin in data.corpus.origins]

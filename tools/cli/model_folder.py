@@ -34,7 +34,7 @@ def score_data(call: Call, labelled: bool) -> Scored:
     if len(call.arguments) < 2:
         raise UsageError("name the model, then the data")
     trained = TrainedClassifier.load(call.arguments[0])
-    dataset = read_dataset(call.arguments[1:], labelled)
+    dataset = read_dataset(call.arguments[1:], labelled, call.options.skip_bad)
     if trained.front_end is not None:
         preparation = Preparation.from_dict(trained.front_end)
     elif dataset.input in ("table", "HTK"):  # it was trained on frames as they are

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.models.files import load_models, read_model_list, save_models
+from pyhmmk.formats.file_kinds import MODELS, TEXT, other_kind
+from pyhmmk.formats.guard import will_write
+from pyhmmk.formats.models.files import load_models, model_layout, read_model_list, save_models
 from pyhmmk.model.model_set import ModelSet
 
 from .options import Option, UsageError, letters, non_negative
-from .outputs import is_binary
 from .standard import HtkCall
 
 MODEL_FILES = Option("-H file", "model_files", "load a model macro file", (str,), repeat=True)
@@ -47,9 +49,15 @@ SAVING = (OUTPUT_FOLDER, BINARY)
 
 def load_listed_models(call: HtkCall, list_path: str) -> ModelSet:
     """For a tool that has -H, and perhaps -d and -x."""
-    if os.path.isfile(list_path) and is_binary(list_path):
-        raise InputError(f"{list_path} is not a text file, so no model list; is the list missing?")
-    if not (names := read_model_list(list_path)):
+    try:
+        names = read_model_list(list_path)
+    except InputError:
+        if found := other_kind(list_path, (TEXT, MODELS)):
+            raise InputError(
+                f"{list_path} holds {found.name}, not a model list; is the list missing?"
+            ) from None
+        raise
+    if not names:
         raise InputError(f"{list_path}: the model list is empty")
     return load_models(
         call.options.model_files,
@@ -61,6 +69,21 @@ def load_listed_models(call: HtkCall, list_path: str) -> ModelSet:
 
 def saves_binary(call: HtkCall) -> bool:
     return call.config.boolean("SAVEBINARY", False) or call.options.binary
+
+
+def will_save(call: HtkCall, models: ModelSet, extension: str | None = None) -> list[str]:
+    """The paths that `save` will write. As in HTK, they may be those that the models came from."""
+    keep_distinct = call.config.boolean("KEEPDISTINCT", False)
+    paths = list(model_layout(models, call.options.output_folder, extension, keep_distinct))
+    will_update_models(paths, models)
+    return paths
+
+
+def will_update_models(paths: Iterable[str], models: ModelSet) -> None:
+    sources = {*models.sources, *(macro.source for macro in models.macros if macro.source)}
+    by_real_path = {os.path.realpath(source): [source] for source in sources}
+    for path in paths:
+        will_write(path, MODELS, source=path, updates=by_real_path.get(os.path.realpath(path), ()))
 
 
 def save(call: HtkCall, models: ModelSet, extension: str | None = None) -> list[str]:

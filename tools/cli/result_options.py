@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from pyhmmk.errors import listing, warn
+from pyhmmk.formats.file_kinds import MLF, TEXT
 from pyhmmk.formats.files import renamed
+from pyhmmk.formats.guard import will_write, will_write_each
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
+from pyhmmk.formats.script import ScriptEntry
 
 from .options import Option
 from .standard import HtkCall
@@ -16,6 +20,32 @@ RESULT_OPTIONS = (
     Option("-l folder", "result_folder", "folder of the results; '*' suits an MLF", (str,)),
     Option("-y ext", "result_extension", "extension of the results", (str,), "rec"),
 )
+
+
+def result_files(
+    entries: Iterable[ScriptEntry], folder: str | None, extension: str
+) -> list[tuple[str, str]]:
+    """Each data file, and its result's path."""
+    return [(entry.stretch, renamed(entry.logical, folder, extension)) for entry in entries]
+
+
+def will_write_results(call: HtkCall, entries: Iterable[ScriptEntry]) -> None:
+    given = call.options
+    results = result_files(entries, given.result_folder, given.result_extension)
+    if not given.result_mlf:
+        return will_write_each(results, TEXT)
+    will_write(given.result_mlf, MLF)
+    sources: dict[str, str] = {}
+    if shared := [
+        f"{name} ({sources[name]} and {source})"
+        for source, name in results
+        if sources.setdefault(name, source) != source
+    ]:
+        warn(
+            f"different files get one name in {given.result_mlf}, so only their order tells them "
+            f"apart: {listing(shared)}; leave out -l, or name them as name=file"
+        )
+    return None
 
 
 def write_results(call: HtkCall, results: Iterable[tuple[str, Transcription]]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
@@ -13,13 +13,14 @@ from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_u
 from pyhmmk.errors import warn
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.files import together
-from pyhmmk.formats.priors import read_priors
+from pyhmmk.formats.guard import will_write
+from pyhmmk.formats.priors import priors_path, read_priors
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.train.floors import Floors, default_floors, htk_floors
 
 from .label_options import label_finder
-from .model_options import HTK_FLOOR_OPTIONS, save
+from .model_options import HTK_FLOOR_OPTIONS, save, will_save
 from .options import Option, one_of, real
 from .standard import HtkCall
 
@@ -88,13 +89,25 @@ def load_classifier(call: HtkCall, fallback: Classifier) -> Classifier:
     return with_priors(models, path) if path else fallback
 
 
+def will_save_classifier(call: HtkCall, models: ModelSet) -> None:
+    will_update_priors(_with_priors(will_save(call, models), models))
+
+
+def will_update_priors(model_paths: Iterable[str]) -> None:
+    for path in map(priors_path, model_paths):
+        will_write(path, updates=[path])
+
+
 @together()
 def save_classifier(call: HtkCall, classifier: Classifier) -> None:
-    """The priors go beside every file that holds a model, so that none is left with old ones."""
-    with_models = {os.path.basename(m.source) for m in classifier.models.macros if m.type == "h"}
-    paths = save(call, classifier.models)
-    for path in [path for path in paths if os.path.basename(path) in with_models] or paths[-1:]:
+    for path in _with_priors(save(call, classifier.models), classifier.models):
         save_priors(path, classifier)
+
+
+def _with_priors(paths: list[str], models: ModelSet) -> list[str]:
+    """The priors go beside every file that holds a model, so that none is left with old ones."""
+    names = {os.path.basename(macro.source) for macro in models.macros if macro.type == "h"}
+    return [path for path in paths if os.path.basename(path) in names] or paths[-1:]
 
 
 def warn_of_overlap(training: Corpus, held_out: Corpus) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from itertools import chain
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -12,10 +11,10 @@ from pyhmmk.corpus.forks import Forks, can_fork
 from pyhmmk.corpus.parallel import Workers, default_threads
 from pyhmmk.errors import require_extra
 from pyhmmk.formats.config import Config, read_config
-from pyhmmk.formats.script import read_script
+from pyhmmk.formats.guard import will_read
+from pyhmmk.formats.script import SEGMENT, read_script
 
 from .options import Option, count
-from .outputs import check_output_file, check_output_folder
 from .tool import Call
 
 
@@ -39,12 +38,14 @@ THREADS = Option("--threads n", "n_threads", "threads to use (default: all CPUs)
 SCHEDULER = Option(
     "--scheduler address",
     "scheduler",
-    "work on a Dask cluster; 'local' starts one here, with a process for each thread",
+    "work on a Dask cluster; 'local' starts one within this process",
     (str,),
+)
+ENCODING = Option(
+    "--encoding name", "encoding", "of text that is not Unicode (default: a guess)", (str,)
 )
 STRICT = Option("--strict", "strict", "exit with status 3 if any input had to be skipped")
 SOURCE_FORMAT = Option("-F format", "source_format", "format of the data files", (str,))
-INPUT_OPTIONS = ("configs", "scripts", "mlfs", "model_files")
 
 
 class HtkCall(NamedTuple):
@@ -61,13 +62,9 @@ class HtkCall(NamedTuple):
         if self.trace & 1:
             print(*lines, sep="\n", flush=True)
 
-    def check_output(self, path: str | None, *more_inputs: str | None) -> None:
-        """Refuse to write a text file over any file that the call reads."""
-        lists = (getattr(self.options, name, []) for name in INPUT_OPTIONS)
-        check_output_file(path, chain(self.arguments, more_inputs, *lists))
 
-
-def start(call: Call) -> HtkCall:
+def start(call: Call, inputs: slice = slice(None)) -> HtkCall:
+    """`inputs` are the arguments that name files to read."""
     options = call.options
     if options.echo:
         print(" ".join(call.words) + " ")
@@ -79,10 +76,16 @@ def start(call: Call) -> HtkCall:
         print(config.describe())
     if getattr(options, SOURCE_FORMAT.name, None):
         config = config.overridden(SOURCEFORMAT=options.source_format)
-    check_output_folder(getattr(options, "output_folder", None))
     scripted = [word for script in options.scripts for word in read_script(script)]
+    arguments = call.arguments + scripted
+    will_read(path for word in arguments[inputs] for path in _possible_paths(word))
     trace = config.integer("TRACE", 0) if options.trace is None else options.trace
-    return HtkCall(options, call.arguments + scripted, config, trace, _workers(call))
+    return HtkCall(options, arguments, config, trace, _workers(call))
+
+
+def _possible_paths(word: str) -> set[str]:
+    """Only the tool knows which arguments are extended names, such as name=path[first,last]."""
+    return {word, SEGMENT.sub("", word).split("=", 1)[-1]}
 
 
 def _workers(call: Call) -> Workers:

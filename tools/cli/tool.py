@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from pyhmmk import __version__
 from pyhmmk.errors import InputError, InputWarning
+from pyhmmk.formats.guard import guarding
+from pyhmmk.formats.inputs import keeping_pipes
 
 from .interrupts import INTERRUPTED, run_interruptibly
 from .options import Option, UsageError, parse
@@ -79,7 +81,11 @@ class Tool(NamedTuple):
             print(f"{self.name} (pyhmmk) {__version__}")
         else:
             options, arguments = parse(words, self.options, self.refused or {})
-            with ExitStack() as resources:
+            with guarding(), keeping_pipes(), ExitStack() as resources:
+                if hasattr(options, "encoding"):
+                    from pyhmmk.formats.text import assumed_encoding
+
+                    resources.enter_context(assumed_encoding(options.encoding))
                 return self.run(Call(options, arguments, [self.name, *words], resources)) or 0
         return 0
 

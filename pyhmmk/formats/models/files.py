@@ -159,13 +159,6 @@ def write_variance_floors(path: PathLike, floors: Sequence[ArrayLike]) -> None:
 
 
 def _write_pieces(path: PathLike, pieces: list[bytes]) -> None:
-    """Models are saved under the names that they were read from, which may say .gz or .xz."""
-    if (name := os.fspath(path)) != plain_name(name):
-        import gzip
-        import lzma
-
-        data = b"".join(pieces)
-        pieces = [gzip.compress(data, 6, mtime=0) if name[-2] in "gG" else lzma.compress(data)]
     with replacing(path) as stream:
         stream.writelines(pieces)
 

@@ -7,7 +7,7 @@ import re
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.inputs import open_input, read_input, recording_inputs
+from pyhmmk.formats.inputs import keeping_pipes, open_input, read_input
 from pyhmmk.formats.pen.iam import parse_iam
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.formats.pen.inkml import parse_inkml
@@ -34,7 +34,7 @@ def is_pen_file(path: PathLike) -> bool:
     return has_trajectories(read_input(path)) if found == "matlab" else found is not None
 
 
-@recording_inputs()  # so that a pipe can be looked at, and then read
+@keeping_pipes()  # so that a pipe can be looked at, and then read
 def read_ink(path: PathLike, level: str | None = None) -> list[Ink]:
     """The samples of a UNIPEN, InkML, IAM-OnDB, UJIpenchars or Character Trajectories file.
 
