@@ -8,7 +8,7 @@ from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.model import AlignmentModel
 from pyhmmk.align.outputs import SCORE_COLUMNS, write_ctm, write_mlf, write_scores
 from pyhmmk.errors import MOST_LISTED, listing
-from pyhmmk.formats.file_kinds import CTM, MLF, PAGE, table
+from pyhmmk.formats.file_kinds import CTM, PAGE, RESULTS, table
 from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.formats.tables import write_table
 
@@ -61,7 +61,7 @@ def run(call: Call) -> int:
     will_read(call.arguments[1:])
     will_write(os.path.join(given.output, UNKNOWN_WORDS), table(*UNKNOWN_COLUMNS))
     will_write(os.path.join(given.output, UTTERANCES), table(*UTTERANCE_COLUMNS))
-    will_write(given.mlf, MLF)
+    will_write(given.mlf, RESULTS)
     will_write(given.ctm, CTM)
     will_write(given.phone_ctm, CTM)
     will_write(given.scores, table(*SCORE_COLUMNS))

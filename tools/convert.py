@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from zipfile import ZipFile, is_zipfile
 
-from pyhmmk.formats.file_kinds import ARK, FEATURES, MODELS, NPY, NPZ, TEXT
+from pyhmmk.errors import InputError
+from pyhmmk.formats.file_kinds import ARK, FEATURES, MODELS, NPY, NPZ, SCRIPT
 from pyhmmk.formats.files import file_named
 from pyhmmk.formats.guard import check_folder, will_read, will_write, will_write_each
 from pyhmmk.formats.htk_text import read_lines
@@ -14,6 +16,7 @@ from pyhmmk.formats.inputs import open_input, plain_suffix
 from pyhmmk.formats.kaldi import LOCATION, write_archive
 from pyhmmk.formats.labels import UNITS_PER_SECOND
 from pyhmmk.formats.matrices import (
+    NOTE,
     Named,
     read_matrices,
     script_format,
@@ -21,7 +24,7 @@ from pyhmmk.formats.matrices import (
     write_matrices,
 )
 from pyhmmk.formats.models.files import load_models, write_models
-from pyhmmk.formats.models.npz import holds_models, read_npz_models, write_npz_models
+from pyhmmk.formats.models.npz import HEADER, holds_models, read_npz_models, write_npz_models
 from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.model.kinds import ParameterKind
 
@@ -62,10 +65,23 @@ def run(call: Call) -> None:
     source_format = call.options.source or _format_of(source)
     by_name = _extension(target) if _extension(target) in TARGETS else "htk"
     target_format = call.options.target or by_name
-    if source_format == "models" or (source_format == "npz" and holds_models(source)):
+    has_models = source_format == "models" or (source_format == "npz" and holds_models(source))
+    if target_format == "npz":
+        _check_earlier_archive(target, has_models)
+    if has_models:
         _convert_models(call, source_format, target_format)
     else:
         _convert_features(call, source_format, target_format)
+
+
+def _check_earlier_archive(path: str, has_models: bool) -> None:
+    """An .npz may hold anything, so its first bytes do not show that it is one of ours."""
+    if not os.path.isfile(path) or not is_zipfile(path):
+        return
+    with ZipFile(path) as archive:
+        has_features = all(NOTE.fullmatch(entry.comment) for entry in archive.infolist())
+        if not (f"{HEADER}.npy" in archive.namelist() if has_models else has_features):
+            raise InputError(f"{path} holds other arrays, which would be lost; name another file")
 
 
 def _convert_models(call: Call, source_format: str, target_format: str) -> None:
@@ -96,7 +112,7 @@ def _convert_features(call: Call, source_format: str, target_format: str) -> Non
         raise UsageError("--kind cannot have _C or _K; compress the result with HCopy")
     period = round(given.period * UNITS_PER_SECOND) if given.period else None
     will_read(_listed_files(source, source_format))
-    will_write(given.script, TEXT)
+    will_write(given.script, SCRIPT)
     items = read_matrices(source, source_format, kind, period)
     if is_folder:
         items = _guarded(items, target, target_format)

@@ -15,7 +15,7 @@ from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.htk_text import read_lines
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
-from pyhmmk.formats.script import parse_entry, read_script
+from pyhmmk.formats.script import parse_entry
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import Option, UsageError, count, non_negative, one_of, real
@@ -112,11 +112,8 @@ def _check_pairing(jobs: list[Job], call: Call) -> None:
     ):
         return
     scripts, named = call.options.scripts, call.arguments
-    is_list = any(
-        len(lines := [line for line in read_lines(script) if line.strip()]) > 1
-        and len(lines) == len(read_script(script))
-        for script in scripts
-    )
+    n_lines = sum(bool(line.strip()) for script in scripts for line in read_lines(script))
+    is_list = bool(scripts) and not named and n_lines != len(jobs)
     is_wildcard = len(named) > 2 and len({os.path.dirname(word) for word in named}) == 1
     if is_list or (is_wildcard and named == sorted(named)):
         raise InputError(

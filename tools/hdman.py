@@ -9,7 +9,7 @@ from pyhmmk.edit.dictionaries.log import log_lines
 from pyhmmk.edit.dictionaries.merging import merge, read_name_list, read_source
 from pyhmmk.edit.missing_words import describe_missing
 from pyhmmk.errors import listing, warn
-from pyhmmk.formats.file_kinds import TEXT
+from pyhmmk.formats.file_kinds import DICTIONARY_LOG, NAMES, TEXT
 from pyhmmk.formats.files import renamed
 from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.formats.htk_text import read_lines, write_lines
@@ -56,8 +56,9 @@ def run(raw_call: Call) -> None:
     if given.global_script and not os.path.exists(global_script):
         global_script = given.global_script
     will_read([*scripts, global_script])
-    for output in (None if given.no_dictionary else target, given.phone_list, given.log):
-        will_write(output, TEXT)
+    will_write(None if given.no_dictionary else target, TEXT)
+    will_write(given.phone_list, NAMES)
+    will_write(given.log, DICTIONARY_LOG)
 
     def editor(script: str, is_needed: bool = False) -> DictionaryEditor:
         lines = read_lines(script) if is_needed or os.path.exists(script) else []

@@ -13,7 +13,7 @@ from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.formats.file_kinds import ACCUMULATORS, OCCUPANCY, TEXT
+from pyhmmk.formats.file_kinds import ACCUMULATORS, FAILURES, OCCUPANCY
 from pyhmmk.formats.files import together
 from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.occupancy import write_occupancy
@@ -68,7 +68,7 @@ def run(raw_call: Call) -> int:
     if len(call.arguments) < 2:
         raise UsageError("name the model list, then the training files or -S")
     will_write(given.occupancy_file, OCCUPANCY)
-    will_write(given.failure_list, TEXT)
+    will_write(given.failure_list, FAILURES)
     list_path, *words = call.arguments
     models = load_listed_models(call, list_path)
     part_path = os.path.join(given.output_folder or "", f"HER{given.part}.acc")

@@ -11,7 +11,7 @@ from pyhmmk.edit.labels.files import LabelFile, edit_files
 from pyhmmk.edit.labels.levels import with_even_scores
 from pyhmmk.errors import InputError
 from pyhmmk.formats.dictionary import read_dictionary
-from pyhmmk.formats.file_kinds import MLF, TEXT
+from pyhmmk.formats.file_kinds import MLF, NAMES, TEXT
 from pyhmmk.formats.files import renamed
 from pyhmmk.formats.guard import will_write, will_write_each
 from pyhmmk.formats.htk_text import read_lines
@@ -74,7 +74,7 @@ def check_call(call: HtkCall) -> None:
     if not given.result_mlf and given.result_folder in ("*", "'*'"):
         raise UsageError("-l '*' makes the patterns of a master label file; name one with -i")
     will_write(given.result_mlf, MLF)
-    will_write(given.name_list, TEXT)
+    will_write(given.name_list, NAMES)
 
 
 @without_cycle_collection()

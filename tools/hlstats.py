@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.bigrams import write_arpa, write_matrix_bigram
-from pyhmmk.formats.file_kinds import ARPA, MATRIX_BIGRAM, TEXT
+from pyhmmk.formats.file_kinds import ARPA, MATRIX_BIGRAM, NAMES
 from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.htk_text import quote, read_text, write_lines
 from pyhmmk.formats.labels import Label
@@ -120,7 +120,7 @@ def run(raw_call: Call) -> None:
     if not (tasks := list(_describe(call))) and not given.cover:
         raise UsageError("nothing to do; give -b, -c, -d, -l or -p")
     will_write(given.bigram, ARPA, MATRIX_BIGRAM)
-    will_write(given.cover, TEXT)
+    will_write(given.cover, NAMES)
     physical = read_model_list(call.arguments[0])
     first, last = given.ends or (ENTER, EXIT)
     n_logical, n_physical = (len({*names, first, last}) for names in (physical, physical.values()))

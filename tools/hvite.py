@@ -15,7 +15,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.dictionary import read_dictionary
-from pyhmmk.formats.file_kinds import NETWORK, TEXT
+from pyhmmk.formats.file_kinds import FAILURES, NETWORK
 from pyhmmk.formats.files import renamed
 from pyhmmk.formats.guard import will_read, will_write, will_write_each
 from pyhmmk.formats.labels import Transcription
@@ -115,7 +115,7 @@ def run(raw_call: Call) -> int:
     entries = [parse_entry(word) for word in words]
     tasks = file_tasks(entries)
     will_write_results(call, entries)
-    will_write(given.failure_list, TEXT)
+    will_write(given.failure_list, FAILURES)
     if given.lattice_extension:
         if given.result_folder == "*":
             raise InputError("lattices are files, so -l must name a real folder")

@@ -6,7 +6,7 @@ import os
 
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import default_stream_widths
-from pyhmmk.formats.file_kinds import MODELS
+from pyhmmk.formats.file_kinds import prototype
 from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.models.files import write_models
 from pyhmmk.formats.script import parse_entry
@@ -43,7 +43,8 @@ def run(raw_call: Call) -> None:
     given = call.options
     if not call.arguments:
         raise UsageError("name a feature file, or a list of them with -S")
-    will_write(given.output, MODELS)
+    name = os.path.splitext(os.path.basename(given.output))[0]
+    will_write(given.output, prototype(name))
     frames, _, kind = FeatureLoader(call.config).load(parse_entry(call.arguments[0]))
     if kind.base == "WAVEFORM":
         raise UsageError(f"{call.arguments[0]} is audio; set TARGETKIND with -C")
@@ -57,7 +58,6 @@ def run(raw_call: Call) -> None:
     sizes = given.n_symbols or given.n_mix or [1]
     if len(sizes) not in (1, n_streams):
         raise UsageError(f"give one size, or one for each of the {n_streams} streams")
-    name = os.path.splitext(os.path.basename(given.output))[0]
     widths = default_stream_widths(kind, frames.shape[1], n_streams)
     shape = {name: (given.n_states, sizes)}
     write_models(given.output, prototypes(shape, kind, widths, given.topology, given.covariance))

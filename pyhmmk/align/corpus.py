@@ -15,6 +15,7 @@ from pyhmmk.align.passages import read_listed, read_passages
 from pyhmmk.align.records import Failure, Item, Passage
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.guard import is_earlier_output
 from pyhmmk.formats.inputs import plain_suffix
 from pyhmmk.formats.sound.marks import AUDIO_SUFFIXES, MEDIA_SUFFIXES
 
@@ -65,8 +66,9 @@ def find_items(
         parents = [part for part in os.path.relpath(place, root).split(os.sep) if part != "."]
         speaker = parents[0] if parents else ""
         listings = {file for file in files if file.endswith(LISTING) and file[0] != "."}
+        outputs = {file for file in files if is_earlier_output(os.path.join(place, file))}
         listed = read_listed([os.path.join(place, file) for file in sorted(listings)], lexicon)
-        for stem, audio, texts, others in _groups(set(files) - listings):
+        for stem, audio, texts, others in _groups(set(files) - listings - outputs):
             name = "/".join([*parents, stem])
             line = listed.pop(stem, None) if audio or others else None
             paths = [os.path.join(place, text) for text in texts]

@@ -81,6 +81,8 @@ def data_format(path: str) -> str | None:
     with suppress(InputError, OSError):  # reading it will name the fault
         if found in (None, "sheet") and is_ucr_table(path):
             return "ts"
+        if found == "ts" and container_of(_start(path, MARK_BYTES)) == "mpegts":
+            return "audio"
         return found or _format_by_contents(path)
     return found
 

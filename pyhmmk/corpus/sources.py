@@ -74,7 +74,7 @@ def _files(folder: str) -> Iterator[tuple[str, str]]:
             if not is_earlier_output(path):
                 yield path, label
         # `above` ends a loop of links.
-        elif (real := os.path.realpath(path)) not in above and not _is_model(path):
+        elif (real := os.path.realpath(path)) not in above and not _is_output(path, bool(above)):
             for name in sorted(os.listdir(path), key=lambda x: normalize("NFC", x), reverse=True):
                 child = os.path.join(path, name)
                 if not STRAY.fullmatch(name):
@@ -82,8 +82,10 @@ def _files(folder: str) -> Iterator[tuple[str, str]]:
                     pending.append((child, label or own, above | {real}))
 
 
-def _is_model(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, "classifier.json"))
+def _is_output(folder: str, is_nested: bool) -> bool:
+    """A model, or features that were made from the data around them."""
+    marks = ["classifier.json", *["front-end.json"] * is_nested]
+    return any(os.path.exists(os.path.join(folder, name)) for name in marks)
 
 
 def _folder_sources(folder: str, labelled: bool) -> list[Source]:

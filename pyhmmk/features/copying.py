@@ -118,7 +118,7 @@ def guard_jobs(jobs: Sequence[Job], kinds: Sequence[Kind]) -> bool:
     will_read(inputs)
     for number, job in enumerate(jobs):
         if number in updates:
-            check_kind(job.target, *kinds)
+            check_kind(job.target, *kinds, file_kinds.WAVEFORM)
             will_write(job.target, source=job.target, updates=[job.target])
     will_write_each(
         ((_joined_name(job), job.target) for n, job in enumerate(jobs) if n not in updates), *kinds

@@ -38,6 +38,13 @@ def document(format: str) -> Kind:
     return Kind(f"a {format} file", rb'\s*\{\s*"format": "%b"' % format.encode())
 
 
+def prototype(name: str) -> Kind:
+    pattern = rb'(?=\s*(~|(?i:<beginhmm>)))(?!.*~(h "(?!%b")|[stv] ))' % re.escape(
+        os.fsencode(name)
+    )
+    return Kind("that prototype", pattern)
+
+
 def tensors(format: str) -> Kind:
     return Kind(f"a {format} file", rb'.{8}\{"__metadata__":.{0,40}"%b\\"' % format.encode())
 
@@ -52,13 +59,40 @@ ACCUMULATORS = Kind("accumulators", rb"pyhmmk-accumulators ")
 NPY = Kind("a NumPy array", rb"\x93NUMPY")
 NPZ = Kind("a NumPy archive", rb"PK\x03\x04.{26}[^\0]*\.npy")
 ARK = Kind("a Kaldi archive", rb"\S+ (\0B| \[\n)")
-MARKED = (MODELS, MLF, NETWORK, ARPA, PAGE, TEXTGRID, ACCUMULATORS, NPY, NPZ, ARK)
+PROGRAM = Kind("a program", rb"#! ?/|import [a-z]\w*\r?\n|from [\w.]+ import ")
+CONFIG = Kind("a config", rb"(#[^\n]*\n|\s)*+([A-Z]+: *)?[A-Z]{5,} *= *\S")
+EDITS = Kind("an edit script", rb"\s*(MU|TI|AT|RT|TB|TC) [^\n]*\{")
+FILE_LIST = Kind("a list of files", rb"(\S+/\S+\.\w+( \S+\.\w+)?\r?\n){2}")
+CSV = Kind("a table", rb"([^\s,]+(,[^\s,]*)+\r?\n){2}")
+MARKED = (
+    MODELS,
+    MLF,
+    NETWORK,
+    ARPA,
+    PAGE,
+    TEXTGRID,
+    ACCUMULATORS,
+    NPY,
+    NPZ,
+    ARK,
+    PROGRAM,
+    CONFIG,
+    EDITS,
+    FILE_LIST,
+    CSV,
+)
 FEATURES, WAVEFORM = Kind("HTK features"), Kind("audio in HTK's format")
 TEXT, AUDIO, BINARY = Kind("text"), Kind("audio"), Kind("binary data")
 # These start too much like other text to be told from it. They can only be ruled out.
 CODEBOOK = Kind("a codebook", rb"\s*(\d+\s+){5}")
 CTM = Kind("CTM", rb"\S+ \S+ [\d.]+ [\d.]+ \S")
 MATRIX_BIGRAM = Kind("a matrix bigram", rb"\s*\S+(\s+\d[-+*.e\d]*){2}\s")
+NAMES = Kind("a list of names", rb"((?!\S+/\S+\.)\S*\r?\n)+\S*\Z")
+SCRIPT = Kind("a script of features", rb'(\S+ [^\n]+:\d+|[^\n]+\.(htk|npy)"?)\r?\n')
+DICTIONARY_LOG = Kind("HDMan's log", rb"WARNING: |\s*(Missing Words|Dictionary Usage)")
+FAILURES = Kind("a list of failures", rb"[^\n\t]+\t[a-z]+ [a-z]+ ")
+# Any MLF but one of bare words in .lab entries, which are references.
+RESULTS = Kind("results", rb'(?i)\s*#!MLF!#(?!\s*"[^\n]*\.lab"\s*\n[^\s.]\S*\r?\n)')
 MOMENTS = Kind("means and variances", rb"(?i)\s*<(cepsnorm|varscale)>")
 OCCUPANCY = Kind("states' occupancies", rb'\s*\d+\s+".*?"\s+\d')
 

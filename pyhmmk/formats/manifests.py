@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.cells import N_SAMPLED, Row, heading, read_rows
+from pyhmmk.formats.guard import descriptor_of
 from pyhmmk.formats.tables import FORMULA
 
 HEADINGS = {  # for each role, the likeliest first
@@ -33,8 +34,12 @@ class NotManifestError(InputError):
 
 def read_manifest(path: str) -> list[Entry]:
     """Without a header, the label and then the group are the columns beside the paths."""
-    folder = os.path.dirname(path)
+    is_piped = descriptor_of(path) is not None or path == "/dev/stdin"
+    folder = "" if is_piped else os.path.dirname(path)
     rows, _ = read_rows(path, partial(_merit, folder))
+    shapes = {(len(row.cells), row.cell(0).isdecimal()) for row in rows[1:]}
+    if rows and shapes == {(len(rows[0].cells) + 1, True)} and "path" in _roles(rows[0]):
+        rows[0].cells.insert(0, "")  # R gives its column of row numbers no heading
     first, columns = _layout(rows, folder, path)
     entries = []
     for row in rows[first:]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedWriter
 from tokenize import TokenError
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
@@ -55,9 +58,15 @@ def read_npy_sequence(path: PathLike) -> Doubles:
     return np.array(array, np.float64, order="C").reshape(len(array), -1)
 
 
+def _forward_only(stream: BinaryIO) -> Any:
+    """NumPy and zipfile seek where they can, which goes wrong on devices and packed files."""
+    is_plain = isinstance(stream, BufferedWriter) and os.path.isfile(stream.fileno())
+    return stream if is_plain else SimpleNamespace(write=stream.write, flush=stream.flush)
+
+
 def write_npy(path: PathLike, array: NDArray[Any]) -> None:
     with replacing(path) as stream:
-        write_array(stream, array, allow_pickle=False)
+        write_array(_forward_only(stream), array, allow_pickle=False)
 
 
 def read_npz(path: PathLike) -> Iterator[Member]:
@@ -73,7 +82,7 @@ def read_npz(path: PathLike) -> Iterator[Member]:
 
 
 def write_npz(path: PathLike, members: Iterable[Member]) -> None:
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with replacing(path) as stream, zipfile.ZipFile(_forward_only(stream), "w") as archive:
         for name, array, comment in members:
             if not name.isprintable():
                 raise InputError(f"{name!r} cannot name an array; rename it")

@@ -213,7 +213,7 @@ def test_the_tool_compacts_and_spares_its_inputs(run, tmp_path):
     assert (tmp_path / "tied").read_text() == "a\nb a\nc\n"
     assert list(load_models(["out/in"]).logical) == ["a", "c"]
     (tmp_path / "edit").write_text("CO in")
-    assert "one of the inputs" in run("HHEd", "-H", "in", "edit", "list", status=1).err
+    assert "would be lost" in run("HHEd", "-H", "in", "edit", "list", status=1).err
 
 
 @pytest.mark.parametrize(

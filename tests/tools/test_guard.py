@@ -170,7 +170,7 @@ def test_no_output_replaces_another_kind_or_another_output(work, line, capsys):
         for victim in ("speech/take.wav", "trained/hmmdefs.ml", "tagger", "page.html"):
             is_same_kind = (output, victim) in {
                 ("page", "page.html"), ("tagger.out", "tagger"),
-                ("new", "trained/hmmdefs.ml"), ("edited", "trained/hmmdefs.ml"),
+                ("edited", "trained/hmmdefs.ml"),
             }  # fmt: skip
             if victim in before and not is_same_kind:
                 assert status_of(line, **{output: victim}) == 1, (output, victim)
@@ -183,12 +183,34 @@ def test_no_output_replaces_another_kind_or_another_output(work, line, capsys):
 
 def test_a_forgotten_name_does_not_cost_the_first_log(work, run):
     Path("log.csv").write_text("x,y\n1,2\n")
-    assert "log.csv holds text" in run("predict", "trained", "-o", "log.csv", "data", status=1).err
+    assert "would be lost" in run("predict", "trained", "-o", "log.csv", "data", status=1).err
 
 
 def test_an_earlier_result_among_the_data_is_not_data(work, run):
     first = run("predict", "trained", "data", "-o", "data/a/results.csv").out
     assert run("predict", "trained", "data", "-o", "data/a/results.csv").out == first
+
+
+def test_archives(work, run):
+    np.savez("mine.npz", names=[1])
+    run("convert", "all.scp", "features.npz")
+    for source, target in ("all.scp", "mine.npz"), ("init/hmmdefs", "features.npz"):
+        assert "other arrays" in run("convert", source, target, status=1).err
+    run("convert", "all.scp", "features.npz.gz")
+    run("convert", "--to", "npz", "features.npz.gz", os.devnull)
+    run("convert", "features.npz.gz", "back/")
+    assert np.array_equal(read_features("back/1.htk").frames, read_features("data/b/1.fea").frames)
+
+
+def test_features_within_the_data_are_not_data(work, run):
+    for _ in range(2):
+        assert run("features", "data", "-o", "data/made").out.startswith("8 sequences")
+
+
+def test_a_manifest_from_r_through_a_pipe(work):
+    rows = '"path" "label"\n"1" "data/a/0.fea" "a"\n"2" "data/b/1.fea" "b"\n'
+    line = ["pyhmmk", "evaluate", "trained", "/dev/stdin"]
+    assert "0 of 2 wrong" in subprocess.check_output(line, input=rows, text=True)
 
 
 def test_other_peoples_files_in_an_output_folder(work, run, rng):
@@ -219,6 +241,11 @@ def test_updates_in_place(work, run):
     "line",
     [
         "HCopy -S all.scp",
+        "HDMan all.scp dict",
+        "HDMan cfg dict",
+        "HDMan -n dict out init/hmmlist",
+        "HLStats -l all.scp init/hmmlist all.mlf",
+        f"HVite -w net {MODELS} -S all.scp -i all.mlf dict init/hmmlist",
         "HCopy data/a/0.fea data/a/2.fea data/a/4.fea data/a/6.fea",
         "HCopy data/a/0.fea x data/b/1.fea x",
         "HCopy data/a/0.fea x data/b/1.fea data/a/0.fea",

@@ -83,6 +83,8 @@ def will_update_models(paths: Iterable[str], models: ModelSet) -> None:
     sources = {*models.sources, *(macro.source for macro in models.macros if macro.source)}
     by_real_path = {os.path.realpath(source): [source] for source in sources}
     for path in paths:
+        if path in sources and not os.path.isfile(path):
+            raise InputError(f"{path} is a pipe, so the models cannot be saved over it; give -M")
         will_write(path, MODELS, source=path, updates=by_real_path.get(os.path.realpath(path), ()))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyhmmk.errors import listing, warn
-from pyhmmk.formats.file_kinds import MLF, TEXT
+from pyhmmk.formats.file_kinds import MLF, RESULTS, TEXT
 from pyhmmk.formats.files import renamed
 from pyhmmk.formats.guard import will_write, will_write_each
 from pyhmmk.formats.labels import Transcription, write_labels
@@ -34,7 +34,7 @@ def will_write_results(call: HtkCall, entries: Iterable[ScriptEntry]) -> None:
     results = result_files(entries, given.result_folder, given.result_extension)
     if not given.result_mlf:
         return will_write_each(results, TEXT)
-    will_write(given.result_mlf, MLF)
+    will_write(given.result_mlf, MLF if given.result_extension == "lab" else RESULTS)
     sources: dict[str, str] = {}
     if shared := [
         f"{name} ({sources[name]} and {source})"
