@@ -12,9 +12,9 @@ import numpy as np
 
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
-from pyhmmk.train.automatic import Request
+from pyhmmk.systems.classifier.automatic import Request
+from pyhmmk.systems.classifier.trained import train_classifier
 from pyhmmk.train.folds import held_out_folds
-from pyhmmk.train.trained import train_classifier
 
 
 def main(protocol: str, path: str) -> None:

@@ -9,10 +9,10 @@ from training import KIND, N_COMPONENTS, N_STATES, WORDS, prepare
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import Classifier, class_frequencies, class_numbers
 from pyhmmk.model.topology import prototypes
-from pyhmmk.train.discriminative import Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
 from pyhmmk.train.floors import default_floors
-from pyhmmk.train.from_scratch import train_from_scratch
-from pyhmmk.train.ml_update import MlUpdate
+from pyhmmk.train.ml.from_scratch import train_from_scratch
+from pyhmmk.train.ml.update import MlUpdate
 
 N_ITERATIONS = 5
 

@@ -7,7 +7,7 @@ from typing import Any
 from harness import AbsentError, Ratio, Session, Table, shared_file
 
 from pyhmmk.evaluate.entities import score_tags
-from pyhmmk.formats.conll import read_conll
+from pyhmmk.formats.tables.conll import read_conll
 from pyhmmk.tagger.templates import ATTRIBUTES, expand, parse_template
 from pyhmmk.tagger.training import Settings, train_tagger
 

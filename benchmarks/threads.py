@@ -6,7 +6,7 @@ from functools import partial
 import an4
 from harness import OUR_PROGRAMS, AbsentError, Session, Table
 
-from pyhmmk.corpus.parallel import available_cpus
+from pyhmmk.parallel.workers import available_cpus
 
 
 def run(session: Session) -> Table:

@@ -18,7 +18,7 @@ _HOMES = {
     "SegmentAverage": "estimators.transformers",
     "from_hmmlearn": "estimators.hmmlearn",
     "to_hmmlearn": "estimators.hmmlearn",
-    "Recogniser": "decode.recogniser",
+    "Recogniser": "systems.recogniser",
     "align_corpus": "align.job",
     "read_ink": "formats.pen.files",
     "InputError": "errors",

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyhmmk.errors import InputError
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats import feature_file, labels, mlf
-from pyhmmk.formats.files import PathLike
+from pyhmmk.formats.arrays.matrices import as_features
 from pyhmmk.formats.labels import UNITS_PER_SECOND, Label
-from pyhmmk.formats.matrices import as_features
 from pyhmmk.formats.models import files as model_files
 from pyhmmk.model.arrays import Floats
+from pyhmmk.model.hmm_arrays import HmmArrays, hmm_arrays, models_from_arrays
 from pyhmmk.model.kinds import ParameterKind
-from pyhmmk.model.plain import HmmArrays, hmm_arrays, models_from_arrays
 
 __all__ = [
     "FeatureData", "HmmArrays", "Label", "read_features", "read_labels", "read_mlf", "read_models",

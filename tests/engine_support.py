@@ -12,9 +12,9 @@ from pyhmmk.decode.classify import Classifier, class_numbers
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.topology import prototypes
 from pyhmmk.train.floors import default_floors
-from pyhmmk.train.initialise import initialise
-from pyhmmk.train.ml_update import MlUpdate
-from pyhmmk.train.reestimate import reestimate
+from pyhmmk.train.ml.reestimate import reestimate
+from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.initialise import initialise
 
 N_SYMBOLS = 4
 FAMILIES = ("diag", "full", "discrete")

@@ -1,7 +1,7 @@
 from contextlib import contextmanager
 
-from pyhmmk.formats import guard
-from pyhmmk.formats.inputs import keeping_pipes
+from pyhmmk.files import guard
+from pyhmmk.files.reading import keeping_pipes
 
 
 @contextmanager

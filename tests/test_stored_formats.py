@@ -10,13 +10,13 @@ import pytest
 from pyhmmk import HMM, HMMClassifier, Recogniser, SequenceTagger
 from pyhmmk.align.model import AlignmentModel
 from pyhmmk.align.output_folder import OutputFolder
-from pyhmmk.corpus.feature_folder import read_front_end
-from pyhmmk.formats.matrices import read_matrices
+from pyhmmk.corpus.data.feature_folder import read_front_end
+from pyhmmk.formats.arrays.matrices import read_matrices
 from pyhmmk.formats.models.files import load_models
 from pyhmmk.formats.models.npz import read_npz_models
-from pyhmmk.formats.priors import read_priors
-from pyhmmk.formats.scorer_files import read_stack
-from pyhmmk.formats.tensor_files import FORMATS, opened_tensors
+from pyhmmk.formats.native.priors import read_priors
+from pyhmmk.formats.native.scorer_files import read_stack
+from pyhmmk.formats.native.tensor_files import FORMATS, opened_tensors
 
 STORED, TYPED = (Path(__file__).parent / "samples" / name for name in ("stored", "typed"))
 

@@ -8,9 +8,9 @@ from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.model import AlignmentModel
 from pyhmmk.align.outputs import SCORE_COLUMNS, write_ctm, write_mlf, write_scores
 from pyhmmk.errors import MOST_LISTED, listing
-from pyhmmk.formats.file_kinds import CTM, PAGE, RESULTS, table
-from pyhmmk.formats.guard import will_read, will_write
-from pyhmmk.formats.tables import write_table
+from pyhmmk.files.guard import will_read, will_write
+from pyhmmk.files.kinds import CTM, PAGE, RESULTS, table
+from pyhmmk.formats.tables.writing import write_table
 
 from .cli.options import Option, UsageError, count, real
 from .cli.progress import stage_bar

@@ -8,14 +8,12 @@ from collections.abc import Iterable, Iterator
 from zipfile import ZipFile, is_zipfile
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.file_kinds import ARK, FEATURES, MODELS, NPY, NPZ, SCRIPT
-from pyhmmk.formats.files import file_named
-from pyhmmk.formats.guard import check_folder, will_read, will_write, will_write_each
-from pyhmmk.formats.htk_text import read_lines
-from pyhmmk.formats.inputs import open_input, plain_suffix
-from pyhmmk.formats.kaldi import LOCATION, write_archive
-from pyhmmk.formats.labels import UNITS_PER_SECOND
-from pyhmmk.formats.matrices import (
+from pyhmmk.files.guard import check_folder, will_read, will_write, will_write_each
+from pyhmmk.files.kinds import ARK, FEATURES, MODELS, NPY, NPZ, SCRIPT
+from pyhmmk.files.reading import open_input, plain_suffix
+from pyhmmk.files.writing import file_named
+from pyhmmk.formats.arrays.kaldi import LOCATION, write_archive
+from pyhmmk.formats.arrays.matrices import (
     NOTE,
     Named,
     read_matrices,
@@ -23,6 +21,8 @@ from pyhmmk.formats.matrices import (
     write_folder,
     write_matrices,
 )
+from pyhmmk.formats.htk_text import read_lines
+from pyhmmk.formats.labels import UNITS_PER_SECOND
 from pyhmmk.formats.models.files import load_models, write_models
 from pyhmmk.formats.models.npz import HEADER, holds_models, read_npz_models, write_npz_models
 from pyhmmk.formats.script import parse_entry, read_script

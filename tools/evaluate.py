@@ -7,8 +7,8 @@ from collections import Counter
 import numpy as np
 
 from pyhmmk.errors import MOST_LISTED, InputError, listing, unknown_listing, warn
-from pyhmmk.formats.file_kinds import PAGE
-from pyhmmk.formats.guard import will_read, will_write
+from pyhmmk.files.guard import will_read, will_write
+from pyhmmk.files.kinds import PAGE
 
 from .cli.data_options import READING_OPTIONS
 from .cli.model_folder import REPORT, described_accuracy, score_data, write_report

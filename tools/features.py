@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
-from pyhmmk.corpus.datasets import read_dataset
-from pyhmmk.corpus.feature_folder import (
+from pyhmmk.corpus.data.feature_folder import (
     read_front_end,
     will_write_feature_folder,
     write_feature_folder,
 )
+from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Choices, Preparation
-from pyhmmk.train.trained import DOCUMENT, TrainedClassifier
+from pyhmmk.systems.classifier.trained import DOCUMENT, TrainedClassifier
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.options import Option, UsageError

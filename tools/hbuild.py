@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pyhmmk.errors import InputError, listing
+from pyhmmk.files.guard import will_read, will_write
+from pyhmmk.files.kinds import NETWORK
 from pyhmmk.formats.bigrams import read_arpa, read_matrix_bigram, read_word_list
-from pyhmmk.formats.file_kinds import NETWORK
-from pyhmmk.formats.guard import will_read, will_write
 from pyhmmk.formats.slf import NULL, read_network, write_network
 from pyhmmk.graph.ngram_networks import bigram_network, word_loop
 from pyhmmk.model.ngram import ENTER, EXIT

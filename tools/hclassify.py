@@ -7,11 +7,11 @@ from itertools import groupby
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import Classifier, default_scale
 from pyhmmk.decode.priors import with_uniform_priors
-from pyhmmk.formats.file_kinds import table
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import table
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.script import parse_entry
-from pyhmmk.formats.tables import write_table
+from pyhmmk.formats.tables.writing import write_table
 from pyhmmk.model.arrays import Doubles
 
 from .cli.label_options import LABEL_OPTIONS

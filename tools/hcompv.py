@@ -11,16 +11,16 @@ from pyhmmk.corpus.samples import load_samples
 from pyhmmk.errors import warn
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import stream_columns
-from pyhmmk.formats.cluster_moments import cluster_path, masked_name, write_cluster_moments
-from pyhmmk.formats.file_kinds import MOMENTS
-from pyhmmk.formats.files import together
-from pyhmmk.formats.guard import will_write_each
+from pyhmmk.files.guard import will_write_each
+from pyhmmk.files.kinds import MOMENTS
+from pyhmmk.files.writing import together
 from pyhmmk.formats.models.files import load_single_model, write_variance_floors
 from pyhmmk.formats.script import ScriptEntry, parse_entry
+from pyhmmk.formats.speaker_moments import cluster_path, masked_name, write_cluster_moments
 from pyhmmk.graph.engine import check_fit
 from pyhmmk.model.selection import renamed_hmm
-from pyhmmk.train.cluster_estimates import estimate_cluster, group_by_mask
-from pyhmmk.train.flat_start import flat_start, floored_variance
+from pyhmmk.train.speaker_moments import estimate_cluster, group_by_mask
+from pyhmmk.train.start.flat_start import flat_start, floored_variance
 
 from .cli.data_trace import print_loading, print_moments
 from .cli.label_options import LABEL_OPTIONS, label_finder

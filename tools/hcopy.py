@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from types import SimpleNamespace
 
-from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.errors import InputError
 from pyhmmk.features.copying import Copied, Copier, Job, guard_jobs
 from pyhmmk.features.excerpts import Cut
-from pyhmmk.formats.file_kinds import MLF, TEXT
-from pyhmmk.formats.files import renamed
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import MLF, TEXT
+from pyhmmk.files.writing import renamed
 from pyhmmk.formats.htk_text import read_lines
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import parse_entry
+from pyhmmk.parallel.workers import ordered_map
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import Option, UsageError, count, non_negative, one_of, real

@@ -8,10 +8,10 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.errors import warn
 from pyhmmk.formats.script import read_script
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.contrast import Performance
-from pyhmmk.train.cross_validation import cross_validate_lambda
-from pyhmmk.train.discriminative import Iteration, Settings, train_discriminatively
-from pyhmmk.train.ebw import ALL_PARAMETERS
+from pyhmmk.train.discriminative.classes import Iteration, Settings, train_discriminatively
+from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
+from pyhmmk.train.discriminative.ebw import ALL_PARAMETERS
+from pyhmmk.train.discriminative.statistics import Performance
 
 from .cli.isolated import as_classifier
 from .cli.label_options import LABEL_OPTIONS

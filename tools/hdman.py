@@ -9,9 +9,9 @@ from pyhmmk.edit.dictionaries.log import log_lines
 from pyhmmk.edit.dictionaries.merging import merge, read_name_list, read_source
 from pyhmmk.edit.missing_words import describe_missing
 from pyhmmk.errors import listing, warn
-from pyhmmk.formats.file_kinds import DICTIONARY_LOG, NAMES, TEXT
-from pyhmmk.formats.files import renamed
-from pyhmmk.formats.guard import will_read, will_write
+from pyhmmk.files.guard import will_read, will_write
+from pyhmmk.files.kinds import DICTIONARY_LOG, NAMES, TEXT
+from pyhmmk.files.writing import renamed
 from pyhmmk.formats.htk_text import read_lines, write_lines
 
 from .cli.edit_scripts import SUMMARY, show_commands, without_cycle_collection, write_names

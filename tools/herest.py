@@ -7,23 +7,23 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pyhmmk.corpus.blocks import tree_reduce
-from pyhmmk.corpus.parallel import map_reduce
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.formats.file_kinds import ACCUMULATORS, FAILURES, OCCUPANCY
-from pyhmmk.formats.files import together
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import ACCUMULATORS, FAILURES, OCCUPANCY
+from pyhmmk.files.writing import together
 from pyhmmk.formats.occupancy import write_occupancy
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.model.statistics import PassTotals
-from pyhmmk.train.embedded import EmbeddedPass, Outcome, data_variance, update_frequent
+from pyhmmk.parallel.merge_tree import tree_reduce
+from pyhmmk.parallel.workers import map_reduce
 from pyhmmk.train.floors import htk_floors
-from pyhmmk.train.ml_update import MlUpdate
+from pyhmmk.train.ml.embedded import EmbeddedPass, Outcome, data_variance, update_frequent
+from pyhmmk.train.ml.update import MlUpdate
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.model_options import (
@@ -87,7 +87,7 @@ def run(raw_call: Call) -> int:
     else:
         totals, status = _gathered(call, words, models, list_path)
     if given.part:
-        from pyhmmk.formats.accumulators import fingerprint, write_accumulators
+        from pyhmmk.formats.native.accumulators import fingerprint, write_accumulators
 
         write_accumulators(part_path, totals, fingerprint(models))
         return status
@@ -139,7 +139,7 @@ def _gathered(
 
 
 def _merged(paths: Sequence[str], models: ModelSet) -> PassTotals:
-    from pyhmmk.formats.accumulators import fingerprint, read_accumulators
+    from pyhmmk.formats.native.accumulators import fingerprint, read_accumulators
 
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise InputError("an accumulator file is given twice, and would count double")

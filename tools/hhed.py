@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from pyhmmk.edit.models.cloning import without_aliases
 from pyhmmk.edit.models.editor import Editor
 from pyhmmk.edit.models.script import read_script
-from pyhmmk.formats.file_kinds import TEXT
-from pyhmmk.formats.files import together
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import TEXT
+from pyhmmk.files.writing import together
 from pyhmmk.formats.models.files import write_models
 
 from .cli.model_options import (

@@ -7,22 +7,22 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.errors import InputError, require_extra, suggestion
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.net_input import with_front_end
+from pyhmmk.files.guard import will_write, will_write_each
+from pyhmmk.files.kinds import FEATURES, NPY, Kind, table, tensors
+from pyhmmk.formats.arrays.numpy_files import write_npy
 from pyhmmk.formats.feature_file import Features, write_features
-from pyhmmk.formats.file_kinds import FEATURES, NPY, Kind, table, tensors
-from pyhmmk.formats.guard import will_write, will_write_each
-from pyhmmk.formats.numpy_files import write_npy
-from pyhmmk.formats.scorer_files import HYBRID, RBM_STACK, read_scorer
+from pyhmmk.formats.native.scorer_files import HYBRID, RBM_STACK, read_scorer
 from pyhmmk.formats.script import ScriptEntry, parse_entry
-from pyhmmk.formats.tables import write_table
+from pyhmmk.formats.tables.writing import write_table
 from pyhmmk.hybrid.settings import PRESETS
 from pyhmmk.hybrid.targets import state_names
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.neural_net import Hybrid
+from pyhmmk.parallel.workers import ordered_map
 
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import BINARY, LOADING, OUTPUT_FOLDER, load_listed_models

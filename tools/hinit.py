@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 
 from pyhmmk.decode.priors import save_priors
-from pyhmmk.formats.file_kinds import TEXT
-from pyhmmk.formats.files import together
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import TEXT
+from pyhmmk.files.writing import together
 from pyhmmk.formats.models.files import load_single_model, write_model_list, write_models
 from pyhmmk.model.selection import renamed_hmm, replicate
 from pyhmmk.train.floors import LEAST_LIVE_WEIGHT
-from pyhmmk.train.initialise import N_VITERBI_ITERATIONS, initialise
-from pyhmmk.train.ml_update import MlUpdate
-from pyhmmk.train.reestimate import reestimate
+from pyhmmk.train.ml.reestimate import reestimate
+from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.initialise import N_VITERBI_ITERATIONS, initialise
 
 from .cli import isolated
 from .cli.model_options import save, saves_binary, will_save, will_update_models

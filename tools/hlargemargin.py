@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pyhmmk.errors import warn
-from pyhmmk.formats.file_kinds import tensors
-from pyhmmk.formats.guard import will_write
-from pyhmmk.formats.scorer_files import LARGE_MARGIN, write_ellipsoids
-from pyhmmk.train.large_margin_hmms import train_output_models
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import tensors
+from pyhmmk.formats.native.scorer_files import LARGE_MARGIN, write_ellipsoids
+from pyhmmk.train.large_margin.hmms import train_output_models
 
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import LOADING, load_listed_models

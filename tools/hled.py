@@ -10,10 +10,10 @@ from pyhmmk.edit.labels.editor import COMMANDS, DEFAULT_GAP, TALLIES, LabelEdito
 from pyhmmk.edit.labels.files import LabelFile, edit_files
 from pyhmmk.edit.labels.levels import with_even_scores
 from pyhmmk.errors import InputError
+from pyhmmk.files.guard import will_write, will_write_each
+from pyhmmk.files.kinds import MLF, NAMES, TEXT
+from pyhmmk.files.writing import renamed
 from pyhmmk.formats.dictionary import read_dictionary
-from pyhmmk.formats.file_kinds import MLF, NAMES, TEXT
-from pyhmmk.formats.files import renamed
-from pyhmmk.formats.guard import will_write, will_write_each
 from pyhmmk.formats.htk_text import read_lines
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf

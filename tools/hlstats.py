@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import ARPA, MATRIX_BIGRAM, NAMES
 from pyhmmk.formats.bigrams import write_arpa, write_matrix_bigram
-from pyhmmk.formats.file_kinds import ARPA, MATRIX_BIGRAM, NAMES
-from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.htk_text import quote, read_text, write_lines
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.mlf import is_mlf, read_mlf

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pyhmmk.formats.file_kinds import NETWORK
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import NETWORK
 from pyhmmk.formats.grammar import read_grammar
-from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.slf import write_network
 from pyhmmk.graph.grammars import grammar_network
 

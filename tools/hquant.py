@@ -6,9 +6,9 @@ from pyhmmk.corpus.moments import moments
 from pyhmmk.corpus.samples import load_samples
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import default_stream_widths
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import CODEBOOK
 from pyhmmk.formats.codebook import codebook_lines, write_codebook
-from pyhmmk.formats.file_kinds import CODEBOOK
-from pyhmmk.formats.guard import will_write
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.train.codebooks import CodebookSettings, check_size, train_codebook
 

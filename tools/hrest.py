@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from pyhmmk.formats.models.files import load_single_model
-from pyhmmk.train.ml_update import MlUpdate
-from pyhmmk.train.reestimate import reestimate
-from pyhmmk.train.sharing import unshared_flags
+from pyhmmk.train.ml.reestimate import reestimate
+from pyhmmk.train.ml.sharing import unshared_flags
+from pyhmmk.train.ml.update import MlUpdate
 
 from .cli import isolated
 from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save, will_save

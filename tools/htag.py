@@ -10,12 +10,12 @@ from typing import Any
 
 from pyhmmk.errors import InputError, listing, suggestion, warn
 from pyhmmk.evaluate.entities import score_tags
-from pyhmmk.formats.conll import CONLLU_FIELDS, Document, read_conll
-from pyhmmk.formats.file_kinds import MLF, TEXT, tensors
-from pyhmmk.formats.files import renamed, write_bytes
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import MLF, TEXT, tensors
+from pyhmmk.files.writing import renamed, write_bytes
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import parse_entry, read_script
+from pyhmmk.formats.tables.conll import CONLLU_FIELDS, Document, read_conll
 from pyhmmk.tagger.encoders import FrameEncoder
 from pyhmmk.tagger.files import FORMAT, read_tagger, write_tagger
 from pyhmmk.tagger.frames import kind_name, labelled_frames, load_frames, timed_labels

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.decode.decoder import Decoder, Pruning
@@ -13,11 +12,11 @@ from pyhmmk.decode.files import DecodingJob, Result, Source
 from pyhmmk.decode.transcription import FORMAT_LETTERS, Layout, as_labels
 from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.files.guard import will_read, will_write, will_write_each
+from pyhmmk.files.kinds import FAILURES, NETWORK
+from pyhmmk.files.writing import renamed
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.dictionary import read_dictionary
-from pyhmmk.formats.file_kinds import FAILURES, NETWORK
-from pyhmmk.formats.files import renamed
-from pyhmmk.formats.guard import will_read, will_write, will_write_each
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import ScriptEntry, parse_entry
 from pyhmmk.formats.slf import read_network, write_network
@@ -28,6 +27,7 @@ from pyhmmk.graph.word_graph import Weights, check_words
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.words import WordNetwork
+from pyhmmk.parallel.workers import ordered_map
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.model_options import BINARY, LOADING, load_listed_models
@@ -180,7 +180,7 @@ def _stand_in(call: HtkCall, models: ModelSet) -> tuple[Acoustics | None, Config
         return None, call.config
     if given.scorer and given.has_scores:
         raise UsageError("give --scorer or --scores, not both")
-    from pyhmmk.graph.stand_ins import StoredScores, load_scorer
+    from pyhmmk.graph.acoustics import StoredScores, load_scorer
 
     if given.has_scores:
         return StoredScores(models.n_states), Config()

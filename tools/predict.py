@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
-from pyhmmk.formats.file_kinds import table
-from pyhmmk.formats.guard import will_read, will_write
-from pyhmmk.formats.tables import table_text, write_table
+from pyhmmk.files.guard import will_read, will_write
+from pyhmmk.files.kinds import table
+from pyhmmk.formats.tables.writing import table_text, write_table
 
 from .cli.data_options import READING_OPTIONS
 from .cli.model_folder import score_data

@@ -6,8 +6,8 @@ import os
 
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.streams import default_stream_widths
-from pyhmmk.formats.file_kinds import prototype
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import prototype
 from pyhmmk.formats.models.files import write_models
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.model.topology import prototypes

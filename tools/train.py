@@ -9,11 +9,11 @@ import numpy as np
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.errors import InputError, listing
-from pyhmmk.formats.file_kinds import PAGE
-from pyhmmk.formats.guard import will_read, will_write
-from pyhmmk.train.automatic import Request
-from pyhmmk.train.discriminative import Settings
-from pyhmmk.train.trained import train_classifier, will_save_classifier
+from pyhmmk.files.guard import will_read, will_write
+from pyhmmk.files.kinds import PAGE
+from pyhmmk.systems.classifier.automatic import Request
+from pyhmmk.systems.classifier.trained import train_classifier, will_save_classifier
+from pyhmmk.train.discriminative.classes import Settings
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.model_folder import REPORT, described_accuracy, write_report

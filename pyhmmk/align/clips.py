@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pyhmmk.align.front_ends import Clip, HtkFrontEnd, OwnFrontEnd
-from pyhmmk.align.records import Failure, Item
 from pyhmmk.corpus.moments import Moments, frame_moments, pooled
-from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.corpus.samples import CACHE_BYTES
+from pyhmmk.corpus.speech.records import Failure, Item
 from pyhmmk.errors import InputError
 from pyhmmk.features.conversion import add_deltas
+from pyhmmk.parallel.workers import ordered_map
 
 Progress = Callable[[str, int, int], None]
 

@@ -15,8 +15,8 @@ from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.loader import WAVEFORM, FeatureLoader, Source
 from pyhmmk.features.resampling import resampled
 from pyhmmk.features.settings import FrontEnd
-from pyhmmk.formats.audio import audio_blocks, audio_rate, read_audio
 from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.formats.sound.files import audio_blocks, audio_rate, read_audio
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import ParameterKind
 

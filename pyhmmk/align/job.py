@@ -7,22 +7,23 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pyhmmk.align import networks
 from pyhmmk.align.clips import Clips, Progress
-from pyhmmk.align.corpus import UnknownWord, describe_unknown, find_items
 from pyhmmk.align.front_ends import OwnFrontEnd
-from pyhmmk.align.lexicon import read_lexicon
 from pyhmmk.align.model import AlignmentModel
 from pyhmmk.align.output_folder import OutputFolder
-from pyhmmk.align.records import Alignment, Failure, Item
+from pyhmmk.align.records import Alignment
 from pyhmmk.align.search import Aligner, with_general_model
 from pyhmmk.align.training import Speech, train_models
-from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.corpus.speech.folders import UnknownWord, describe_unknown, find_items
+from pyhmmk.corpus.speech.lexicon import read_lexicon
+from pyhmmk.corpus.speech.records import Failure, Item
 from pyhmmk.edit.trees.automatic import add_unseen
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.guard import guarding, will_read
+from pyhmmk.files.guard import guarding, will_read
+from pyhmmk.files.writing import PathLike
+from pyhmmk.graph import transcripts as networks
 from pyhmmk.graph.contexts import split_name
+from pyhmmk.parallel.workers import ordered_map
 
 MOST_TRAINING_FRAMES = 1_500_000  # four hours; a larger corpus is sampled
 FEWEST_TRAINING_FRAMES = 18_000  # three minutes

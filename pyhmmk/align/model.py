@@ -10,11 +10,11 @@ from pyhmmk.align.front_ends import HIGHEST_HZ, HtkFrontEnd, OwnFrontEnd
 from pyhmmk.align.search import RULES
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.files.guard import will_fill
+from pyhmmk.files.writing import together
 from pyhmmk.formats.config import read_config
-from pyhmmk.formats.documents import read_document, write_document
-from pyhmmk.formats.files import together
-from pyhmmk.formats.guard import will_fill
 from pyhmmk.formats.models.files import load_models, read_model_list, write_model_list, write_models
+from pyhmmk.formats.native.documents import read_document, write_document
 from pyhmmk.formats.trees import Forest, read_trees, write_trees
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.model.model_set import ModelSet

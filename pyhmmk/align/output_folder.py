@@ -14,12 +14,13 @@ from pathlib import Path
 from pyhmmk.align.model import DOCUMENT, AlignmentModel, will_save_aligner
 from pyhmmk.align.outputs import textgrid_path, write_textgrid
 from pyhmmk.align.records import Alignment
+from pyhmmk.corpus.speech.folders import MARKER
 from pyhmmk.errors import InputError, listing
-from pyhmmk.formats.documents import read_document, write_document
-from pyhmmk.formats.files import together
-from pyhmmk.formats.guard import will_write, will_write_each
+from pyhmmk.files.guard import will_write, will_write_each
+from pyhmmk.files.writing import together
+from pyhmmk.formats.native.documents import read_document, write_document
 
-MARKER, FORMAT, VERSION = "pyhmmk-align.json", "pyhmmk-align-output", 1
+FORMAT, VERSION = "pyhmmk-align-output", 1
 JOURNAL, DRAFT = ".pyhmmk-align.journal", ".pyhmmk-align.draft"
 
 

@@ -10,11 +10,12 @@ from functools import reduce
 from zlib import crc32
 
 from pyhmmk.align.records import AlignedWord, Alignment, Interval
-from pyhmmk.formats import mlf, textgrid
-from pyhmmk.formats.files import PathLike, file_named
+from pyhmmk.files.writing import PathLike, file_named
+from pyhmmk.formats import mlf
 from pyhmmk.formats.htk_text import encode, write_lines
 from pyhmmk.formats.labels import UNITS_PER_SECOND, HigherLabel, Label
-from pyhmmk.formats.tables import write_table
+from pyhmmk.formats.praat import textgrid
+from pyhmmk.formats.tables.writing import write_table
 
 PAUSE = "sil"
 SCORE_COLUMNS = ("file", "tier", "level", "word", "phone", "start", "end", "score", "fit", "known")

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pyhmmk.align.outputs import intervals
-from pyhmmk.align.records import Alignment, Failure, Interval
+from pyhmmk.align.records import Alignment, Interval
+from pyhmmk.corpus.speech.records import Failure
 from pyhmmk.errors import InputError
 from pyhmmk.evaluate.page import Html, grid_image, note, table, tag, write_page
-from pyhmmk.formats.audio import read_audio
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.sound.files import read_audio
 from pyhmmk.model.arrays import Doubles
 
 POOR_FIT = -6.0

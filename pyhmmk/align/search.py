@@ -8,14 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from pyhmmk.align.front_ends import Clip
-from pyhmmk.align.networks import GENERAL, PAUSE, PAUSE_MODELS, transcript_network
-from pyhmmk.align.records import AlignedWord, Alignment, Interval, Item, Passage
+from pyhmmk.align.records import AlignedWord, Alignment, Interval
+from pyhmmk.corpus.speech.records import Item, Passage
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.hypothesis import Phone, Word
 from pyhmmk.errors import InputError, listing
 from pyhmmk.graph.beams import Beams
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine, check_fit
+from pyhmmk.graph.transcripts import GENERAL, PAUSE, PAUSE_MODELS, transcript_network
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.dictionary import Dictionary

@@ -9,34 +9,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.align import networks
 from pyhmmk.align.clips import Progress
 from pyhmmk.align.front_ends import KIND
-from pyhmmk.align.networks import GENERAL, PAUSE, SILENCE, search_dictionary, transcript_network
-from pyhmmk.align.records import Token
 from pyhmmk.align.search import RULES, pruning_for
-from pyhmmk.corpus.blocks import tree_reduce
 from pyhmmk.corpus.corpus import BATCH_FRAMES
 from pyhmmk.corpus.moments import frame_moments
-from pyhmmk.corpus.parallel import ordered_map
+from pyhmmk.corpus.speech.records import Token
 from pyhmmk.decode.decoder import Decoder
 from pyhmmk.edit.models.cloning import clone_models
 from pyhmmk.edit.models.mixtures import split_mixtures
 from pyhmmk.edit.trees.automatic import derive_questions, tie_triphones
 from pyhmmk.errors import InputError
 from pyhmmk.formats.trees import Forest
+from pyhmmk.graph import transcripts as networks
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import Contexts
 from pyhmmk.graph.engine import Engine, HmmNetwork, make_topologies
+from pyhmmk.graph.transcripts import GENERAL, PAUSE, SILENCE, search_dictionary, transcript_network
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import Macro, ModelSet
 from pyhmmk.model.statistics import PassTotals
 from pyhmmk.model.topology import prototypes
-from pyhmmk.train.embedded import Utterance, accumulate
+from pyhmmk.parallel.merge_tree import tree_reduce
+from pyhmmk.parallel.workers import ordered_map
 from pyhmmk.train.floors import default_floors
-from pyhmmk.train.ml_update import MlUpdate
+from pyhmmk.train.ml.embedded import Utterance, accumulate
+from pyhmmk.train.ml.update import MlUpdate
 
 N_STATES = 3
 C0 = 12  # the column of the energy

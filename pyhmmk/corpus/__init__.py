@@ -1,1 +1,1 @@
-"""Lazy, batched access to features and labels, and the one map-reduce."""
+"""Lazy, batched access to frames, labels and transcripts."""

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyhmmk.corpus.parallel import Workers, map_reduce, ordered_map
 from pyhmmk.errors import listing, warn
 from pyhmmk.model.arrays import Floats, Mask, Offsets
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.parallel.workers import Workers, map_reduce, ordered_map
 
 BATCH_FRAMES = 16_384  # a few milliseconds of work, which hides the cost of a Python call
 Result = TypeVar("Result")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
-from pyhmmk.corpus.data_files import (
+from pyhmmk.corpus.data.files import (
     SKIP_HINT,
     Contents,
     Recording,
@@ -17,12 +17,12 @@ from pyhmmk.corpus.data_files import (
     attempt,
     kind_of,
 )
-from pyhmmk.corpus.parallel import ordered_map
-from pyhmmk.corpus.sources import Source, find_sources
+from pyhmmk.corpus.data.sources import Source, find_sources
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.formats.guard import will_read
-from pyhmmk.formats.inputs import keeping_pipes
+from pyhmmk.files.guard import will_read
+from pyhmmk.files.reading import keeping_pipes
 from pyhmmk.formats.pen.files import pen_format
+from pyhmmk.parallel.workers import ordered_map
 
 Read = tuple[Source, list[Sample]]
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.files.guard import will_read
+from pyhmmk.files.writing import PathLike, renamed
 from pyhmmk.formats.config import Config
-from pyhmmk.formats.files import PathLike, renamed
-from pyhmmk.formats.guard import will_read
 from pyhmmk.formats.labels import (
     HigherLabel,
     Label,

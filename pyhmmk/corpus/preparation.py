@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from pyhmmk.corpus.columns import Columns
-from pyhmmk.corpus.data_files import (
+from pyhmmk.corpus.data.columns import Columns
+from pyhmmk.corpus.data.files import (
     SKIP_HINT,
     Contents,
     Recording,
@@ -16,7 +16,6 @@ from pyhmmk.corpus.data_files import (
     check_values,
 )
 from pyhmmk.corpus.datasets import Dataset
-from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.errors import InputError
 from pyhmmk.features.conversion import convert, plain_kind
 from pyhmmk.features.pen import PenSettings, pen_features
@@ -24,11 +23,12 @@ from pyhmmk.features.recordings import AudioSettings, recording_cepstra
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
 from pyhmmk.formats.feature_file import Features
+from pyhmmk.formats.native.records import from_plain, to_plain
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.formats.records import from_plain, to_plain
-from pyhmmk.formats.sheets import Sheet
+from pyhmmk.formats.tables.sheets import Sheet
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.parallel.workers import ordered_map
 
 HIGHEST_RATE_HZ = 16000.0
 DEFAULT_DELTAS = {"audio": 2, "table": 1, "HTK": 0, "pen": 0}

@@ -10,13 +10,13 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus, Origin, Part, joined_part
 from pyhmmk.corpus.label_finder import LabelFinder
-from pyhmmk.corpus.parallel import Workers, is_cluster, ordered_map
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.parallel.workers import Workers, is_cluster, ordered_map
 
 CACHE_BYTES = 192 << 20  # frames past this are read again on every pass
 FILES_PER_TASK = 32

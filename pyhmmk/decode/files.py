@@ -16,8 +16,8 @@ from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.word_graph import Weights
-from pyhmmk.kernels.rebuilt import Rebuilt
 from pyhmmk.model.words import WordNetwork
+from pyhmmk.parallel.pickling import Rebuilt
 
 # A file's own network: its words, or the path of its lattice. None where all share one.
 Source = list[str] | str | None

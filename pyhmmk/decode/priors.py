@@ -8,8 +8,8 @@ import numpy as np
 
 from pyhmmk.decode.classify import Classifier
 from pyhmmk.errors import InputError, listing
-from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.priors import ClassPriors, priors_path, read_priors, write_priors
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.native.priors import ClassPriors, priors_path, read_priors, write_priors
 from pyhmmk.model.model_set import ModelSet
 
 

@@ -14,22 +14,22 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from pyhmmk.corpus.columns import Columns
+from pyhmmk.corpus.data.arrays import check_sequences, column_names
+from pyhmmk.corpus.data.columns import Columns
 from pyhmmk.corpus.datasets import read_dataset
-from pyhmmk.corpus.parallel import workers_of
 from pyhmmk.corpus.preparation import Preparation
-from pyhmmk.corpus.sequences import check_sequences, column_names
 from pyhmmk.decode.classify import log_sum_exp
 from pyhmmk.errors import InputError
 from pyhmmk.estimators.parameters import check_positive, check_whole, n_threads
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.topology import Covariance, Topology
-from pyhmmk.train.automatic import Request
-from pyhmmk.train.discriminative import Settings
-from pyhmmk.train.sizes import Size
-from pyhmmk.train.trained import Frames, TrainedClassifier, train_classifier
+from pyhmmk.parallel.workers import workers_of
+from pyhmmk.systems.classifier.automatic import Request
+from pyhmmk.systems.classifier.sizes import Size
+from pyhmmk.systems.classifier.trained import Frames, TrainedClassifier, train_classifier
+from pyhmmk.train.discriminative.classes import Settings
 
 PerClass = Size | Mapping[Any, int]
 CHOICES = {

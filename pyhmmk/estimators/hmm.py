@@ -14,33 +14,33 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from pyhmmk.corpus.corpus import Batch, Corpus
+from pyhmmk.corpus.data.arrays import check_sequences
 from pyhmmk.corpus.moments import moments
-from pyhmmk.corpus.parallel import workers_of
-from pyhmmk.corpus.sequences import check_sequences
 from pyhmmk.decode.states import state_path, state_posteriors
 from pyhmmk.errors import InputError, listing
 from pyhmmk.estimators.parameters import check_positive, check_whole, n_threads
 from pyhmmk.estimators.symbols import alphabet, encoded, read_symbols, write_symbols
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.models.files import load_models, write_models
 from pyhmmk.graph.engine import Engine
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.model.hmm_arrays import HmmArrays, hmm_arrays, models_from_arrays
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.model.plain import HmmArrays, hmm_arrays, models_from_arrays
 from pyhmmk.model.sampling import sample
 from pyhmmk.model.topology import FREE_EXIT, Covariance, Topology, prototypes
-from pyhmmk.train.ergodic import initialise_ergodic, with_any_start
+from pyhmmk.parallel.workers import workers_of
 from pyhmmk.train.floors import (
     DEFAULT_FRACTION,
     LEAST_LIVE_WEIGHT,
     LEAST_TRANSITION,
     default_floors,
 )
-from pyhmmk.train.from_scratch import train_from_scratch
-from pyhmmk.train.ml_update import MlUpdate
-from pyhmmk.train.reestimate import reestimate
+from pyhmmk.train.ml.from_scratch import train_from_scratch
+from pyhmmk.train.ml.reestimate import reestimate
+from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.ergodic import initialise_ergodic, with_any_start
 
 NAME = "hmm"
 # Regimes may lie far apart, which makes the data's variance much larger than any state's.

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from pyhmmk.errors import InputError, warn
 from pyhmmk.estimators.hmm import HMM
 from pyhmmk.model.arrays import Doubles
-from pyhmmk.model.plain import HmmArrays
+from pyhmmk.model.hmm_arrays import HmmArrays
 from pyhmmk.model.sampling import endless_transitions
 
 

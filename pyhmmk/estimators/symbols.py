@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.documents import read_document, write_document
+from pyhmmk.formats.native.documents import read_document, write_document
 from pyhmmk.model.topology import MOST_COMPONENTS
 
 FORMAT, VERSION = "pyhmmk symbols", 1

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pyhmmk.errors import InputError
 from pyhmmk.evaluate.entities import score_tags
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.tagger.files import read_tagger, write_tagger
 from pyhmmk.tagger.training import Settings, train_tagger
 

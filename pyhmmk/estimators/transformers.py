@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from pyhmmk.corpus.sequences import check_sequences
+from pyhmmk.corpus.data.arrays import check_sequences
 from pyhmmk.errors import InputError
 from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.pen import PenSettings, Strokes, pen_features

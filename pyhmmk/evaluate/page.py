@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from pyhmmk.formats.files import PathLike, write_bytes
+from pyhmmk.files.writing import PathLike, write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from pyhmmk.errors import InputError, listing
 from pyhmmk.features.excerpts import Cut, Excerpt, excerpt, joined
 from pyhmmk.features.loader import WAVEFORM, FeatureLoader
-from pyhmmk.formats import file_kinds
+from pyhmmk.files import kinds as file_kinds
+from pyhmmk.files.guard import check_kind, will_read, will_write, will_write_each
+from pyhmmk.files.kinds import Kind
+from pyhmmk.files.writing import write_bytes
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import HEADER_BYTES, encode_features
-from pyhmmk.formats.file_kinds import Kind
-from pyhmmk.formats.files import write_bytes
-from pyhmmk.formats.guard import check_kind, will_read, will_write, will_write_each
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.kinds import ParameterKind

@@ -18,8 +18,8 @@ from pyhmmk.model.kinds import ParameterKind
 # What only some configs need is imported where it is used, since tools start hundreds of times.
 if TYPE_CHECKING:
     from pyhmmk.features.normalisation import ClusterNormaliser
-    from pyhmmk.formats.audio import Audio, Pcm
     from pyhmmk.formats.codebook import Codebook
+    from pyhmmk.formats.sound.files import Audio, Pcm
 
 ANON, WAVEFORM, DISCRETE = map(ParameterKind, ("ANON", "WAVEFORM", "DISCRETE"))
 HEADERLESS_FORMATS = ("NOHEAD", "ALIEN", "SCRIBE")
@@ -73,7 +73,7 @@ class FeatureLoader:
     def _headerless_layout(self, config: Config) -> Pcm | None:
         if self.format not in HEADERLESS_FORMATS:
             return None
-        from pyhmmk.formats.audio import Pcm
+        from pyhmmk.formats.sound.files import Pcm
 
         if self.format == "SCRIBE":
             self._sample_period = self._sample_period or SCRIBE_PERIOD_100NS
@@ -133,7 +133,7 @@ class FeatureLoader:
             return _as_source(self._audio(entry))
 
     def _recorded(self, entry: ScriptEntry) -> Source:
-        from pyhmmk.formats.audio import NotAudioError
+        from pyhmmk.formats.sound.files import NotAudioError
 
         try:
             return _as_source(self._audio(entry))
@@ -144,7 +144,7 @@ class FeatureLoader:
                 raise not_audio from None
 
     def _audio(self, entry: ScriptEntry) -> Audio:
-        from pyhmmk.formats.audio import read_audio
+        from pyhmmk.formats.sound.files import read_audio
 
         return read_audio(
             entry.path, entry.first, entry.last, channel=self._channel, headerless=self._headerless

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.cluster_moments import (
+from pyhmmk.formats.config import Config
+from pyhmmk.formats.speaker_moments import (
     ClusterMoments,
     cluster_path,
     masked_name,
     read_cluster_moments,
 )
-from pyhmmk.formats.config import Config
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import ParameterKind
 

@@ -1,1 +1,1 @@
-"""One module per file format, reader and writer together."""
+"""HTK's file formats, a module each. The folders hold those of other programs, and our own."""

@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import (
     number_or_nan,
     quote,

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import write_lines
 from pyhmmk.formats.number_file import NumberFile, vector_line
 from pyhmmk.model.arrays import Doubles, Floats, Indices

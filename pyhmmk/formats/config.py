@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from pyhmmk.errors import InputError, suggestion, warn
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.config_variables import KNOWN, LACKING, MODULE_VARIABLES, TOOL_VARIABLES
-from pyhmmk.formats.files import PathLike
 from pyhmmk.formats.htk_text import read_lines, unquote
 
 Default = TypeVar("Default")

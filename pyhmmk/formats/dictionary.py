@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import encode, quote, read_lines, split_tokens, unquote, write_lines
 from pyhmmk.formats.labels import MLF_HEADER, NUMBER
 from pyhmmk.model.dictionary import Dictionary, Pronunciation

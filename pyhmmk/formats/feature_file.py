@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.file_kinds import PACKED_MARKS
-from pyhmmk.formats.files import PathLike, write_bytes
-from pyhmmk.formats.guard import note_input
-from pyhmmk.formats.inputs import read_input
-from pyhmmk.formats.sound.marks import container_of
+from pyhmmk.files.audio_marks import container_of
+from pyhmmk.files.guard import note_input
+from pyhmmk.files.kinds import PACKED_MARKS
+from pyhmmk.files.reading import read_input
+from pyhmmk.files.writing import PathLike, write_bytes
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.kinds import BASE_BITS, BASE_KINDS, ParameterKind

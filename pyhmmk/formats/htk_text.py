@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike, write_bytes
-from pyhmmk.formats.inputs import read_input
+from pyhmmk.files.text import plain_newlines, read_bytes
+from pyhmmk.files.writing import PathLike, write_bytes
 
 # A quote opens a name only if it closes on the same line before a blank, so 'EM is a plain word.
 TOKEN = re.compile(
@@ -25,22 +24,6 @@ def decode(data: bytes) -> str:
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
-
-
-def read_bytes(path: PathLike) -> bytes:
-    """The contents as they are, but in UTF-8 if a byte order mark says UTF-16 or UTF-32."""
-    data = read_input(path)
-    if not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE)):
-        return data
-    encoding = "UTF-32" if data.startswith((BOM_UTF32_LE, BOM_UTF32_BE)) else "UTF-16"
-    try:
-        return data.decode(encoding).encode()
-    except UnicodeError:
-        raise InputError(f"{path}: begins as {encoding}, but is damaged or cut short") from None
-
-
-def plain_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: PathLike) -> str:

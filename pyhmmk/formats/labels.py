@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import quote, read_lines, split_tokens, unquote, write_lines
 
 MLF_HEADER = "#!MLF!#"

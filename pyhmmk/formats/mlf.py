@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.files import PathLike, replacing
+from pyhmmk.files.writing import PathLike, replacing
 from pyhmmk.formats.htk_text import encode, read_text, unquote
 from pyhmmk.formats.labels import (
     MLF_HEADER,

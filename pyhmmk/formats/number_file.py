@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import read_lines
 from pyhmmk.model.arrays import Doubles, Floats
 

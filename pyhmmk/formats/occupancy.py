@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyhmmk.errors import InputError, suggestion
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import quote, read_lines, split_names, write_lines
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.model_set import ModelSet

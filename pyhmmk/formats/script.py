@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import read_lines
 
 # Unlike HTK's other text files, scripts have no escapes: a backslash is part of the path.

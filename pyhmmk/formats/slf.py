@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhmmk.errors import InputError, listing
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import number_or_nan, quote, write_lines
 from pyhmmk.formats.labels import LOG_ZERO
 from pyhmmk.formats.slf_fields import LARGEST_NUMBER, Header, Table, read_sections

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import number_or_nan, read_lines, unquote
 from pyhmmk.model.arrays import Doubles, Indices
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, suggestion
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import quote, read_lines, unquote, write_lines
 
 Questions = dict[str, tuple[str, ...]]  # by name: patterns, one of which a model's name must match

@@ -12,12 +12,12 @@ from pyhmmk.features.streams import stream_columns
 from pyhmmk.graph.scorer import log, make_scorer
 from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.graph import Graph, Topologies
-from pyhmmk.kernels.rebuilt import Rebuilt
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
+from pyhmmk.parallel.pickling import Rebuilt
 
 
 class HmmNetwork(NamedTuple):

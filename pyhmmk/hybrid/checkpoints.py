@@ -11,8 +11,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pyhmmk.formats.guard import will_write
-from pyhmmk.formats.tensor_files import Marks, Tensors, opened_tensors, write_tensors
+from pyhmmk.files.guard import will_write
+from pyhmmk.formats.native.tensor_files import Marks, Tensors, opened_tensors, write_tensors
 
 FORMAT = "pyhmmk-checkpoint"
 SECONDS_BETWEEN = 10

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.errors import InputError
-from pyhmmk.formats.tensor_files import Tensors
+from pyhmmk.formats.native.tensor_files import Tensors
 from pyhmmk.hybrid.examples import Pool, n_pools
 from pyhmmk.hybrid.settings import Settings
 from pyhmmk.model.arrays import Floats

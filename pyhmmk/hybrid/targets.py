@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyhmmk.graph.rivals import state_phones
+from pyhmmk.decode.forced import Transcribed
+from pyhmmk.graph.denominator import state_phones
 from pyhmmk.model.arrays import Floats, Indices, Integers
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.distributions import transition_rows, with_transitions
-from pyhmmk.train.references import Transcribed
+from pyhmmk.train.ml.distributions import transition_rows, with_transitions
 
 LEAST_TRANSITION = 0.01  # an arc that no alignment took stays possible
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from pyhmmk.decode.forced import Transcribed, transcribed
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import Label
-from pyhmmk.formats.scorer_files import state_layout
-from pyhmmk.formats.tensor_files import Marks, Tensors
-from pyhmmk.graph.stand_ins import NetAcoustics
+from pyhmmk.formats.native.scorer_files import state_layout
+from pyhmmk.formats.native.tensor_files import Marks, Tensors
+from pyhmmk.graph.acoustics import NetAcoustics
 from pyhmmk.hybrid.checkpoints import Checkpoint
 from pyhmmk.hybrid.descent import DIVERGED, Descent, Normaliser, Watcher, named, picked
 from pyhmmk.hybrid.module import Module, as_array
@@ -23,8 +24,7 @@ from pyhmmk.hybrid.targets import log_priors, state_classes, with_counted_transi
 from pyhmmk.model.arrays import Floats, Integers
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import Hybrid, NetInput, NeuralNet, in_blocks, scaled_likelihoods
-from pyhmmk.train.distributions import with_transitions
-from pyhmmk.train.references import Transcribed, transcribed
+from pyhmmk.train.ml.distributions import with_transitions
 
 MOST_REALIGNED = 0.45  # a net that moves more of the frames is still worse than the Gaussians
 PROGRESS = ("n_pools_done", "best_pass", "least_error")

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles, Offsets
-from pyhmmk.model.plain import HmmArrays
+from pyhmmk.model.hmm_arrays import HmmArrays
 
 MOST_FRAMES = 10_000_000  # for a walk that waits for its exit
 

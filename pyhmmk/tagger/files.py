@@ -6,8 +6,8 @@ import json
 
 import numpy as np
 
-from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.tensor_files import Tensors, opened_tensors, write_tensors
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.native.tensor_files import Tensors, opened_tensors, write_tensors
 from pyhmmk.kernels.checks import require
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.tagger.encoders import ENCODERS

@@ -12,7 +12,7 @@ from pyhmmk.kernels.tagging_learner import Learner
 from pyhmmk.kernels.tagging_weights import Weights
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.tagger.model import best_paths
-from pyhmmk.tagger.spaces import Space
+from pyhmmk.tagger.weights import Space
 
 FULL_PASS_PERIOD = 3  # the passes between leave out sentences that have met the margin twice
 

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhmmk.errors import InputError, suggestion
-from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.text import read_text
+from pyhmmk.files.text import read_text
+from pyhmmk.files.writing import PathLike
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.model.arrays import Offsets
 

@@ -18,7 +18,7 @@ from pyhmmk.tagger.baseline import BACK_OFF, count_hmm
 from pyhmmk.tagger.encoders import encoder_for
 from pyhmmk.tagger.model import Kernel, Tagger, best_tags, sentence_bounds
 from pyhmmk.tagger.passes import Objective, Optimiser, Solution
-from pyhmmk.tagger.spaces import KernelSpace, LinearSpace, Space
+from pyhmmk.tagger.weights import KernelSpace, LinearSpace, Space
 
 CHOICES = {
     "learner": ("svm", "perceptron", "hmm"),

@@ -1,1 +1,1 @@
-"""Initialisation, criteria (what weights the statistics) and parameter updates."""
+"""Estimating parameters. The modules here serve every method; each folder is one."""

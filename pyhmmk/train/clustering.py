@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from pyhmmk.corpus.parallel import Workers, ordered_map
 from pyhmmk.kernels.nearest import beyond_centre, nearest, reassign, spread, tiled
 from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.parallel.workers import Workers, ordered_map
 
 TILES_PER_TASK = 512
 

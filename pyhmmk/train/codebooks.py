@@ -9,7 +9,6 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import Moments, moments
-from pyhmmk.corpus.parallel import Workers
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.quantise import nearest_nodes
 from pyhmmk.features.streams import stream_columns
@@ -17,9 +16,10 @@ from pyhmmk.formats.codebook import MOST_SYMBOLS, Codebook, Metric, Nodes
 from pyhmmk.kernels.nearest import reassign
 from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.model_set import ABSENT
+from pyhmmk.parallel.workers import Workers
 from pyhmmk.train.clustering import cluster
-from pyhmmk.train.flat_start import safe_precisions
 from pyhmmk.train.floors import GUARD
+from pyhmmk.train.start.flat_start import safe_precisions
 
 TOLERANCE = 0.002  # refinement ends when no more than this share of the frames moves
 

@@ -1,10 +1,10 @@
 import pytest
 
-from pyhmmk.align.corpus import describe_unknown, find_items
-from pyhmmk.align.lexicon import Lexicon
-from pyhmmk.align.passages import read_passages
+from pyhmmk.corpus.speech.folders import describe_unknown, find_items
+from pyhmmk.corpus.speech.lexicon import Lexicon
+from pyhmmk.corpus.speech.passages import read_passages
 from pyhmmk.errors import InputError
-from pyhmmk.formats.textgrid import Span, Tier, write_textgrid
+from pyhmmk.formats.praat.textgrid import Span, Tier, write_textgrid
 from pyhmmk.model.dictionary import Pronunciation
 
 LEXICON = Lexicon({word: [Pronunciation(("a",))] for word in ["one", "two", "café"]})

@@ -12,7 +12,7 @@ from pyhmmk import align_corpus
 from pyhmmk.align import front_ends, training
 from pyhmmk.align.search import with_general_model
 from pyhmmk.errors import InputError
-from pyhmmk.formats.textgrid import Span, Tier, read_textgrid, write_textgrid
+from pyhmmk.formats.praat.textgrid import Span, Tier, read_textgrid, write_textgrid
 from pyhmmk.model.topology import prototypes
 
 BANDS = {"a": 400, "ʃ": 3600, "i-": 2300, "u": 900, "k": 1500}

@@ -1,6 +1,6 @@
 import pytest
 
-from pyhmmk.align.lexicon import read_lexicon
+from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.errors import InputError
 from pyhmmk.model.dictionary import Pronunciation
 

@@ -8,11 +8,12 @@ import pytest
 import soundfile
 
 from pyhmmk.align import outputs
-from pyhmmk.align.records import AlignedWord, Alignment, Failure, Interval
+from pyhmmk.align.records import AlignedWord, Alignment, Interval
 from pyhmmk.align.report import worst_stretch, write_alignment_report
+from pyhmmk.corpus.speech.records import Failure
 from pyhmmk.errors import InputError
 from pyhmmk.formats.mlf import read_mlf
-from pyhmmk.formats.textgrid import read_textgrid
+from pyhmmk.formats.praat.textgrid import read_textgrid
 
 PRAAT_SCRIPT = """Read from file: "s/a b.TextGrid"
 for tier to 2

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyhmmk.align.lexicon import Lexicon
-from pyhmmk.align.transcripts import tokens
+from pyhmmk.corpus.speech.lexicon import Lexicon
+from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.model.dictionary import Pronunciation
 
 WORDS = """us US 'em dog dogs 's rock'n'roll well well-known known l' homme u.s. mr. no no. café

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from pyhmmk.corpus.forks import Forks
-from pyhmmk.corpus.parallel import map_reduce, ordered_map
 from pyhmmk.errors import InputError, InputWarning, warn
+from pyhmmk.parallel.forks import Forks
+from pyhmmk.parallel.workers import map_reduce, ordered_map
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),

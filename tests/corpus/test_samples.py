@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pyhmmk.corpus.blocks import tree_reduce
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.moments import moments
-from pyhmmk.corpus.parallel import ordered_map
 from pyhmmk.corpus.samples import load_samples
 from pyhmmk.errors import InputWarning
 from pyhmmk.features.loader import FeatureLoader
@@ -14,6 +12,8 @@ from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.parallel.merge_tree import tree_reduce
+from pyhmmk.parallel.workers import ordered_map
 
 
 def test_results_merge_in_order_along_one_tree():

@@ -11,7 +11,7 @@ from pyhmmk import InputError, Recogniser
 from pyhmmk.decode.files import Failure
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features, write_features
-from pyhmmk.formats.scorer_files import write_ellipsoids
+from pyhmmk.formats.native.scorer_files import write_ellipsoids
 from pyhmmk.graph import word_graph
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.engine import Engine

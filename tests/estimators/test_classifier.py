@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from pyhmmk import Deltas, HMMClassifier, InputError, SegmentAverage
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.model.kinds import ParameterKind
-from pyhmmk.train.calibration import calibrated_scale
+from pyhmmk.systems.classifier.calibration import calibrated_scale
 from pyhmmk.train.folds import held_out_folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")

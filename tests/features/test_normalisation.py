@@ -6,8 +6,8 @@ import pytest
 
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.features.normalisation import ClusterNormaliser
-from pyhmmk.formats.cluster_moments import read_cluster_moments, write_cluster_moments
 from pyhmmk.formats.config import Config
+from pyhmmk.formats.speaker_moments import read_cluster_moments, write_cluster_moments
 from pyhmmk.model.kinds import ParameterKind
 
 MEANS = {"CMEANDIR": "means", "CMEANMASK": "*/%%_*"}

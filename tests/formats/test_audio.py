@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.audio import Pcm, read_audio
+from pyhmmk.formats.sound.files import Pcm, read_audio
 
 CODINGS = [
     ("WAV", "PCM_16", "FILE"),

@@ -11,9 +11,9 @@ from guard_support import recording_inputs
 from media import write_media
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.audio import audio_blocks, read_audio
 from pyhmmk.formats.feature_file import read_features
 from pyhmmk.formats.sound import libsndfile
+from pyhmmk.formats.sound.files import audio_blocks, read_audio
 
 RATE = 16000
 TIME = np.arange(2 * RATE) / RATE

@@ -1,7 +1,7 @@
 import pytest
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.conll import read_conll
+from pyhmmk.formats.tables.conll import read_conll
 
 COLUMNS = "-DOCSTART- -X- O\n\nEl DA O\nseñor NC B-PER\n\n\n# F O\n"
 CONLLU = "".join(

@@ -7,8 +7,8 @@ import pytest
 from guard_support import recording_inputs
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats import inputs
-from pyhmmk.formats.inputs import open_input, read_input
+from pyhmmk.files import reading as inputs
+from pyhmmk.files.reading import open_input, read_input
 
 
 def feed(fifo, data):

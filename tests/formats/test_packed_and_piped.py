@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from guard_support import recording_inputs
 
-from pyhmmk.formats import kaldi
-from pyhmmk.formats.accumulators import read_accumulators, write_accumulators
-from pyhmmk.formats.documents import read_document, write_document
+from pyhmmk.formats.arrays import kaldi
+from pyhmmk.formats.arrays.matrices import read_matrices
+from pyhmmk.formats.arrays.numpy_files import Member, read_npy, read_npz, write_npy, write_npz
 from pyhmmk.formats.feature_file import Features, read_features, write_features
-from pyhmmk.formats.matrices import read_matrices
 from pyhmmk.formats.mlf import read_mlf
 from pyhmmk.formats.models.files import load_models, load_single_model, save_models
-from pyhmmk.formats.numpy_files import Member, read_npy, read_npz, write_npy, write_npz
-from pyhmmk.formats.tensor_files import opened_tensors, write_tensors
+from pyhmmk.formats.native.accumulators import read_accumulators, write_accumulators
+from pyhmmk.formats.native.documents import read_document, write_document
+from pyhmmk.formats.native.tensor_files import opened_tensors, write_tensors
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.statistics import PassTotals
 

@@ -2,7 +2,7 @@ import pytest
 from tied_model_sets import ODD_NAMES
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.priors import ClassPriors, priors_path, read_priors, write_priors
+from pyhmmk.formats.native.priors import ClassPriors, priors_path, read_priors, write_priors
 
 
 def test_round_trip(tmp_path):

@@ -8,7 +8,8 @@ from fuzzing.mutations import mutated_text
 from fuzzing.parsers import SAMPLES
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats import bigrams, cluster_moments, codebook, dictionary, labels, slf, trees
+from pyhmmk.formats import bigrams, codebook, dictionary, labels, slf, trees
+from pyhmmk.formats import speaker_moments as cluster_moments
 from pyhmmk.formats.models.files import load_models, write_models
 
 FORMATS = {

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from pyhmmk.errors import InputError, InputWarning
-from pyhmmk.formats.manifests import read_manifest
-from pyhmmk.formats.numpy_files import read_npy_sequence
-from pyhmmk.formats.sheets import read_sheet
-from pyhmmk.formats.time_series import read_time_series
+from pyhmmk.formats.arrays.numpy_files import read_npy_sequence
+from pyhmmk.formats.tables.manifests import read_manifest
+from pyhmmk.formats.tables.sheets import read_sheet
+from pyhmmk.formats.tables.time_series import read_time_series
 
 VALUES = [[1.5, -2], [1000.25, 4]]
 TS_HEAD = "# note\n@problemName x\n@classLabel true Up down\n@data\n"

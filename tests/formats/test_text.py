@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyhmmk.errors import InputError, InputWarning, collected_warnings
-from pyhmmk.formats.text import assumed_encoding, read_text
+from pyhmmk.files.text import assumed_encoding, read_text
 
 SPANISH = "El niño está aquí. ¿Qué año es?\n"
 IPA = "thing θ ɪ ŋ\nmeasure m ɛ ʒ ə\n"  # noqa: RUF001

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.textgrid import Span, Tier, read_textgrid, write_textgrid
+from pyhmmk.formats.praat.textgrid import Span, Tier, read_textgrid, write_textgrid
 
 needs_praat = pytest.mark.skipif(not shutil.which("praat"), reason="needs Praat")
 

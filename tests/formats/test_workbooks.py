@@ -2,7 +2,7 @@ import pytest
 from openpyxl import Workbook, load_workbook
 
 from pyhmmk.errors import InputError, InputWarning
-from pyhmmk.formats.manifests import read_manifest
+from pyhmmk.formats.tables.manifests import read_manifest
 
 ROWS = [[], [None, "File", "Label", "Speaker"], [None, "a, b.wav", 7, "007"]]
 

@@ -3,9 +3,9 @@ import os
 import numpy as np
 import pytest
 
-from pyhmmk.formats.files import write_bytes
-from pyhmmk.formats.kaldi import write_archive
-from pyhmmk.formats.tables import table_text
+from pyhmmk.files.writing import write_bytes
+from pyhmmk.formats.arrays.kaldi import write_archive
+from pyhmmk.formats.tables.writing import table_text
 
 
 def test_standard_output_keeps_the_file_that_it_is_redirected_to(capfd):

@@ -10,11 +10,11 @@ from media import write_media
 from scipy.io import savemat
 
 from pyhmmk import HMM
-from pyhmmk.align.lexicon import read_lexicon
 from pyhmmk.align.model import AlignmentModel
-from pyhmmk.align.passages import read_passages
-from pyhmmk.corpus.feature_folder import read_front_end
+from pyhmmk.corpus.data.feature_folder import read_front_end
 from pyhmmk.corpus.label_finder import LabelFinder
+from pyhmmk.corpus.speech.lexicon import read_lexicon
+from pyhmmk.corpus.speech.passages import read_passages
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.edit.dictionaries.editor import DictionaryEditor
 from pyhmmk.edit.dictionaries.merging import merge, read_source
@@ -23,40 +23,42 @@ from pyhmmk.edit.models import script as edit_script
 from pyhmmk.edit.models.editor import Editor
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.quantise import quantise
-from pyhmmk.formats import accumulators, bigrams, kaldi, labels
-from pyhmmk.formats.audio import read_audio
-from pyhmmk.formats.cluster_moments import read_cluster_moments
+from pyhmmk.formats import bigrams, labels
+from pyhmmk.formats.arrays import kaldi
+from pyhmmk.formats.arrays.matrices import read_matrices
 from pyhmmk.formats.codebook import read_codebook
 from pyhmmk.formats.config import Config, read_config
-from pyhmmk.formats.conll import read_conll
 from pyhmmk.formats.dictionary import format_entry, read_dictionary
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.grammar import read_grammar
 from pyhmmk.formats.htk_text import read_lines
-from pyhmmk.formats.manifests import read_manifest
-from pyhmmk.formats.matrices import read_matrices
 from pyhmmk.formats.models.files import load_models, read_model_list, write_models
 from pyhmmk.formats.models.npz import read_npz_models
+from pyhmmk.formats.native import accumulators
+from pyhmmk.formats.native.priors import read_priors
+from pyhmmk.formats.native.scorer_files import read_stack
 from pyhmmk.formats.occupancy import read_occupancy
 from pyhmmk.formats.pen.files import read_ink
-from pyhmmk.formats.priors import read_priors
-from pyhmmk.formats.scorer_files import read_stack
 from pyhmmk.formats.script import parse_entry, read_script
-from pyhmmk.formats.sheets import read_sheet
 from pyhmmk.formats.slf import read_network
-from pyhmmk.formats.time_series import read_time_series
+from pyhmmk.formats.sound.files import read_audio
+from pyhmmk.formats.speaker_moments import read_cluster_moments
+from pyhmmk.formats.tables.conll import read_conll
+from pyhmmk.formats.tables.manifests import read_manifest
+from pyhmmk.formats.tables.sheets import read_sheet
+from pyhmmk.formats.tables.time_series import read_time_series
 from pyhmmk.formats.trees import read_trees
+from pyhmmk.graph.acoustics import load_scorer
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.grammars import grammar_network
 from pyhmmk.graph.ngram_networks import bigram_network
-from pyhmmk.graph.stand_ins import load_scorer
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.systems.classifier.trained import TrainedClassifier
 from pyhmmk.tagger.files import read_tagger
 from pyhmmk.tagger.templates import read_templates
-from pyhmmk.train.trained import TrainedClassifier
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 FRAMES = np.random.default_rng(0).normal(size=(12, 2)).astype(np.float32)

@@ -3,10 +3,10 @@ from engine_support import random_frames, random_models
 
 from pyhmmk import InputWarning
 from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.decode.forced import transcribed
 from pyhmmk.formats.labels import Label
 from pyhmmk.hybrid.settings import Settings
 from pyhmmk.model.neural_net import NetInput
-from pyhmmk.train.references import transcribed
 
 
 def test_realignment_survives_timed_labels_that_outnumber_their_frames(torch, rng, tmp_path):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from pyhmmk.corpus import corpus, samples
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.models.files import load_models
-from pyhmmk.formats.priors import read_priors
+from pyhmmk.formats.native.priors import read_priors
 from pyhmmk.model.kinds import ParameterKind
 
 DATA = ["-I", "all.mlf", "-S", "all.scp"]

@@ -11,8 +11,8 @@ import pytest
 
 from pyhmmk import HMM, HMMClassifier, Recogniser
 from pyhmmk.corpus import corpus, samples, tasks
-from pyhmmk.corpus.parallel import map_reduce
 from pyhmmk.formats.feature_file import read_features
+from pyhmmk.parallel.workers import map_reduce
 
 distributed = pytest.importorskip("distributed")
 from pyhmmk.corpus import cluster  # noqa: E402
@@ -75,7 +75,7 @@ def test_the_local_scheduler_has_no_port():
         sockets = (socket for process in processes for socket in process.net_connections())
         return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
 
-    from pyhmmk.corpus.cluster import connected
+    from pyhmmk.parallel.cluster import connected
 
     before = listening()
     with connected("local", 2) as cluster:

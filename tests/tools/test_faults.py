@@ -248,7 +248,7 @@ def test_ctrl_c_during_imports_is_silent(tmp_path, command):
 def test_ctrl_c_does_not_wait_for_a_long_compiled_call(tmp_path):
     script = """if True:
         import hashlib, os, signal, threading
-        from pyhmmk.formats.files import replacing
+        from pyhmmk.files.writing import replacing
         from pyhmmk_tools.cli.interrupts import run_interruptibly
 
         def command():

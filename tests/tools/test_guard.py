@@ -12,7 +12,8 @@ import pytest
 import soundfile
 
 from pyhmmk import HMMClassifier, InputError
-from pyhmmk.formats import files, guard
+from pyhmmk.files import guard
+from pyhmmk.files import writing as files
 from pyhmmk.formats.feature_file import Features, read_features, write_features
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk_tools.dispatch import COMMANDS, load

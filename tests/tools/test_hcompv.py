@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.formats.cluster_moments import read_cluster_moments
 from pyhmmk.formats.config import read_config
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.models.files import load_models
 from pyhmmk.formats.script import parse_entry
+from pyhmmk.formats.speaker_moments import read_cluster_moments
 from pyhmmk.model.kinds import ParameterKind
 
 KIND = ParameterKind.parse("MFCC_E_D")

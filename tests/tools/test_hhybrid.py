@@ -9,11 +9,11 @@ import pytest
 import soundfile
 from engine_support import blank_models
 
-from pyhmmk.decode.recogniser import Recogniser
 from pyhmmk.formats.feature_file import read_features
 from pyhmmk.formats.models.files import load_models, write_models
-from pyhmmk.formats.scorer_files import read_scorer
+from pyhmmk.formats.native.scorer_files import read_scorer
 from pyhmmk.hybrid import checkpoints
+from pyhmmk.systems.recogniser import Recogniser
 
 DATA = "-I all.mlf -S train.scp -H ml/hmmdefs --threads 1"
 TRAIN = f"train {DATA} --units 24 --layers 2 --rate 0.03 --held-out test.scp list".split()

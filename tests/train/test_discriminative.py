@@ -11,12 +11,12 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import class_numbers
 from pyhmmk.model.statistics import GaussianSums
 from pyhmmk.model.topology import FREE_EXIT, with_free_ending
-from pyhmmk.train.contrast import contrast
-from pyhmmk.train.criteria import ConditionalLikelihood, Margin
-from pyhmmk.train.cross_validation import cross_validate_lambda
-from pyhmmk.train.discriminative import Settings, train_discriminatively
-from pyhmmk.train.distributions import with_transitions
-from pyhmmk.train.ebw import least_smoothing
+from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
+from pyhmmk.train.discriminative.criteria import ConditionalLikelihood, Margin
+from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
+from pyhmmk.train.discriminative.ebw import least_smoothing
+from pyhmmk.train.discriminative.statistics import contrast
+from pyhmmk.train.ml.distributions import with_transitions
 
 
 def plain_objective(classifier, sequences, targets, criterion, viterbi):

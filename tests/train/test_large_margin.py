@@ -7,12 +7,17 @@ from numpy.testing import assert_allclose
 from path_support import bigram_paths
 from scipy.special import logsumexp
 
+from pyhmmk.graph.denominator import PhoneBigram
 from pyhmmk.graph.engine import make_topologies
-from pyhmmk.graph.rivals import PhoneBigram
 from pyhmmk.model.ellipsoids import Ellipsoids
-from pyhmmk.train.large_margin import frame_margin, labelled, loss_and_gradient, train_large_margin
-from pyhmmk.train.large_margin_hmms import UtteranceMargin
-from pyhmmk.train.sequence import Occupier
+from pyhmmk.train.discriminative.sequence import Occupier
+from pyhmmk.train.large_margin.hmms import UtteranceMargin
+from pyhmmk.train.large_margin.objectives import (
+    frame_margin,
+    labelled,
+    loss_and_gradient,
+    train_large_margin,
+)
 
 TRANSCRIPTS = ["abc", "bac", "cab", "cba", "ca"]
 REFERENCES = ["aabc", "bacc", "cabb", "ccba", "caaa"]

@@ -10,11 +10,11 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import class_numbers
 from pyhmmk.errors import InputWarning
-from pyhmmk.train.discriminative import Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
 from pyhmmk.train.floors import default_floors, htk_floors
-from pyhmmk.train.initialise import initialise
-from pyhmmk.train.ml_update import MlUpdate
-from pyhmmk.train.reestimate import reestimate
+from pyhmmk.train.ml.reestimate import reestimate
+from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.initialise import initialise
 
 
 @pytest.mark.parametrize("viterbi", [False, True])

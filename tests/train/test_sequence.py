@@ -8,11 +8,16 @@ from path_support import bigram_paths
 from scipy.special import logsumexp, softmax
 
 from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.decode.forced import transcribed
 from pyhmmk.formats.labels import Label
+from pyhmmk.graph.denominator import PhoneBigram, state_phones
 from pyhmmk.graph.engine import make_topologies
-from pyhmmk.graph.rivals import PhoneBigram, state_phones
-from pyhmmk.train.references import transcribed
-from pyhmmk.train.sequence import Occupier, Rivalry, SequenceCriterion, sequence_contrast
+from pyhmmk.train.discriminative.sequence import (
+    Occupier,
+    Rivalry,
+    SequenceCriterion,
+    sequence_contrast,
+)
 
 TRANSCRIPTS = [("a", "b"), ("b", "a", "c"), ("c", "b", "b"), ("a",)]
 N_FRAMES = 6

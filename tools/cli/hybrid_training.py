@@ -8,20 +8,20 @@ from functools import partial
 import torch
 
 from pyhmmk.corpus.corpus import Corpus
-from pyhmmk.corpus.parallel import default_threads
 from pyhmmk.corpus.samples import load_samples
+from pyhmmk.decode.forced import Transcribed
 from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.net_input import front_end_of, with_front_end
-from pyhmmk.formats.files import together
-from pyhmmk.formats.scorer_files import read_stack, write_hybrid, write_stack
+from pyhmmk.files.writing import together
+from pyhmmk.formats.native.scorer_files import read_stack, write_hybrid, write_stack
 from pyhmmk.formats.script import ScriptEntry, parse_entry, read_script
 from pyhmmk.hybrid.descent import open_device
 from pyhmmk.hybrid.rbm import Pretraining
 from pyhmmk.hybrid.settings import PRESETS, PRETRAINING, Settings
 from pyhmmk.hybrid.training import MOST_REALIGNED, Pass, Training
 from pyhmmk.model.neural_net import NetInput
-from pyhmmk.train.references import Transcribed
+from pyhmmk.parallel.workers import default_threads
 
 from .model_options import load_listed_models, save, will_save
 from .options import UsageError

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from pyhmmk.formats.files import discard_unfinished
+from pyhmmk.files.writing import discard_unfinished
 
 INTERRUPTED = 128 + signal.SIGINT
 GRACE_SECONDS = 0.5

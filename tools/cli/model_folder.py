@@ -14,7 +14,7 @@ from pyhmmk.evaluate.intervals import wilson_interval
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.graph.engine import check_fit
 from pyhmmk.model.arrays import Doubles, Indices
-from pyhmmk.train.trained import Frames, TrainedClassifier
+from pyhmmk.systems.classifier.trained import Frames, TrainedClassifier
 
 from .options import Option, UsageError
 from .tool import Call
@@ -75,7 +75,7 @@ def write_report(
     ml_scores: Doubles | None,
 ) -> None:
     """`scores` are those of these rows of the data set."""
-    from pyhmmk.evaluate.classifier_report import Outcome, write_classifier_report
+    from pyhmmk.systems.classifier.report import Outcome, write_classifier_report
 
     classes = trained.classifier.classes
     outcome = Outcome(

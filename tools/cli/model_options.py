@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.file_kinds import MODELS, TEXT, other_kind
-from pyhmmk.formats.guard import will_write
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import MODELS, TEXT, other_kind
 from pyhmmk.formats.models.files import load_models, model_layout, read_model_list, save_models
 from pyhmmk.model.model_set import ModelSet
 

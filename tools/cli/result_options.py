@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyhmmk.errors import listing, warn
-from pyhmmk.formats.file_kinds import MLF, RESULTS, TEXT
-from pyhmmk.formats.files import renamed
-from pyhmmk.formats.guard import will_write, will_write_each
+from pyhmmk.files.guard import will_write, will_write_each
+from pyhmmk.files.kinds import MLF, RESULTS, TEXT
+from pyhmmk.files.writing import renamed
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import ScriptEntry

@@ -12,9 +12,9 @@ from pyhmmk.decode.classify import Classifier, check_corpus
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
 from pyhmmk.errors import warn
 from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.formats.files import together
-from pyhmmk.formats.guard import will_write
-from pyhmmk.formats.priors import priors_path, read_priors
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.writing import together
+from pyhmmk.formats.native.priors import priors_path, read_priors
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.train.floors import Floors, default_floors, htk_floors

@@ -11,8 +11,8 @@ from pyhmmk.graph.contexts import ContextRules, Contexts
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.discriminative import Iteration, Settings
-from pyhmmk.train.sequence import Rivalry, SequenceCriterion, train_sequences
+from pyhmmk.train.discriminative.classes import Iteration, Settings
+from pyhmmk.train.discriminative.sequence import Rivalry, SequenceCriterion, train_sequences
 
 from .options import Option, UsageError, non_negative, positive
 from .sample_options import floors

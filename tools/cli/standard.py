@@ -7,12 +7,12 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from pyhmmk import __version__
-from pyhmmk.corpus.forks import Forks, can_fork
-from pyhmmk.corpus.parallel import Workers, default_threads
 from pyhmmk.errors import require_extra
+from pyhmmk.files.guard import will_read
 from pyhmmk.formats.config import Config, read_config
-from pyhmmk.formats.guard import will_read
 from pyhmmk.formats.script import SEGMENT, read_script
+from pyhmmk.parallel.forks import Forks, can_fork
+from pyhmmk.parallel.workers import Workers, default_threads
 
 from .options import Option, count
 from .tool import Call
@@ -96,6 +96,6 @@ def _workers(call: Call) -> Workers:
         n_threads = n_threads or default_threads()
         return Forks(n_threads) if n_threads > 1 and can_fork() else n_threads
     require_extra("distributed", "cluster", "--scheduler needs Dask")
-    from pyhmmk.corpus.cluster import connected
+    from pyhmmk.parallel.cluster import connected
 
-    return call.resources.enter_context(connected(address, n_threads))
+    return call.resources.enter_context(connected(address, n_threads or default_threads()))

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from pyhmmk import __version__
 from pyhmmk.errors import InputError, InputWarning
-from pyhmmk.formats.guard import guarding
-from pyhmmk.formats.inputs import keeping_pipes
+from pyhmmk.files.guard import guarding
+from pyhmmk.files.reading import keeping_pipes
 
 from .interrupts import INTERRUPTED, run_interruptibly
 from .options import Option, UsageError, parse
@@ -83,7 +83,7 @@ class Tool(NamedTuple):
             options, arguments = parse(words, self.options, self.refused or {})
             with guarding(), keeping_pipes(), ExitStack() as resources:
                 if hasattr(options, "encoding"):
-                    from pyhmmk.formats.text import assumed_encoding
+                    from pyhmmk.files.text import assumed_encoding
 
                     resources.enter_context(assumed_encoding(options.encoding))
                 return self.run(Call(options, arguments, [self.name, *words], resources)) or 0

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pyhmmk.corpus.samples import load_samples
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.decode.classify import check_corpus
+from pyhmmk.decode.forced import Transcribed, transcribed
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.references import Transcribed, transcribed
 
 from .label_options import label_finder
 from .sample_options import warn_of_overlap

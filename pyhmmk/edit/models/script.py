@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pyhmmk.edit.models.items import ITEM_NAMES, parse_item_list
 from pyhmmk.edit.models.scanner import Scanner
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import read_text
 from pyhmmk.model.kinds import ParameterKind
 

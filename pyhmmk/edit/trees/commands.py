@@ -10,7 +10,7 @@ from pyhmmk.edit.trees.growth import grow
 from pyhmmk.edit.trees.questions import ModelAnswers
 from pyhmmk.edit.trees.synthesis import with_listed_models
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.trees import Forest, read_trees, write_trees
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.model_set import ModelSet

@@ -13,9 +13,9 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from pyhmmk.errors import InputError, listing, suggestion
-from pyhmmk.formats.files import PathLike, file_named, renamed, replacing, together, write_bytes
+from pyhmmk.files.reading import plain_name
+from pyhmmk.files.writing import PathLike, file_named, renamed, replacing, together, write_bytes
 from pyhmmk.formats.htk_text import quote, read_lines, split_names, write_lines
-from pyhmmk.formats.inputs import plain_name
 from pyhmmk.formats.models.reader import ModelReader
 from pyhmmk.formats.models.spelling import TextSpelling
 from pyhmmk.formats.models.writer import ModelWriter

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.arrays.numpy_files import Member, read_npz, write_npz
 from pyhmmk.formats.models.files import load_models, write_models
-from pyhmmk.formats.numpy_files import Member, read_npz, write_npz
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ABSENT, Hmm, Macro, ModelSet
 

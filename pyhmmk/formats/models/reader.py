@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from pyhmmk.errors import InputError, listing, suggestion, warn
-from pyhmmk.formats.htk_text import read_bytes
-from pyhmmk.formats.inputs import plain_name
+from pyhmmk.files.reading import plain_name
+from pyhmmk.files.text import read_bytes
 from pyhmmk.formats.models.keywords import (
     DPROB_SCALE,
     DPROB_ZERO,

@@ -6,8 +6,9 @@ import os
 import re
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.inputs import keeping_pipes, open_input, read_input
+from pyhmmk.files.reading import keeping_pipes, open_input, read_input
+from pyhmmk.files.text import read_text
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.pen.iam import parse_iam
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.formats.pen.inkml import parse_inkml
@@ -15,7 +16,6 @@ from pyhmmk.formats.pen.uji import parse_uji
 from pyhmmk.formats.pen.unipen import parse_unipen
 from pyhmmk.formats.pen.williams import has_trajectories, parse_williams
 from pyhmmk.formats.pen.xml import read_xml_text
-from pyhmmk.formats.text import read_text
 
 HEAD_BYTES = 1 << 16
 SIGNS = re.compile(

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pyhmmk.formats.inputs import LARGEST_HELD_BYTES
+from pyhmmk.files.reading import LARGEST_HELD_BYTES
 
 HEADER_BYTES, DEEPEST = 128, 20
 MATRIX, COMPRESSED = 14, 15

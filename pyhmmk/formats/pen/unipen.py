@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.files.text import read_text
 from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels, parse_points
 from pyhmmk.formats.pen.unipen_includes import find_include
-from pyhmmk.formats.text import read_text
 from pyhmmk.model.arrays import Doubles
 
 MOST_INCLUDES = 100

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from pyhmmk.formats.text import read_text
+from pyhmmk.files.text import read_text
 
 INCLUDE = re.compile(r"^[ \t]*\.INCLUDE\s+(.+)", re.MULTILINE | re.IGNORECASE)
 

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
-from pyhmmk.formats.inputs import read_input
-from pyhmmk.formats.text import read_text
+from pyhmmk.files.reading import read_input
+from pyhmmk.files.text import read_text
+from pyhmmk.files.writing import PathLike
 
 DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
 

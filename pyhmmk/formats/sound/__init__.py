@@ -1,1 +1,1 @@
-"""The containers and decoders behind `formats.audio`."""
+"""Audio files. Start from `files`."""

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.sound.sound import check_whole
 
 # From ISO 11172-3 and 13818-3: kbit/s for the indices 1 to 14, by (is MPEG-1, layer).

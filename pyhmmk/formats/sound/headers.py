@@ -8,7 +8,7 @@ import struct
 from typing import BinaryIO, NamedTuple
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.sound.sound import check_whole, is_placeholder
 
 MOST_CHUNKS = 1000

@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.files import PathLike
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.sound.chains import Part
 from pyhmmk.formats.sound.sound import (
     BLOCK_SAMPLES,

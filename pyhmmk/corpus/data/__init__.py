@@ -1,0 +1,1 @@
+"""Finding and reading the samples of a data set to classify."""

@@ -1,0 +1,1 @@
+"""Folders of recordings with transcripts as people write them, and their dictionaries."""

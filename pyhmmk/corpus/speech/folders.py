@@ -1,0 +1,212 @@
+"""Pairing the recordings in a folder tree with their transcripts."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pyhmmk.corpus.speech.lexicon import Lexicon, folded
+from pyhmmk.corpus.speech.passages import read_listed, read_passages
+from pyhmmk.corpus.speech.records import Failure, Item, Passage
+from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.files.audio_marks import AUDIO_SUFFIXES, MEDIA_SUFFIXES
+from pyhmmk.files.guard import is_earlier_output
+from pyhmmk.files.reading import plain_suffix
+from pyhmmk.files.writing import PathLike
+
+HEADERLESS = ".raw"
+TRANSCRIPTS = (".txt", ".lab", ".textgrid")  # in order of preference
+STRAY = re.compile(
+    r"(read_?me|licen[cs]e|copying|changelog|notes|speakers|chapters|books)\b|~\$", re.IGNORECASE
+)
+MARKER = "pyhmmk-align.json"  # in an output folder of the aligner
+LISTING = ".trans.txt"  # as in LibriSpeech: a line of name and words for each recording
+MOST_NEAR_MATCHES = 3
+LONGEST_NEAR_MATCH = 40
+
+
+class UnknownWord(NamedTuple):
+    word: str
+    n_uses: int
+    example: str  # the name of an item that has it
+    near_matches: list[str]
+
+
+def find_items(
+    folder: PathLike, lexicon: Lexicon, exclude: PathLike | None = None
+) -> tuple[list[Item], list[Failure]]:
+    """Both lists are sorted by name. `exclude` is the output folder. No audio is opened."""
+    root = os.fspath(folder)
+    if not os.path.isdir(root):
+        raise InputError(f"{root}: not a folder; give the folder that holds the recordings")
+    seen = {os.path.realpath(root)}
+    if exclude is not None:
+        if os.path.realpath(exclude) in seen:
+            raise InputError(
+                f"{exclude}: the output would replace the corpus's TextGrids; name another folder"
+            )
+        seen.add(output := os.path.realpath(exclude))
+        if output.startswith(os.path.join(os.path.realpath(root), "")) and _has_audio(output):
+            warn(f"{exclude} is the output folder, so the recordings in it are not aligned")
+    dictionaries = set(map(os.path.realpath, lexicon.paths))
+    items: list[Item] = []
+    failures: list[Failure] = []
+    passed_over = []
+
+    def unreadable(error: OSError) -> None:
+        name = os.path.relpath(error.filename, root).replace(os.sep, "/")
+        failures.append(Failure(name, f"the folder cannot be read: {error.strerror}"))
+
+    for place, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
+        folders[:] = _new_folders(place, folders, seen)
+        parents = [part for part in os.path.relpath(place, root).split(os.sep) if part != "."]
+        speaker = parents[0] if parents else ""
+        listings = {file for file in files if file.endswith(LISTING) and file[0] != "."}
+        outputs = {file for file in files if is_earlier_output(os.path.join(place, file))}
+        listed = read_listed([os.path.join(place, file) for file in sorted(listings)], lexicon)
+        for stem, audio, texts, others in _groups(set(files) - listings - outputs):
+            name = "/".join([*parents, stem])
+            line = listed.pop(stem, None) if audio or others else None
+            paths = [os.path.join(place, text) for text in texts]
+            if not audio and (
+                not texts or STRAY.match(stem) or os.path.realpath(paths[0]) in dictionaries
+            ):
+                failures += [Failure(name, _unpaired([], others))] if others else []
+            elif len(audio) == 1 and line and not texts:
+                items.append(Item(name, os.path.join(place, audio[0]), speaker, [Passage(line)]))
+            elif len(audio) != 1 or not texts:
+                failures.append(Failure(name, _unpaired(audio, others)))
+            else:
+                passed_over += paths[1:]
+                try:
+                    passages = read_passages(paths[0], lexicon)
+                except InputError as error:
+                    failures.append(Failure(name, str(error)))
+                except OSError as error:
+                    failures.append(Failure(name, f"{paths[0]}: {error.strerror}"))
+                else:
+                    items.append(Item(name, os.path.join(place, audio[0]), speaker, passages))
+        failures += [Failure("/".join([*parents, stem]), _unpaired([], [])) for stem in listed]
+    if passed_over:
+        warn(f"of several transcripts, .txt is used, then .lab; not used: {listing(passed_over)}")
+    return sorted(items, key=lambda item: item.name), sorted(failures)
+
+
+def _has_audio(folder: str) -> bool:
+    names = (name for _, _, files in os.walk(folder) for name in files)
+    return any(plain_suffix(name) in AUDIO_SUFFIXES for name in names)
+
+
+def _new_folders(place: str, folders: list[str], seen: set[str]) -> list[str]:
+    """Those not hidden, nor an earlier output, nor reached before through a link."""
+    new = []
+    for name in sorted(folders, key=lambda name: (os.path.islink(os.path.join(place, name)), name)):
+        real = os.path.realpath(os.path.join(place, name))
+        if not name.startswith((".", "__MACOSX")) and real not in seen:
+            seen.add(real)
+            if not os.path.isfile(os.path.join(real, MARKER)):
+                new.append(name)
+            elif _has_audio(real):
+                warn(
+                    f"{os.path.join(place, name)} is an earlier output, so the recordings in it "
+                    f"are not aligned; to include them, remove its {MARKER}"
+                )
+    return new
+
+
+def _groups(files: Iterable[str]) -> Iterator[tuple[str, list[str], list[str], list[str]]]:
+    """Each name with its recordings, transcripts and sound files that we cannot read.
+
+    A transcript's name may differ from its recording's in case and Unicode form.
+    """
+    groups = defaultdict(list)
+    for file in sorted(files):
+        if not file.startswith("."):
+            stem, suffix = _split(file)
+            groups[unicodedata.normalize("NFC", stem).lower()].append((file, stem, suffix))
+    for group in groups.values():
+        stems = {stem for _, stem, suffix in group if suffix in AUDIO_SUFFIXES}
+        # Recordings told apart by case alone each have their own files.
+        parts = [[f for f in group if f[1] == s] for s in stems] if len(stems) > 1 else [group]
+        for part in parts:
+            audio = [file for file, _, suffix in part if suffix in AUDIO_SUFFIXES]
+            # Of a video and the WAV file made from it, the WAV file is meant.
+            audio = [file for file in audio if plain_suffix(file) not in MEDIA_SUFFIXES] or audio
+            texts = [file for kind in TRANSCRIPTS for file, _, suffix in part if suffix == kind]
+            others = [file for file, _, suffix in part if suffix == HEADERLESS]
+            yield _split([*audio, *texts, part[0][0]][0])[0], audio, texts, others
+
+
+def _split(file: str) -> tuple[str, str]:
+    """The stem, and the extension in lower case, looking past .gz."""
+    stem, last = os.path.splitext(file)
+    suffix = plain_suffix(file)
+    return stem if last.lower() == suffix else os.path.splitext(stem)[0], suffix
+
+
+def _unpaired(audio: list[str], others: list[str]) -> str:
+    if len(audio) > 1:
+        return f"{' and '.join(audio)} would share one TextGrid; rename or remove one"
+    if audio:
+        return f"{audio[0]} has no transcript; put a .txt, .lab or .TextGrid of its name beside it"
+    if others:
+        return f"{others[0]} has no header to give its rate; convert it to WAV or FLAC"
+    return "a transcript with no recording of the same name beside it"
+
+
+def describe_unknown(items: Iterable[Item], lexicon: Lexicon) -> list[UnknownWord]:
+    """Commonest first. Spellings that differ only in case count as one word."""
+    counts: Counter[str] = Counter()
+    first: dict[str, tuple[str, str]] = {}
+    for item in items:
+        for passage in item.passages:
+            for text, key in passage.tokens:
+                if key is None:
+                    counts[word := folded(text)] += 1
+                    first.setdefault(word, (text, item.name))
+    near = _near_matches(counts, lexicon) if counts else {}
+    return [
+        UnknownWord(first[word][0], counts[word], first[word][1], near.get(word, []))
+        for word in sorted(counts, key=lambda word: (-counts[word], word))
+    ]
+
+
+def _near_matches(words: Iterable[str], lexicon: Lexicon) -> dict[str, list[str]]:
+    """Entries that equal a word once accents, and at most one letter of each, are taken away."""
+    from difflib import SequenceMatcher
+
+    sought = defaultdict(list)
+    for word in words:
+        if any(map(str.isalpha, word)) and len(word) <= LONGEST_NEAR_MATCH:
+            for form in _shortened(word):
+                sought[form].append(word)
+    found = defaultdict(set)
+    for entry in lexicon.dictionary:
+        for form in sought.keys() & _shortened(folded(entry)):
+            for word in sought[form]:
+                found[word].add(entry)
+
+    def ranked(word: str) -> list[str]:
+        likeness = {
+            entry: SequenceMatcher(None, _bare(word), _bare(folded(entry))).ratio()
+            for entry in sorted(found[word])
+        }
+        return sorted(likeness, key=lambda entry: -likeness[entry])[:MOST_NEAR_MATCHES]
+
+    return {word: ranked(word) for word in found}
+
+
+def _bare(word: str) -> str:
+    if word.isascii():
+        return word
+    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+
+
+def _shortened(word: str) -> list[str]:
+    bare = _bare(word)
+    cuts = range(len(bare)) if 2 < len(bare) <= LONGEST_NEAR_MATCH else ()
+    return [bare, *(bare[:cut] + bare[cut + 1 :] for cut in cuts)]

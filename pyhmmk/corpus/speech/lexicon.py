@@ -1,0 +1,200 @@
+"""Dictionaries in the styles of CMU, HTK and the Montreal Forced Aligner, merged for look-up.
+
+`formats.dictionary` follows HTK to the letter, so it would misread CMU's 'N' and X-SAMPA's phones.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from pyhmmk.errors import InputError
+from pyhmmk.files.text import read_text
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.htk_text import encode, unquote
+from pyhmmk.formats.labels import MLF_HEADER, NUMBER
+from pyhmmk.model.dictionary import Dictionary, Pronunciation
+
+PAUSE_PHONES = frozenset({"sp", "sil", "SP", "SIL"})
+APOSTROPHES = "'\u2018\u2019\u02bc`\xb4\u2032\uff07"
+HYPHENS = "-\u2010\u2011"
+INVISIBLE = "\xad\u200c\u200d\u200e\u200f\u2060\ufeff"
+PLAIN_MARKS = str.maketrans(
+    dict.fromkeys(APOSTROPHES, "'") | dict.fromkeys(HYPHENS, "-") | dict.fromkeys(INVISIBLE, "")
+)
+MOST_NUMBER_COLUMNS = 4
+COMMENT = re.compile(r"(?:^|\s)(?:#(?!\d)|;;;).*")
+QUOTED_WORD = re.compile(r"""("(?:[^"\\]|\\.)+"|'"[^']*')\s""")
+VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+OCTAL = re.compile(r"\\[0-3][0-7]{2}")
+UNDECODED = re.compile("[\udc80-\udcff]")
+DECIMAL_COMMA = re.compile(r"\d+,\d+")
+# In X-SAMPA, and among tones, 1 is a phone. It then also follows other phones.
+ONE_AS_PHONE = re.compile(r"\S[ \t]+[^\s\d\[]\S* 1(?!\S)")
+IPA_LETTER = re.compile("[\xe6\xf0\u014b\u0250-\u02ff\u03b8]")
+SLASHED = re.compile(r"/[^/\s]{2,}/,?")
+FEWEST_TO_JUDGE, MOST_WHOLE_WORD_MODELS = 3, 200
+UNSEPARATED = "the phones are not separated; put a blank between them, as in: cat k a t"
+
+
+def check_not_rtf(text: str, path: str) -> None:
+    if text.lstrip().startswith("{\\rtf"):
+        raise InputError(f"{path}: this is rich text (RTF); save it as plain text")
+
+
+def folded(word: str) -> str:
+    """Without the differences of case, Unicode form, and shape of apostrophe or hyphen."""
+    if word.isascii():
+        return word.lower().replace("`", "'")
+    plain = unicodedata.normalize("NFKC", word.translate(PLAIN_MARKS))
+    return unicodedata.normalize("NFC", plain.casefold().replace("i\u0307", "i"))
+
+
+class Lexicon:
+    """`pauses` are entries with no speech, such as SENT-END; `paths` are the files read."""
+
+    def __init__(
+        self, dictionary: Dictionary, pauses: Iterable[str] = (), paths: Iterable[str] = ()
+    ) -> None:
+        self.dictionary = dictionary
+        self.pauses = frozenset(map(folded, pauses))
+        self.paths = tuple(paths)
+        self._by_folded: dict[str, str] = {}
+        for word in dictionary:
+            key = folded(word)
+            if key not in self._by_folded or word.islower():
+                self._by_folded[key] = word
+        for key, word in list(self._by_folded.items()):
+            if len(key) > 2 and key[0] == key[-1] == "'":  # perhaps HTK's quotes
+                self._by_folded.setdefault(key[1:-1], word)
+        self.longest = max(map(len, self._by_folded), default=0)
+
+    def find(self, word: str) -> str | None:
+        """The word's entry: in the same case, else in lower case, else in any."""
+        composed = unicodedata.normalize("NFC", word)
+        plain = composed.translate(PLAIN_MARKS)
+        for spelling in (composed, plain, plain.lower()):
+            if spelling in self.dictionary:
+                return spelling
+        # The second is for Turkish, where I is the capital of a dotless letter.
+        return self._by_folded.get(folded(word)) or self._by_folded.get(
+            folded(word.replace("I", "\u0131"))
+        )
+
+
+def read_lexicon(paths: Iterable[PathLike]) -> Lexicon:
+    """A word has the pronunciations of all the files, each once, in the order read."""
+    names = [os.fspath(path) for path in paths]
+    dictionary: Dictionary = {}
+    pauses = []
+    for name in names:
+        n_entries = 0
+        entries = list(_entries(name))
+        if _is_unseparated(entries):
+            raise InputError(f"{name}: {UNSEPARATED}")
+        for word, pronunciation in entries:
+            if not pronunciation.phones:
+                pauses.append(word)
+                continue
+            n_entries += 1
+            variants = dictionary.setdefault(word, [])
+            for index, other in enumerate(variants):
+                if other.phones == pronunciation.phones:
+                    variants[index] = max(other, pronunciation, key=lambda p: p.probability)
+                    break
+            else:
+                variants.append(pronunciation)
+        if not n_entries:
+            raise InputError(f"{name}: no pronunciations; each line is a word and then its phones")
+    return Lexicon(dictionary, pauses, names)
+
+
+def _is_unseparated(entries: list[tuple[str, Pronunciation]]) -> bool:
+    """Whether most words have one long phone of their own, and not as whole-word models do."""
+    # Phonetic brackets read as HTK's output symbol, with no phones after it.
+    spellings = [(word, own.phones or (own.output or "",)) for word, own in entries]
+    lone = [(word, phones[0]) for word, phones in spellings if len(phones) == 1]
+    if len(lone) <= 0.9 * len(entries):
+        return False
+    long = {phone for word, phone in lone if len(phone) > 2 and folded(word) not in folded(phone)}
+    if len(long) < max(len(entries) / 2, FEWEST_TO_JUDGE):
+        return False
+    n_phonetic = sum(bool(IPA_LETTER.search(phone)) for phone in long)
+    return len(long) > MOST_WHOLE_WORD_MODELS or n_phonetic > len(long) / 2
+
+
+def _entries(path: str) -> Iterator[tuple[str, Pronunciation]]:
+    text = read_text(path)
+    check_not_rtf(text, path)
+    if text.lstrip().startswith((MLF_HEADER, "File type =")):
+        raise InputError(f"{path}: this is a file of labels, not a dictionary")
+    one_is_phone = " 1" in text and bool(ONE_AS_PHONE.search(text))
+    for number, line in enumerate(text.split("\n"), 1):
+        line = line.replace("\ufeff", "")  # files joined with cat keep their marks
+        if not (line := (COMMENT.sub("", line) if "#" in line or ";" in line else line).strip()):
+            continue
+        try:
+            word, fields = _word_and_fields(line)
+            yield word, _pronunciation(fields, one_is_phone)
+        except ValueError as cause:
+            raise InputError(f"{path}, line {number}: {cause}: {line[:80]}") from None
+
+
+def _word_and_fields(line: str) -> tuple[str, list[str]]:
+    if quoted := QUOTED_WORD.match(line):
+        word, fields = _unescaped(quoted[1]), line[quoted.end() :].split()
+    else:
+        word, *fields = line.split()
+        head, tab, rest = line.partition("\t")
+        if tab and " " in rest and " " in head.strip() and not re.search(r" [\[\d ]", head):
+            word, fields = head.strip(), rest.split()  # a phrase
+        elif re.search(r"[^\W\d][,;|]\"?\w", word) and not tab:
+            raise ValueError("part the word from its phones with blanks or a tab")
+        if "\\" in word:
+            word = _unescaped(word)
+    if "\\" in line:
+        fields = [_unescaped(field) if OCTAL.search(field) else field for field in fields]
+    if len(fields) > 1 and fields[0][0] == fields[-1][-1] == '"':  # a spreadsheet's cell
+        fields = " ".join(fields)[1:-1].split()
+    word = VARIANT.sub("", word) if word.endswith(")") else word
+    return unicodedata.normalize("NFC", word), fields
+
+
+def _unescaped(token: str) -> str:
+    """HTK's escapes are bytes, of UTF-8 or of Latin-1."""
+    name = unquote(token)
+    return encode(name).decode("latin-1") if UNDECODED.search(name) else name
+
+
+def _pronunciation(fields: list[str], one_is_phone: bool) -> Pronunciation:
+    if not fields:
+        raise ValueError("a word with no phones; write them after it, parted by blanks")
+    if SLASHED.fullmatch(fields[0]) and (len(fields) == 1 or fields[0].endswith(",")):
+        raise ValueError(UNSEPARATED)
+    output = None
+    numbers: list[float] = []
+    while fields and not (field := fields[0])[0].isalpha():
+        if output is None and field[0] == "[" and field[-1] == "]":
+            output = field[1:-1]
+        elif DECIMAL_COMMA.fullmatch(field):
+            raise ValueError("write the probability with a decimal point")
+        elif len(numbers) < MOST_NUMBER_COLUMNS and _is_number_column(fields, one_is_phone):
+            numbers.append(float(field))
+        else:
+            break
+        del fields[0]
+    if numbers and not 0 < numbers[0] <= 1:
+        raise ValueError("a probability must be above 0 and at most 1")
+    if not fields and output is None:
+        raise ValueError("a word with no phones; write them after its probability")
+    while fields and fields[-1] in PAUSE_PHONES:
+        fields.pop()
+    return Pronunciation(tuple(fields), output, numbers[0] if numbers else 1.0)
+
+
+def _is_number_column(fields: list[str], one_is_phone: bool) -> bool:
+    if not fields[0].isdecimal():
+        return bool(NUMBER.fullmatch(fields[0]))
+    return len(fields) > 1 and fields[0] in ("0", "1") and not one_is_phone

@@ -1,0 +1,31 @@
+"""A recording and what is said in it. Times are in seconds."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Token(NamedTuple):
+    text: str  # as it is to be written on the words tier
+    key: str | None  # its entry in the dictionary; None for an unknown word
+
+
+class Passage(NamedTuple):
+    """Words, and the stretch of the recording that holds them."""
+
+    tokens: list[Token]
+    start: float = 0.0
+    end: float | None = None  # None for the recording's end
+    tier: str = ""  # whose words these are, where a TextGrid has a tier for each speaker
+
+
+class Item(NamedTuple):
+    name: str  # the path within the corpus, with / between its parts and no extension
+    audio: str
+    speaker: str
+    passages: list[Passage]
+
+
+class Failure(NamedTuple):
+    name: str
+    cause: str

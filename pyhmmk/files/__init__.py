@@ -1,0 +1,1 @@
+"""Opening, decoding and safely writing users' files, whatever their format."""

@@ -1,0 +1,101 @@
+"""Opening a user's file to read, be it packed or a pipe. Every reader comes through here."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from pyhmmk.errors import InputError
+from pyhmmk.files.guard import PathLike, note_input
+from pyhmmk.files.kinds import GZIP_MARK, PACKED_MARKS, XZ_MARK
+
+LARGEST_HELD_BYTES = 1 << 30  # what is piped or unpacked is held in memory
+BLOCK_BYTES = 1 << 20
+
+# Not context variables, since worker threads read too.
+_KEEPERS: set[object] = set()
+_PIPES: dict[tuple[int, int], bytes] = {}  # by device and inode, since a pipe has many names
+
+
+@contextmanager
+def keeping_pipes() -> Iterator[None]:
+    """Until the block ends, a pipe that is opened again gives the same contents."""
+    _KEEPERS.add(key := object())
+    try:
+        yield
+    finally:
+        _KEEPERS.remove(key)
+        if not _KEEPERS:
+            _PIPES.clear()
+
+
+def open_input(path: PathLike) -> BinaryIO:
+    """A seekable stream of the contents, unpacked if they are gzip or xz, whatever the name.
+
+    Only a plain file's stream has a `fileno`; any other is a `BytesIO`.
+    """
+    note_input(path)
+    status = os.stat(path)  # before opening, which for a spent FIFO would wait for ever
+    stream: BinaryIO
+    if stat.S_ISREG(status.st_mode):
+        stream = open(path, "rb")  # noqa: SIM115
+    else:
+        stream = io.BytesIO(_piped(path, (status.st_dev, status.st_ino)))
+    start = stream.read(len(XZ_MARK))
+    stream.seek(0)
+    if not start.startswith(PACKED_MARKS):
+        return stream
+    with stream:
+        return io.BytesIO(_unpacked(stream, start, path))
+
+
+def read_input(path: PathLike) -> bytes:
+    with open_input(path) as stream:
+        return stream.read()
+
+
+def plain_name(path: PathLike) -> str:
+    """Without .gz or .xz."""
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix.lower() in (".gz", ".xz") else stem + suffix
+
+
+def plain_suffix(path: PathLike) -> str:
+    """The extension in lower case, looking past .gz and .xz."""
+    return os.path.splitext(plain_name(path))[1].lower()
+
+
+def _piped(path: PathLike, identity: tuple[int, int]) -> bytes:
+    if (data := _PIPES.get(identity)) is None:
+        with open(path, "rb") as stream:
+            data = _held(stream, path)
+        if _KEEPERS:
+            _PIPES[identity] = data
+    return data
+
+
+def _unpacked(stream: BinaryIO, start: bytes, path: PathLike) -> bytes:
+    import gzip
+    import lzma
+    import zlib
+
+    try:
+        with gzip.open(stream) if start.startswith(GZIP_MARK) else lzma.open(stream) as contents:
+            return _held(contents, path)
+    except (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path}: cannot be unpacked ({error}); copy it again") from None
+
+
+def _held(stream: io.BufferedIOBase, path: PathLike) -> bytes:
+    held = io.BytesIO()
+    while held.write(stream.read(BLOCK_BYTES)):
+        if held.tell() > LARGEST_HELD_BYTES:
+            raise InputError(
+                f"{path}: over {LARGEST_HELD_BYTES:,} bytes, which is too much for a pipe or a "
+                "packed file; give it as a plain file"
+            )
+    return held.getvalue()

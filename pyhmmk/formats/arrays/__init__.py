@@ -1,0 +1,1 @@
+"""NumPy's and Kaldi's files of matrices."""

@@ -1,0 +1,1 @@
+"""Tables, manifests, series and columns of tagged text."""

@@ -1,0 +1,141 @@
+"""Tables that list data files, each with its label and perhaps its group."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+from typing import NamedTuple
+
+from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.files.guard import descriptor_of
+from pyhmmk.formats.tables.cells import N_SAMPLED, Row, heading, read_rows
+from pyhmmk.formats.tables.writing import FORMULA
+
+HEADINGS = {  # for each role, the likeliest first
+    "path": ("path", "filepath", "file", "filename", "fname", "audio", "wav", "recording"),
+    "label": ("label", "class", "category", "target", "word", "y"),
+    "group": ("group", "speaker", "writer", "subject", "participant", "user", "person"),
+}
+FILE_NAME = re.compile(r"[^\t;|]*\.[a-z][a-z0-9]{1,4}", re.IGNORECASE)
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+class Entry(NamedTuple):
+    path: str
+    label: str  # "" if there is none
+    group: str
+    line: int
+
+
+class NotManifestError(InputError):
+    """A table with no column of file names."""
+
+
+def read_manifest(path: str) -> list[Entry]:
+    """Without a header, the label and then the group are the columns beside the paths."""
+    is_piped = descriptor_of(path) is not None or path == "/dev/stdin"
+    folder = "" if is_piped else os.path.dirname(path)
+    rows, _ = read_rows(path, partial(_merit, folder))
+    shapes = {(len(row.cells), row.cell(0).isdecimal()) for row in rows[1:]}
+    if rows and shapes == {(len(rows[0].cells) + 1, True)} and "path" in _roles(rows[0]):
+        rows[0].cells.insert(0, "")  # R gives its column of row numbers no heading
+    first, columns = _layout(rows, folder, path)
+    entries = []
+    for row in rows[first:]:
+        if row.cells[0].startswith("#") and not _is_file(folder, row.cell(columns["path"])):
+            continue
+        if row.cells == rows[first - 1].cells and first:  # manifests joined end to end
+            continue
+        if len(row.cells) > len(rows[max(first - 1, 0)].cells) > max(columns.values()):
+            raise InputError(
+                f"{path}, line {row.line}: more cells than the first row has; "
+                "put quotes round a name that holds the separator"
+            )
+        file, label, group = (_text(row.cell(columns[r])) if r in columns else "" for r in HEADINGS)
+        if not file:
+            raise InputError(f"{path}, line {row.line}: the path is empty")
+        if CONTROL.search(label + group):
+            raise InputError(
+                f"{path}, line {row.line}: {(label + group)[:40]!r} holds a line break or a "
+                "control character; remove it, or close the quotes"
+            )
+        entries.append(Entry(_located(folder, file), label, group, row.line))
+    if not entries:
+        raise InputError(f"{path}: it lists no files")
+    return entries
+
+
+def _text(cell: str) -> str:
+    """Without the apostrophe by which `write_table` keeps text from being run as a formula."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
+
+
+def _located(folder: str, file: str) -> str:
+    literal = os.path.join(folder, file)
+    return literal if os.path.exists(literal) else os.path.join(folder, file.replace("\\", "/"))
+
+
+def _is_file(folder: str, cell: str) -> bool:
+    return os.path.isfile(_located(folder, cell))
+
+
+def _path_merit(folder: str, cell: str) -> int:
+    return 4 if _is_file(folder, cell) else int(bool(FILE_NAME.fullmatch(cell)))
+
+
+def _merit(folder: str, cells: list[str]) -> float:
+    return max(_path_merit(folder, cell) for cell in cells) * (1 + 0.1 * (len(cells) > 1))
+
+
+def _roles(row: Row) -> dict[str, int]:
+    names = [re.sub(r"[- ]", "", heading(cell)) for cell in row.cells]
+    roles = {}
+    for role, known in HEADINGS.items():
+        spellings = (name + end for name in known for end in ("", "s", "name", "id"))
+        if found := next((name for name in spellings if name in names), None):
+            roles[role] = names.index(found)
+    return roles
+
+
+def _layout(rows: list[Row], folder: str, path: str) -> tuple[int, dict[str, int]]:
+    """The first row of entries, and each role's column."""
+    sample = rows[-N_SAMPLED:]
+    width = max((len(row.cells) for row in sample), default=0)
+    merits = [sum(_path_merit(folder, row.cell(c)) for row in sample) for c in range(width)]
+    column = merits.index(max(merits)) if any(merits) else 0
+    listed = [bool(_path_merit(folder, row.cell(column))) for row in sample]
+    if not any(listed) or (2 * sum(listed) < len(sample) and max(merits) < 4):
+        raise NotManifestError(
+            f"{path}: no column holds file names, as a manifest's would (path, label, group)"
+        )
+    width = len(sample[max(n for n, is_listed in enumerate(listed) if is_listed)].cells)
+    first = next(
+        number
+        for number, row in enumerate(rows)
+        if _is_file(folder, row.cell(column))
+        or (_path_merit(folder, row.cell(column)) and len(row.cells) >= width)
+    )
+    headers = [n for n in range(first) if _roles(rows[n]) and len(rows[n].cells) >= min(width, 2)]
+    if headers:
+        first = headers[-1] + 1
+    header = rows[first - 1] if first and len(rows[first - 1].cells) >= min(width, 2) else None
+    roles = {role: c for role, c in (_roles(header) if header else {}).items() if c != column}
+    roles["path"] = column
+    width = len(header.cells) if header else max(len(row.cells) for row in rows[first:])
+    rest = [c for c in range(width) if c not in roles.values()]
+    # An empty column after the paths keeps its place, lest the groups be taken for labels.
+    rest = [c for c in rest if c > column or any(row.cell(c) for row in rows[first:])]
+    if header is None:
+        if len(rest) > 2 or (len(rest) == 2 and rest[0] < column):
+            raise InputError(f"{path}: add a header that names the columns path, label and group")
+        return first, roles | dict(zip(("label", "group"), rest, strict=False))
+    rest = [c for c in rest if header.cell(c) or c > column]  # pandas leaves its index unnamed
+    others = listing(header.cell(c) for c in rest)
+    if "label" not in roles and len(rest) > 1:
+        raise InputError(f"{path}, line {header.line}: name one of the columns {others} 'label'")
+    if "label" not in roles and rest:
+        roles["label"] = rest[0]
+    elif "group" not in roles and rest:
+        warn(f"{path}: not using the columns {others}; name one 'group' if it holds the speakers")
+    return first, roles

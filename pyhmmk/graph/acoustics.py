@@ -1,0 +1,69 @@
+"""Scorers that stand in for a model set's Gaussians."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pyhmmk.errors import InputError
+from pyhmmk.features.net_input import with_front_end
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.config import Config
+from pyhmmk.formats.native.scorer_files import read_scorer
+from pyhmmk.graph.engine import Acoustics, check_fit
+from pyhmmk.kernels.scoring import Scorer
+from pyhmmk.model.arrays import Floats
+from pyhmmk.model.ellipsoids import Ellipsoids
+from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.neural_net import NetInput
+from pyhmmk.parallel.pickling import Rebuilt
+
+
+class LargeMarginAcoustics(Rebuilt):
+    def __init__(self, ellipsoids: Ellipsoids, models: ModelSet) -> None:
+        self.scorer, self.models = ellipsoids.scorer(), models
+
+    def arranged(self, frames: Floats) -> Floats:
+        return frames
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        check_fit(self.models, kind, width, name)
+
+
+class StoredScores(Rebuilt):
+    """Frames that are already the states' log likelihoods."""
+
+    def __init__(self, n_states: int) -> None:
+        self.scorer = Scorer(n_states)
+
+    def arranged(self, frames: Floats) -> Floats:
+        return frames
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        if kind.base != "USER" or width != self.scorer.n_states:
+            raise InputError(
+                f"{name} has {width} values a frame of kind {kind}, but scores are of kind USER, "
+                f"with one for each of these models' {self.scorer.n_states} states"
+            )
+
+
+class NetAcoustics(Rebuilt):
+    def __init__(
+        self, scores: Callable[[Floats], Floats], net_input: NetInput, n_states: int
+    ) -> None:
+        self.scores, self.input, self.scorer = scores, net_input, Scorer(n_states)
+
+    def arranged(self, frames: Floats) -> Floats:
+        return self.scores(frames)
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        self.input.check(kind, width, name)
+
+
+def load_scorer(path: PathLike, models: ModelSet, config: Config) -> tuple[Acoustics, Config]:
+    """Also gives the config with which to read the data."""
+    stored = read_scorer(path, models)
+    if isinstance(stored, Ellipsoids):
+        return LargeMarginAcoustics(stored, models), config
+    acoustics = NetAcoustics(stored.scores, stored.input, models.n_states)
+    return acoustics, with_front_end(config, stored.input.variables)

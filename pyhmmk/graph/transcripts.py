@@ -1,0 +1,85 @@
+"""A transcript as a network: its words, with a pause allowed before and after each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from pyhmmk.corpus.speech.records import Token
+from pyhmmk.model.dictionary import Dictionary, Pronunciation
+from pyhmmk.model.words import WordNetwork
+
+SILENCE, GENERAL = "sil", "spn"  # models: a pause, and any speech
+PAUSE = " pause"  # no word of a transcript has a blank
+PAUSE_MODELS = (SILENCE, "sp", "SIL", "SP", "pau")
+PAUSE_PROBABILITY = 0.2
+LETTERS_PER_PHONE, MOST_GENERAL_PHONES = 1.5, 8
+STRESSED = re.compile(r"(?i)(a[aehowxy]|e[hry]|i[hxy]|o[wy]|u[hwx])[012]")
+
+
+def model_name(phone: str) -> str:
+    """Without ARPAbet's stress, and without the characters that mark contexts and patterns."""
+    plain = phone[:-1] if STRESSED.fullmatch(phone) else phone
+    return re.sub(r"[-+*?%]", lambda mark: f"%{ord(mark[0]):02X}", plain)
+
+
+def word_of(token: Token) -> str:
+    """An unknown word is as many general phones as its spelling suggests, or longer."""
+    if token.key is not None:
+        return token.key
+    return f" {min(max(int(len(token.text) / LETTERS_PER_PHONE), 1), MOST_GENERAL_PHONES)}"
+
+
+def spoken_phones(tokens: Iterable[Token], lexicon: Dictionary) -> set[str]:
+    keys = {token.key for token in tokens if token.key is not None}
+    return {phone for key in keys for own in lexicon[key] for phone in own.phones}
+
+
+def model_for(phone: str, available: Collection[str]) -> str | None:
+    plain = model_name(phone)
+    return next((n for n in (phone, plain, plain.lower(), plain.upper()) if n in available), None)
+
+
+def search_dictionary(
+    tokens: Iterable[Token], lexicon: Dictionary, available: Collection[str]
+) -> Dictionary:
+    """These tokens' words in terms of models. A phone that has none gets the general model."""
+    dictionary: Dictionary = {}
+    for token in tokens:
+        if (word := word_of(token)) in dictionary:
+            continue
+        if token.key is None:
+            dictionary[word] = [Pronunciation((GENERAL,) * int(word))]
+        else:
+            dictionary[word] = [
+                own._replace(phones=tuple(model_for(p, available) or GENERAL for p in own.phones))
+                for own in lexicon[word]
+            ]
+    pauses = [
+        Pronunciation((name,), "", PAUSE_PROBABILITY) for name in PAUSE_MODELS if name in available
+    ]
+    return dictionary | {PAUSE: [Pronunciation((), "", 1 - PAUSE_PROBABILITY), *pauses]}
+
+
+def transcript_network(tokens: Sequence[Token], may_stop_early: bool = False) -> WordNetwork:
+    """With `may_stop_early`, a path can end after any word."""
+    words = [PAUSE, *(word for token in tokens for word in (word_of(token), PAUSE))]
+    if not may_stop_early:
+        return WordNetwork.chain(words)
+    nodes = np.arange(len(words), dtype=np.int32)
+    sources = np.concatenate([nodes[:-1], nodes[::2]])
+    targets = np.concatenate([nodes[1:], np.full_like(nodes[::2], len(words))])
+    return WordNetwork([*words, None], sources, targets, np.zeros(len(sources)), 0, len(words))
+
+
+def triphone_names(dictionary: Dictionary, phones: Collection[str]) -> set[str]:
+    """Each of these phones in each context that it has within a word."""
+    names = set()
+    for spelling in {own.phones for entries in dictionary.values() for own in entries}:
+        lefts = ["", *(f"{phone}-" if phone in phones else "" for phone in spelling)]
+        rights = [*(f"+{phone}" if phone in phones else "" for phone in spelling[1:]), ""]
+        triples = zip(lefts, spelling, rights, strict=False)
+        names |= {"".join(triple) for triple in triples if triple[1] in phones}
+    return names

@@ -1,0 +1,1 @@
+"""The one map-reduce, on threads, forked processes or a cluster."""

@@ -1,0 +1,82 @@
+"""The one map-reduce. Results have the same bits on any threads, processes or cluster."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from pyhmmk.errors import InputError
+from pyhmmk.parallel.merge_tree import Item, Note, Result, noted_total
+
+if TYPE_CHECKING:
+    from pyhmmk.parallel.cluster import Cluster
+    from pyhmmk.parallel.forks import Forks
+
+Workers: TypeAlias = "int | Forks | Cluster | None"  # threads; None for the default number
+
+
+def default_threads() -> int:
+    """PYHMMK_THREADS, or else the number of CPUs that the process may run on."""
+    if setting := os.environ.get("PYHMMK_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"PYHMMK_THREADS must be a positive whole number, not {setting!r}")
+        return int(setting)
+    return available_cpus()
+
+
+def available_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def is_cluster(workers: Workers) -> bool:
+    return not isinstance(workers, int | None) and workers.is_remote
+
+
+def workers_of(client: Any, n_threads: int | None, folder: str | None = None) -> Workers:
+    """For Python's `client=` arguments. `Cluster` describes the folder."""
+    if client is None:
+        return n_threads
+    from pyhmmk.parallel.cluster import Cluster
+
+    return Cluster(client, folder)
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Sequence[Item], workers: Workers = None
+) -> Iterator[Result]:
+    """Like `map`, but running only a little ahead of the consumer, to bound memory."""
+    if not isinstance(workers, int | None):
+        yield from workers.map(function, items)
+        return
+    n_threads = min(workers or default_threads(), len(items))
+    if n_threads <= 1:
+        yield from map(function, items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor  # slow to import
+
+    pool = ThreadPoolExecutor(n_threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_reduce(
+    function: Callable[[Item], tuple[Result, Note]],
+    merge: Callable[[Result, Result], Result],
+    items: Sequence[Item],
+    workers: Workers,
+    take_note: Callable[[Note], None],
+) -> Result:
+    """Each item gives a result to merge, and a small note that the caller gets in order."""
+    if not isinstance(workers, int | None):
+        return workers.map_reduce(function, merge, items, take_note)
+    return noted_total(merge, ordered_map(function, items, workers), take_note)

@@ -1,0 +1,1 @@
+"""Whole systems: their folder, their training schedule, and their use."""

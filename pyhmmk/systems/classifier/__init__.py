@@ -1,0 +1,1 @@
+"""Training a classifier with nothing to configure, and reporting on it."""

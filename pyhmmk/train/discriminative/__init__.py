@@ -1,0 +1,1 @@
+"""Conditional-likelihood, margin, MMI and MPE training by extended Baum-Welch."""

@@ -1,0 +1,1 @@
+"""Sha and Saul's large-margin models."""

@@ -1,0 +1,99 @@
+"""Large-margin output models for a set of HMMs, trained on transcribed utterances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pyhmmk.corpus.corpus import Batch
+from pyhmmk.corpus.moments import moments
+from pyhmmk.decode.forced import Transcribed
+from pyhmmk.graph.denominator import state_phones
+from pyhmmk.graph.engine import make_topologies
+from pyhmmk.kernels.graph import Graph
+from pyhmmk.kernels.trellis import Trellis
+from pyhmmk.model.arrays import Floats, Indices, Integers
+from pyhmmk.model.ellipsoids import Ellipsoids
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.train.discriminative.sequence import Occupier, Rivalry
+from pyhmmk.train.large_margin.objectives import (
+    Loss,
+    Pass,
+    frame_margin,
+    labelled,
+    train_large_margin,
+)
+
+
+class UtteranceMargin:
+    """The reference must beat the softmax of all other paths, each by its Hamming distance."""
+
+    def __init__(self, graph: Graph, n_states: int, beam: float = 25.0) -> None:
+        self.graph, self.occupier = graph, Occupier(n_states, beam, 1e-5 if beam < np.inf else 0)
+
+    def __call__(self, states: Integers) -> Loss:
+        # The reference's transitions are not trained, so one search gives their score for good.
+        return partial(self._loss, states, self.occupier.along(self.graph, states))
+
+    def _loss(
+        self, states: Integers, moves: float, scores: Floats, own: Floats
+    ) -> tuple[float, Floats, Floats]:
+        at = np.arange(len(states)), states
+        table = scores - scores[at][:, None] + 1
+        table[at] = 0
+        everything, occupancy, _ = self.occupier(self.graph, table, moves)
+        reference_share = np.exp(moves - everything) if moves > -np.inf else 1.0
+        if reference_share < 1 - 1e-6:
+            rivals = everything + np.log1p(-reference_share)
+            if (slack := rivals - moves + float((scores[at] - own).sum(dtype=np.float64))) > 0:
+                occupancy[at] -= reference_share
+                return slack, occupancy / np.float32(1 - reference_share), np.full_like(own, -1)
+        return 0.0, np.zeros_like(scores), np.zeros_like(own)
+
+
+class CheckedPass(NamedTuple):
+    latest: Pass
+    held_out_error: float | None  # the share of frames given to the wrong phone
+    best: Pass  # so far: by that error or, with nothing held out, by the objective
+
+
+def train_output_models(
+    models: ModelSet,
+    data: Transcribed,
+    held_out: Transcribed | None,
+    objective: Literal["frame", "utterance"],
+    n_passes: int,
+    rate: float,
+    regulariser: float,
+) -> Iterator[CheckedPass]:
+    """Start from the models' Gaussians. The rivals are a phone bigram of the transcripts."""
+    spread = moments(data.corpus, full=True)
+    start = Ellipsoids.from_gaussians(models, spread.mean, spread.safe_covariance)
+    graph = Rivalry.of_phones(data, models).network.graph(make_topologies(models))
+    margin = frame_margin if objective == "frame" else UtteranceMargin(graph, models.n_states)
+    examples = [
+        labelled(start, frames, reference.states, margin)
+        for batch in data.corpus.batches()
+        for frames, reference in zip(batch.sequences(), data.references[batch.rows], strict=True)
+    ]
+    phones, least_cost = state_phones(models), np.inf
+    for latest in train_large_margin(start, examples, n_passes, rate, regulariser):
+        error = _frame_error(latest.ellipsoids, held_out, graph, phones) if held_out else None
+        if (cost := latest.objective if error is None else error) <= least_cost:
+            best, least_cost = latest, cost
+        yield CheckedPass(latest, error, best)
+
+
+def _frame_error(ellipsoids: Ellipsoids, data: Transcribed, graph: Graph, phones: Indices) -> float:
+    scorer = ellipsoids.scorer()
+
+    def n_wrong(batch: Batch) -> int:
+        trellis = Trellis(scorer, viterbi=True)
+        found = [trellis.occupy(graph, frames)[1].argmax(axis=1) for frames in batch.sequences()]
+        right = [reference.states for reference in data.references[batch.rows]]
+        return int((phones[np.concatenate(found)] != phones[np.concatenate(right)]).sum())
+
+    return sum(data.corpus.map(n_wrong)) / int(data.corpus.lengths.sum())
