@@ -9,7 +9,7 @@ from training import KIND, N_COMPONENTS, N_STATES, WORDS, prepare
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import Classifier, class_frequencies, class_numbers
 from pyhmmk.model.topology import prototypes
-from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
 from pyhmmk.train.floors import default_floors
 from pyhmmk.train.ml.from_scratch import train_from_scratch
 from pyhmmk.train.ml.update import MlUpdate
@@ -27,12 +27,12 @@ def run(session: Session) -> Table:
     models = train_from_scratch(models, corpus, hmms, MlUpdate(floors))[0]
     classifier = Classifier(models, class_frequencies(hmms, len(WORDS)))
 
-    def train(settings: Settings) -> None:
+    def train(settings: AscentSettings) -> None:
         *_, last = train_discriminatively(classifier, corpus, floors, settings)
         if last.number < N_ITERATIONS:
             raise FailedError(f"{settings.criterion} training stopped at iteration {last.number}")
 
-    settings = Settings(max_iterations=N_ITERATIONS, tolerance=0)
+    settings = AscentSettings(max_iterations=N_ITERATIONS, tolerance=0)
     jobs: dict[str, Callable[[], object]] = {
         "Classifying": partial(classifier.scores, corpus),
         "An iteration, margin": partial(train, settings),

@@ -9,7 +9,7 @@ from harness import AbsentError, Ratio, Session, Table, shared_file
 from pyhmmk.evaluate.entities import score_tags
 from pyhmmk.formats.tables.conll import read_conll
 from pyhmmk.tagger.templates import ATTRIBUTES, expand, parse_template
-from pyhmmk.tagger.training import Settings, train_tagger
+from pyhmmk.tagger.training import TaggerSettings, train_tagger
 
 CORPORA = {
     "EWT": ("ud-english-ewt/en_ewt-ud-train.conllu.xz", "ud-english-ewt/en_ewt-ud-test.conllu.xz"),
@@ -48,7 +48,7 @@ def rows_for(session: Session, name: str, ratios: list[Ratio]) -> list[list[str]
     lists, test_lists = list(map(feature_lists, words)), list(map(feature_lists, test_words))
 
     def ours(train: list[Any], test: list[Any], **settings: Any) -> Tag:
-        tagger, _ = train_tagger(train, tags, Settings(**settings))
+        tagger, _ = train_tagger(train, tags, TaggerSettings(**settings))
         return lambda: tagger.tag(test)
 
     def theirs(algorithm: str, **parameters: float) -> Tag:

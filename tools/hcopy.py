@@ -6,7 +6,7 @@ import os
 from types import SimpleNamespace
 
 from pyhmmk.errors import InputError
-from pyhmmk.features.copying import Copied, Copier, Job, guard_jobs
+from pyhmmk.features.copying import Copied, Copier, CopyJob, guard_jobs
 from pyhmmk.features.excerpts import Cut
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import MLF, TEXT
@@ -86,7 +86,7 @@ def run(raw_call: Call) -> None:
     _write_labels(labelled, call)
 
 
-def _jobs(words: list[str]) -> list[Job]:
+def _jobs(words: list[str]) -> list[CopyJob]:
     jobs, at = [], 0
     while at < len(words):
         first = at
@@ -94,14 +94,16 @@ def _jobs(words: list[str]) -> list[Job]:
             at += 2
         if at + 1 >= len(words) or "+" in (words[at], words[at + 1]):
             raise UsageError(f"no target for {words[first]}: files come as source [+ ...] target")
-        jobs.append(Job([parse_entry(word) for word in words[first : at + 1 : 2]], words[at + 1]))
+        jobs.append(
+            CopyJob([parse_entry(word) for word in words[first : at + 1 : 2]], words[at + 1])
+        )
         at += 2
     if not jobs:
         raise UsageError("expected a source and a target")
     return jobs
 
 
-def _check_pairing(jobs: list[Job], call: Call) -> None:
+def _check_pairing(jobs: list[CopyJob], call: Call) -> None:
     """Taken in pairs, a plain list of features would turn every second file into its neighbour."""
     if not all(
         len(job.sources) == 1
@@ -131,7 +133,7 @@ def _cut(given: SimpleNamespace) -> Cut:
     return Cut(given.start or 0.0, given.end or 0.0, label, positions, given.margin, given.level)
 
 
-def _trace_kinds(job: Job, copied: Copied) -> None:
+def _trace_kinds(job: CopyJob, copied: Copied) -> None:
     (old, new), *appended = copied.conversions
     print(f"Source file format: {old.format} [{old.kind}]")
     print(f"Target file format: {new.format} [{new.kind}]")
@@ -141,7 +143,7 @@ def _trace_kinds(job: Job, copied: Copied) -> None:
         print(f"Appending file {entry.logical} format: {old.format} [{old.kind}]{result}")
 
 
-def _trace(job: Job, width: int) -> str:
+def _trace(job: CopyJob, width: int) -> str:
     words = [word for entry in job.sources for word in ("+", entry.logical)][1:]
     lines = [""]
     for word in (*words, "->", job.target):

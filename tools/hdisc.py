@@ -8,7 +8,7 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.errors import warn
 from pyhmmk.formats.script import read_script
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.discriminative.classes import Iteration, Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import AscentSettings, Iteration, train_discriminatively
 from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative.ebw import ALL_PARAMETERS
 from pyhmmk.train.discriminative.statistics import Performance
@@ -43,7 +43,7 @@ from .cli.sequence_training import SEQUENCE_CRITERIA, SEQUENCE_OPTIONS, start_se
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
 
-DEFAULTS = Settings()
+DEFAULTS = AscentSettings()
 
 
 def lambdas(text: str) -> list[float]:
@@ -153,7 +153,7 @@ def run(raw_call: Call) -> int:
 
 
 def _start_classifier_training(
-    call: HtkCall, models: ModelSet, settings: Settings
+    call: HtkCall, models: ModelSet, settings: AscentSettings
 ) -> tuple[Iterator[Iteration], list[Corpus]]:
     given = call.options
     corpus = load_corpus(call, call.arguments[1:], models, labelled=True)
@@ -187,7 +187,7 @@ def _logged(steps: Iterator[Iteration]) -> Iteration:
     return step
 
 
-def _settings(call: HtkCall) -> Settings:
+def _settings(call: HtkCall) -> AscentSettings:
     given = call.options
     is_margin, is_thesis = given.criterion == "margin", given.update == "thesis"
     applies = {"lambdas": is_margin, "eta": is_margin, "f": is_thesis}
@@ -204,13 +204,13 @@ def _settings(call: HtkCall) -> Settings:
         if not applies.get(option.name, True) and getattr(given, option.name) is not None:
             warn(f"{option.flag} has no effect with these options")
             setattr(given, option.name, None)
-    chosen = {name: getattr(given, name, None) for name in Settings._fields}
+    chosen = {name: getattr(given, name, None) for name in AscentSettings._fields}
     defaults = DEFAULTS._replace(max_iterations=6, patience=2) if is_sequence else DEFAULTS
     settings = defaults._replace(**{name: v for name, v in chosen.items() if v is not None})
     return settings._replace(viterbi=given.scores == "viterbi")
 
 
-def _why_stopped(last: Iteration, settings: Settings) -> str:
+def _why_stopped(last: Iteration, settings: AscentSettings) -> str:
     if last.number == settings.max_iterations:
         return "reached the limit of -i"
     if last.number - last.best_number >= settings.patience:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 
 from pyhmmk.features.conversion import column_names
-from pyhmmk.features.loader import DISCRETE, WAVEFORM, FeatureLoader, Source
+from pyhmmk.features.loader import DISCRETE, WAVEFORM, FeatureLoader, StoredFrames
 from pyhmmk.features.streams import default_stream_widths, stream_columns
 from pyhmmk.formats.feature_file import SHORT_KINDS, Features
 from pyhmmk.formats.script import ScriptEntry, parse_entry
@@ -64,7 +64,7 @@ def _listing(loader: FeatureLoader, entry: ScriptEntry, given: SimpleNamespace) 
         symbols = loader.quantised(target, entry) if has_symbols else None
         if given.target_header:
             kind = target.kind.adding("V" if symbols and target.kind != DISCRETE else "")
-            yield from page.header("Target", Source(*target._replace(kind=kind), "HTK"))
+            yield from page.header("Target", StoredFrames(*target._replace(kind=kind), "HTK"))
         yield from _observations(target, symbols, page, given)
     yield from page.rule("END")
 
@@ -118,7 +118,7 @@ class Page:
         if not self.is_raw:
             yield f"{f' {title} ':-^{self.width}}"
 
-    def header(self, title: str, source: Source) -> Iterator[str]:
+    def header(self, title: str, source: StoredFrames) -> Iterator[str]:
         frames, period, kind, format = source
         n_frames, width = frames.shape
         value_bytes = 2 if kind.base in SHORT_KINDS or kind.has("C") else 4

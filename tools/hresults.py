@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.evaluate.alignment import NULL_CLASS, Alignment, Counts, Normaliser, align
+from pyhmmk.evaluate.alignment import NULL_CLASS, Counts, LabelAlignment, NameNormaliser, align
 from pyhmmk.evaluate.confusion import Confusions
 from pyhmmk.evaluate.report import (
     WIDTH,
@@ -71,7 +71,7 @@ class Scoring:
         self.mask = options.speaker_mask or config.text("SPEAKERMASK", None)
         if self.mask is not None and "%" not in self.mask:
             raise UsageError(f"the speaker mask {self.mask} has no % to mark the speaker's name")
-        self.normaliser = Normaliser(
+        self.normaliser = NameNormaliser(
             options.equivalences,
             null_class=options.null_class,
             strip_contexts=options.strip_contexts or config.boolean("STRIPCONTEXT", False),
@@ -110,7 +110,7 @@ class Scoring:
         reference = mlfs[-1] if mlfs else self.options.label_folder or ""
         return self.layout.heading(reference, self.files[: self.n_files_read])
 
-    def _best_alignment(self, sentence: Sentence) -> Alignment:
+    def _best_alignment(self, sentence: Sentence) -> LabelAlignment:
         reference, *hypotheses = (
             self.normaliser(label.name for label in labels)
             for labels in (sentence.reference, *sentence.hypotheses[: self.options.depth])

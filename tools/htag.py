@@ -21,7 +21,7 @@ from pyhmmk.tagger.files import FORMAT, read_tagger, write_tagger
 from pyhmmk.tagger.frames import kind_name, labelled_frames, load_frames, timed_labels
 from pyhmmk.tagger.model import Tagger
 from pyhmmk.tagger.templates import NAMED_SETS, TemplateEncoder, read_templates
-from pyhmmk.tagger.training import CHOICES, Outcome, Settings, train_tagger
+from pyhmmk.tagger.training import CHOICES, TaggerOutcome, TaggerSettings, train_tagger
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import (
@@ -85,9 +85,9 @@ def refuse(call: HtkCall, names: Sequence[str], reason: str) -> None:
     refuse_given(call.options, (option for option in OPTIONS if option.name in names), reason)
 
 
-def settings_of(call: HtkCall, has_frames: bool) -> Settings:
-    given = {name: getattr(call.options, name, None) for name in Settings._fields}
-    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+def settings_of(call: HtkCall, has_frames: bool) -> TaggerSettings:
+    given = {name: getattr(call.options, name, None) for name in TaggerSettings._fields}
+    settings = TaggerSettings(**{name: value for name, value in given.items() if value is not None})
     if settings.learner != "svm":
         refuse(call, ["C", "margin", "tolerance"], f"to the {settings.learner}")
     if settings.learner == "hmm":
@@ -145,7 +145,7 @@ def field_for(call: HtkCall, tagger: Tagger, documents: list[Document]) -> str:
     return "upos"
 
 
-def describe(outcome: Outcome) -> str:
+def describe(outcome: TaggerOutcome) -> str:
     words = [f"C {outcome.C:.3g}"] if outcome.C else []
     words += [f"pass {outcome.n_passes}"] if outcome.n_passes else []
     if found := outcome.objective:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.corpus.transcripts import read_transcripts
 from pyhmmk.decode.decoder import Decoder, Pruning
-from pyhmmk.decode.files import DecodingJob, Result, Source
-from pyhmmk.decode.transcription import FORMAT_LETTERS, Layout, as_labels
+from pyhmmk.decode.files import DecodingJob, NetworkSource, Result
+from pyhmmk.decode.transcription import FORMAT_LETTERS, LabelLayout, as_labels
 from pyhmmk.errors import InputError
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.files.guard import will_read, will_write, will_write_each
@@ -150,7 +150,7 @@ def run(raw_call: Call) -> int:
     job.check(sources)
     will_read(source for source in sources if isinstance(source, str))
     tally = Tally(call, len(entries), "were aligned" if given.aligns else "were recognised")
-    layout = Layout(given.phones, given.states, given.letters or "")
+    layout = LabelLayout(given.phones, given.states, given.letters or "")
 
     def transcriptions() -> Iterator[tuple[str, Transcription]]:
         work = [[(entries[number], sources[number]) for number in task] for task in tasks]
@@ -189,7 +189,7 @@ def _stand_in(call: HtkCall, models: ModelSet) -> tuple[Acoustics | None, Config
 
 def _networks(
     call: HtkCall, entries: Sequence[ScriptEntry], dictionary: Dictionary
-) -> tuple[WordNetwork | None, Sequence[Source]]:
+) -> tuple[WordNetwork | None, Sequence[NetworkSource]]:
     """The network of all files, or else each file's own words or lattice."""
     given = call.options
     if given.aligns:

@@ -13,7 +13,7 @@ from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import PAGE
 from pyhmmk.systems.classifier.automatic import Request
 from pyhmmk.systems.classifier.trained import train_classifier, will_save_classifier
-from pyhmmk.train.discriminative.classes import Settings
+from pyhmmk.train.discriminative.classes import AscentSettings
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.model_folder import REPORT, described_accuracy, write_report
@@ -81,7 +81,7 @@ def run(call: Call) -> int:
         trained, held_out = train_classifier(
             sequences,
             dataset.labels,
-            Request(*shape, given.criterion, Settings(max_iterations=given.max_iterations)),
+            Request(*shape, given.criterion, AscentSettings(max_iterations=given.max_iterations)),
             dataset.groups,
             kind=preparation.kind,
             workers=given.n_threads,

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.front_end import compute_features
-from pyhmmk.features.loader import WAVEFORM, FeatureLoader, Source
+from pyhmmk.features.loader import WAVEFORM, FeatureLoader, StoredFrames
 from pyhmmk.features.resampling import resampled
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.formats.script import ScriptEntry
@@ -108,7 +108,9 @@ class HtkFrontEnd(NamedTuple):
         _check_not_silent(path, _is_flat(samples))
         own_rate = round(1e7 / period_100ns)
         rate, settings = self.rate_hz or own_rate, self.loader.settings
-        source = Source(resampled(samples, own_rate, rate)[:, None], 1e7 / rate, WAVEFORM, format)
+        source = StoredFrames(
+            resampled(samples, own_rate, rate)[:, None], 1e7 / rate, WAVEFORM, format
+        )
         frames = self.loader.converted(source, ScriptEntry(path, path)).frames
         # HTK rounds both down to whole samples: at 11,025 Hz a frame is 9.977 ms, not 10.
         shift, window = (int(t / source.period_100ns) / rate for t in settings[:2])

@@ -17,14 +17,14 @@ from pyhmmk.corpus.data.files import (
     attempt,
     kind_of,
 )
-from pyhmmk.corpus.data.sources import Source, find_sources
+from pyhmmk.corpus.data.sources import DataFile, find_sources
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_read
 from pyhmmk.files.reading import keeping_pipes
 from pyhmmk.formats.pen.files import pen_format
 from pyhmmk.parallel.workers import ordered_map
 
-Read = tuple[Source, list[Sample]]
+Read = tuple[DataFile, list[Sample]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
     will_read([*paths, *(source.path for source in sources)])
     if labelled:
         _check_repeats(sources)
-    outcomes = [attempt(Source.read, source) for source in sources]
+    outcomes = [attempt(DataFile.read, source) for source in sources]
     if skip_bad:
         outcomes = list(ordered_map(_decoded, outcomes))
     read = [(s, own) for s, own in zip(sources, outcomes, strict=True) if isinstance(own, list)]
@@ -116,7 +116,7 @@ def _labelled(read: list[Read]) -> list[Sample]:
     return samples
 
 
-def _check_repeats(sources: list[Source]) -> None:
+def _check_repeats(sources: list[DataFile]) -> None:
     """A file that is there twice could fall on both sides of a held-out split."""
     counts = Counter(os.path.abspath(source.path) for source in sources)
     if repeated := [path for path, count in counts.items() if count > 1]:

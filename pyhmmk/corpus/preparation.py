@@ -23,7 +23,7 @@ from pyhmmk.features.recordings import AudioSettings, recording_cepstra
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
 from pyhmmk.formats.feature_file import Features
-from pyhmmk.formats.native.records import from_plain, to_plain
+from pyhmmk.formats.native.records import from_json_data, to_json_data
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.formats.tables.sheets import Sheet
 from pyhmmk.model.arrays import Doubles, Floats
@@ -114,11 +114,11 @@ class Preparation(NamedTuple):
         return all_or_faults((outcome for batch in outcomes for outcome in batch), hint)
 
     def to_dict(self) -> dict[str, Any]:
-        return to_plain(self)
+        return to_json_data(self)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Preparation:
-        return from_plain(cls, data, "the front end")._check()
+        return from_json_data(cls, data, "the front end")._check()
 
     def _check(self) -> Preparation:
         if sum(part is not None for part in (self.audio, self.table, self.htk, self.pen)) != 1:

@@ -25,7 +25,7 @@ MOST_FRAMES_PAST_END = 5
 LEAST_COVER = 0.01  # labels that all end earlier have their times in another unit
 
 
-class Cut(NamedTuple):
+class FrameRange(NamedTuple):
     """Frames `first:end` of a file."""
 
     entry: ScriptEntry
@@ -37,7 +37,7 @@ class Reread(NamedTuple):
     """Frames that did not fit in the cache."""
 
     loader: FeatureLoader
-    cuts: Sequence[Cut]
+    cuts: Sequence[FrameRange]
 
     def read(self) -> Floats:
         files = {entry: self.loader.load(entry).frames for entry in {c.entry for c in self.cuts}}
@@ -80,7 +80,7 @@ def load_samples(
     labels: list[str] = []
     lengths: list[int] = []
     skipped: list[str] = []
-    waiting: list[tuple[Cut, Floats]] = []
+    waiting: list[tuple[FrameRange, Floats]] = []
     n_waiting_frames = 0
     barely_labelled: list[str] = []
 
@@ -106,7 +106,7 @@ def load_samples(
             if first >= end:
                 skipped.append(str(origin))
                 continue
-            waiting.append((Cut(entries[number], first, end), features.frames[first:end]))
+            waiting.append((FrameRange(entries[number], first, end), features.frames[first:end]))
             origins.append(origin)
             labels.append(segment.name)
             lengths.append(end - first)

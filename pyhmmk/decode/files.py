@@ -17,10 +17,10 @@ from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.words import WordNetwork
-from pyhmmk.parallel.pickling import Rebuilt
+from pyhmmk.parallel.pickling import PickledAsArguments
 
 # A file's own network: its words, or the path of its lattice. None where all share one.
-Source = list[str] | str | None
+NetworkSource = list[str] | str | None
 
 
 class Result(NamedTuple):
@@ -31,7 +31,7 @@ class Result(NamedTuple):
     mean_active: float  # states a frame
 
 
-class DecodingJob(Rebuilt):
+class DecodingJob(PickledAsArguments):
     """The job of one task: a result, or the reason why there is none, for each of some files."""
 
     def __init__(
@@ -52,7 +52,7 @@ class DecodingJob(Rebuilt):
         self.makes_lattices = makes_lattices
         self.shared = self._compile(network) if network else None
 
-    def check(self, sources: Iterable[Source]) -> None:
+    def check(self, sources: Iterable[NetworkSource]) -> None:
         """Report all missing lattices and models now, not when their file's turn comes."""
         own = [source for source in sources if source]
         if missing := [path for path in own if isinstance(path, str) and not os.path.exists(path)]:
@@ -61,7 +61,9 @@ class DecodingJob(Rebuilt):
         if words and not self.decoder.contexts.crosses_words:
             self.decoder.compile(WordNetwork.chain(list(words)), self.weights, "words")
 
-    def __call__(self, task: Sequence[tuple[ScriptEntry, Source]]) -> list[Result | NoPathError]:
+    def __call__(
+        self, task: Sequence[tuple[ScriptEntry, NetworkSource]]
+    ) -> list[Result | NoPathError]:
         results: list[Result | NoPathError] = []
         for entry, source in task:
             try:
@@ -74,7 +76,7 @@ class DecodingJob(Rebuilt):
         keeps_rivals = self.n_best > 1 or self.makes_lattices
         return self.decoder.compile(network, self.weights, self.level, keeps_rivals)
 
-    def _decode(self, entry: ScriptEntry, source: Source) -> Result:
+    def _decode(self, entry: ScriptEntry, source: NetworkSource) -> Result:
         frames, period_100ns, kind = self.loader.load(entry)
         self.decoder.acoustics.check(kind, frames.shape[1], entry.path)
         if self.shared:
@@ -100,7 +102,7 @@ class DecodingJob(Rebuilt):
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedFile:
     """Holds the place of a file that has no hypothesis. Using it as one raises its error."""
 
     path: str
@@ -110,17 +112,19 @@ class Failure:
         raise self.error if name[:1] != "_" and hasattr(Hypothesis, name) else AttributeError(name)
 
 
-def best_or_failure(job: DecodingJob, entries: Sequence[ScriptEntry]) -> list[Hypothesis | Failure]:
+def best_or_failure(
+    job: DecodingJob, entries: Sequence[ScriptEntry]
+) -> list[Hypothesis | FailedFile]:
     """A task in which a file that cannot be read fails alone, like one that has no path."""
 
-    def outcome(entry: ScriptEntry) -> Hypothesis | Failure:
+    def outcome(entry: ScriptEntry) -> Hypothesis | FailedFile:
         try:
             (result,) = job([(entry, None)])
         except (InputError, OSError) as error:
             place = "" if entry.path in str(error) else f"{entry.path}: "
-            return Failure(entry.path, InputError(f"{place}{error}"))
+            return FailedFile(entry.path, InputError(f"{place}{error}"))
         if isinstance(result, NoPathError):
-            return Failure(entry.path, NoPathError(f"{entry.path}: {result}"))
+            return FailedFile(entry.path, NoPathError(f"{entry.path}: {result}"))
         return result.hypotheses[0]
 
     return list(map(outcome, entries))

@@ -33,7 +33,7 @@ class SearchNetwork:
         self.marked = SearchGraph(words.graph, marks)
 
 
-class Step(NamedTuple):
+class RecordStep(NamedTuple):
     """A record, with what its arc stands for."""
 
     score: float
@@ -53,7 +53,7 @@ class Traceback:
         _, _, _, positions, links, _ = network.arcs[records["arc"]].T
         columns = [records[name] for name in ("score", "previous", "frame")]
         columns += [network.words.link_roles[links], network.words.network.hmms[links], positions]
-        self.steps = list(map(Step._make, zip(*(c.tolist() for c in columns), strict=True)))
+        self.steps = list(map(RecordStep._make, zip(*(c.tolist() for c in columns), strict=True)))
         self.steps[0] = self.steps[0]._replace(role=BETWEEN_WORDS)
 
     def best(self) -> Hypothesis:
@@ -88,8 +88,8 @@ class Traceback:
         language = grammar_score + penalty
         return Word(name, output, variant, start.frame, end.frame, acoustic, language, phones)
 
-    def _phones(self, start: Step, inside: list[Step]) -> Iterator[Phone]:
-        entered: list[Step] = []
+    def _phones(self, start: RecordStep, inside: list[RecordStep]) -> Iterator[Phone]:
+        entered: list[RecordStep] = []
         for step in inside:
             entered.append(step)
             if step.position:

@@ -11,7 +11,7 @@ from pyhmmk.formats.labels import HigherLabel, Label, strip_context
 FORMAT_LETTERS = "NSCTWMX"
 
 
-class Layout(NamedTuple):
+class LabelLayout(NamedTuple):
     """HVite's -m, -f and -o."""
 
     phones: bool = False
@@ -25,7 +25,7 @@ class _Level(NamedTuple):
     n_frames: int
 
 
-def as_labels(hypothesis: Hypothesis, period_100ns: int, layout: Layout) -> list[Label]:
+def as_labels(hypothesis: Hypothesis, period_100ns: int, layout: LabelLayout) -> list[Label]:
     letters, labels = layout.letters, []
     inset = period_100ns // 2 if "C" in letters else 0
 
@@ -47,7 +47,7 @@ def as_labels(hypothesis: Hypothesis, period_100ns: int, layout: Layout) -> list
     return labels
 
 
-def _rows(word: Word, layout: Layout) -> Iterator[tuple[int, int, list[_Level]]]:
+def _rows(word: Word, layout: LabelLayout) -> Iterator[tuple[int, int, list[_Level]]]:
     """Each line's frames and levels. A higher level stands on the line where it starts."""
     if not (layout.phones or layout.states):
         if word.output:

@@ -9,7 +9,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.htk_text import split_names
 
 
-class Command(NamedTuple):
+class LineCommand(NamedTuple):
     name: str
     arguments: list[str]
     place: str  # file and line, for messages
@@ -17,7 +17,7 @@ class Command(NamedTuple):
 
 def parse_commands(
     lines: Iterable[str], source: str, usages: Mapping[str, str], aliases: Mapping[str, str]
-) -> list[Command]:
+) -> list[LineCommand]:
     """A usage such as `X [Y] ...` says how many names a command takes.
 
     Only a whole line can be a comment, since `#` is also a common label.
@@ -35,17 +35,17 @@ def parse_commands(
         if len(arguments) < n_needed or ("..." not in slots and len(arguments) > len(slots)):
             form = " ".join([name, *slots])
             raise InputError(f"{place}: expected `{form}`, but found: {line.strip()[:80]}")
-        commands.append(Command(name, arguments, place))
+        commands.append(LineCommand(name, arguments, place))
     return commands
 
 
 class ContextSets:
     """The sets that a script's DC commands define. `*` is any name; any other name is itself."""
 
-    def __init__(self, commands: Iterable[Command]) -> None:
+    def __init__(self, commands: Iterable[LineCommand]) -> None:
         self.sets = {c.arguments[0]: set(c.arguments[1:]) for c in commands if c.name == "DC"}
 
-    def check(self, command: Command, *contexts: str) -> None:
+    def check(self, command: LineCommand, *contexts: str) -> None:
         for context in contexts:
             if context != "*" and context not in self.sets:
                 raise InputError(f"{command.place}: define the context {context} with DC")

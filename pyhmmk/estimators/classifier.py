@@ -29,7 +29,7 @@ from pyhmmk.parallel.workers import workers_of
 from pyhmmk.systems.classifier.automatic import Request
 from pyhmmk.systems.classifier.sizes import Size
 from pyhmmk.systems.classifier.trained import Frames, TrainedClassifier, train_classifier
-from pyhmmk.train.discriminative.classes import Settings
+from pyhmmk.train.discriminative.classes import AscentSettings
 
 PerClass = Size | Mapping[Any, int]
 CHOICES = {
@@ -225,7 +225,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 check_positive(name, value)
         n_states, n_mix = (_in_order(size, classes) for size in (self.n_states, self.n_mix))
         is_automatic = has_groups or isinstance(n_states, str) or isinstance(n_mix, str)
-        settings = Settings(
+        settings = AscentSettings(
             update=self.update,
             viterbi=self.scores == "viterbi",
             scale=self.scale,

@@ -13,9 +13,9 @@ from pyhmmk.errors import InputError
 from pyhmmk.evaluate.entities import score_tags
 from pyhmmk.files.writing import PathLike
 from pyhmmk.tagger.files import read_tagger, write_tagger
-from pyhmmk.tagger.training import Settings, train_tagger
+from pyhmmk.tagger.training import TaggerSettings, train_tagger
 
-USUAL = Settings()
+USUAL = TaggerSettings()
 
 
 class SequenceTagger(BaseEstimator):  # type: ignore[misc]
@@ -71,7 +71,9 @@ class SequenceTagger(BaseEstimator):  # type: ignore[misc]
             raise InputError("X_dev and y_dev go together")
         dev = None if X_dev is None or y_dev is None else (list(X_dev), _texts(y_dev))
         tags = list(y)
-        tagger, outcome = train_tagger(list(X), _texts(tags), Settings(**self.get_params()), dev)
+        tagger, outcome = train_tagger(
+            list(X), _texts(tags), TaggerSettings(**self.get_params()), dev
+        )
         is_numbered = not any(isinstance(tag, str) for own in tags for tag in own)
         self.tagger_ = tagger._replace(has_numbers=is_numbered)
         self.C_, self.n_passes_, self.objective_, self.dev_score_ = outcome

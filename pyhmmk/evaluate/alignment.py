@@ -44,7 +44,7 @@ class Counts(NamedTuple):
         return (self.hits - self.insertions) / self.n_labels if self.n_labels else float("nan")
 
 
-class Alignment(NamedTuple):
+class LabelAlignment(NamedTuple):
     reference: Sequence[str]
     hypothesis: Sequence[str]
     steps: str  # a letter each: H hit, D deletion, S substitution, I insertion
@@ -63,7 +63,9 @@ class Alignment(NamedTuple):
             )
 
 
-def align(reference: Sequence[str], hypothesis: Sequence[str], *, nist: bool = False) -> Alignment:
+def align(
+    reference: Sequence[str], hypothesis: Sequence[str], *, nist: bool = False
+) -> LabelAlignment:
     """A substitution costs 10 and a gap 7, or with `nist` 4 and 3."""
     if (length := max(len(reference), len(hypothesis))) > MOST_LABELS:
         raise InputError(f"{length} labels exceed the limit of {MOST_LABELS} a sentence; split it")
@@ -72,10 +74,10 @@ def align(reference: Sequence[str], hypothesis: Sequence[str], *, nist: bool = F
         array("i", [codes.setdefault(name, len(codes)) for name in names])
         for names in (reference, hypothesis)
     )
-    return Alignment(reference, hypothesis, edit_script(wanted, got, nist).decode())
+    return LabelAlignment(reference, hypothesis, edit_script(wanted, got, nist).decode())
 
 
-class Normaliser:
+class NameNormaliser:
     """What is done to names before they are compared: contexts, then classes, then case.
 
     `equivalences` are (class, member) pairs, applied from the last to the first. Members of the

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pyhmmk.errors import InputError, listing
-from pyhmmk.evaluate.alignment import Alignment, Pair
+from pyhmmk.evaluate.alignment import LabelAlignment, Pair
 
 if TYPE_CHECKING:
     from pyhmmk.model.arrays import Offsets
@@ -19,7 +19,7 @@ class Confusions:
     def __init__(self) -> None:
         self.counts: Counter[Pair] = Counter()
 
-    def add(self, alignment: Alignment) -> None:
+    def add(self, alignment: LabelAlignment) -> None:
         self.counts.update(alignment.pairs())
 
     def check(self, names: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ Tags = Sequence[Sequence[str]]
 PREFIXES = ("B-", "I-", "E-", "S-", "L-", "U-")  # BILOU writes L and U for E and S
 
 
-class Counts(NamedTuple):
+class EntityCounts(NamedTuple):
     """Of entities. One is correct if its type and both its ends are."""
 
     correct: int
@@ -35,8 +35,8 @@ class Counts(NamedTuple):
 class TagScores(NamedTuple):
     n_correct: int
     n_tokens: int
-    entities: Counts | None  # None unless the tags mark entities
-    by_type: dict[str, Counts]
+    entities: EntityCounts | None  # None unless the tags mark entities
+    by_type: dict[str, EntityCounts]
 
     @property
     def accuracy(self) -> float:
@@ -83,5 +83,7 @@ def score_tags(reference: Tags, predicted: Tags) -> TagScores:
         for tally, spans in zip(tallies, (found & wanted, found, wanted), strict=True):
             tally.update(span[0] for span in spans)
     kinds = sorted(tallies[1] | tallies[2])
-    by_type = {kind: Counts(*(tally[kind] for tally in tallies)) for kind in kinds}
-    return TagScores(n_correct, n_tokens, Counts(*(tally.total() for tally in tallies)), by_type)
+    by_type = {kind: EntityCounts(*(tally[kind] for tally in tallies)) for kind in kinds}
+    return TagScores(
+        n_correct, n_tokens, EntityCounts(*(tally.total() for tally in tallies)), by_type
+    )

@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pyhmmk.evaluate.alignment import Alignment, Counts
+from pyhmmk.evaluate.alignment import Counts, LabelAlignment
 from pyhmmk.evaluate.confusion import Confusions
 
 WIDTH, WIDTH_WITH_SPEAKERS, BOX_WIDTH = 67, 78, 61
@@ -32,7 +32,7 @@ def _tail(text: str, width: int) -> str:
     return text if len(text) <= width else ">" + text[1 - width :]
 
 
-def aligned_lines(alignment: Alignment, reference_name: str, name: str) -> list[str]:
+def aligned_lines(alignment: LabelAlignment, reference_name: str, name: str) -> list[str]:
     pairs = [(wanted or "", got or "") for wanted, got in alignment.pairs()]
     wanted, got = (
         "".join(pair[side].ljust(max(map(len, pair)) + 1) for pair in pairs) for side in (0, 1)

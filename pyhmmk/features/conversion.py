@@ -23,7 +23,7 @@ FAMILIES = ({"LPC", "LPREFC", "LPCEPSTRA"}, {"MELSPEC", "FBANK", "MFCC"})
 WINDOWS = ("delta_window", "acceleration_window", "third_window")
 
 
-class Layout(NamedTuple):
+class FrameLayout(NamedTuple):
     n_base: int
     extras: str  # "0", "E", both or neither, in the order of their columns
     n_blocks: int
@@ -42,14 +42,14 @@ def _n_blocks(kind: ParameterKind) -> int:
 
 
 @lru_cache(256)
-def layout(kind: ParameterKind, width: int) -> Layout:
+def layout(kind: ParameterKind, width: int) -> FrameLayout:
     block_width, left_over = divmod(width + kind.has("N"), _n_blocks(kind))
     if left_over or block_width < len(_extras(kind)):
         raise InputError(
             f"the kind {kind} cannot describe frames of width {width}; "
             "data of your own should have the kind USER (code 9)"
         )
-    return Layout(block_width - len(_extras(kind)), _extras(kind), _n_blocks(kind))
+    return FrameLayout(block_width - len(_extras(kind)), _extras(kind), _n_blocks(kind))
 
 
 def column_names(kind: ParameterKind, width: int) -> list[str]:

@@ -20,7 +20,7 @@ from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.kinds import ParameterKind
 
 
-class Job(NamedTuple):
+class CopyJob(NamedTuple):
     sources: list[ScriptEntry]
     target: str
 
@@ -61,7 +61,7 @@ class Copier:
         if self._format == "NOHEAD":
             self.target_kinds.append(file_kinds.BINARY)
 
-    def copy(self, job: Job) -> Copied:
+    def copy(self, job: CopyJob) -> Copied:
         pieces, conversions = zip(*map(self._piece, job.sources), strict=True)
         try:
             features, labels, _ = joined(pieces)
@@ -90,7 +90,7 @@ class Copier:
             raise InputError(f"{entry.logical}: {error}") from None
 
 
-def guard_jobs(jobs: Sequence[Job], kinds: Sequence[Kind]) -> bool:
+def guard_jobs(jobs: Sequence[CopyJob], kinds: Sequence[Kind]) -> bool:
     """Refuse missing sources, and targets that would lose a file. A job may update its own source.
 
     Returns whether a target is also another file of the jobs, so each must run once and in order.
@@ -126,7 +126,7 @@ def guard_jobs(jobs: Sequence[Job], kinds: Sequence[Kind]) -> bool:
     return is_ordered
 
 
-def _joined_name(job: Job) -> str:
+def _joined_name(job: CopyJob) -> str:
     return " + ".join(entry.stretch for entry in job.sources)
 
 

@@ -29,7 +29,7 @@ SCRIBE_PERIOD_100NS = 500.0
 CHANNELS = {"LEFT": 0, "RIGHT": 1}
 
 
-class Source(NamedTuple):
+class StoredFrames(NamedTuple):
     """What a file holds, before any conversion. Audio is a column of kind WAVEFORM."""
 
     frames: Floats
@@ -103,7 +103,7 @@ class FeatureLoader:
             raise InputError(f"{entry.path}: {error}") from None
         return Features(symbols.astype(np.float32), features.period_100ns, DISCRETE)
 
-    def read(self, entry: ScriptEntry) -> Source:
+    def read(self, entry: ScriptEntry) -> StoredFrames:
         source = self._stored(entry) if self.format == "HTK" else self._recorded(entry)
         if self._required_rate:
             self._check_rate(source, entry)
@@ -116,7 +116,7 @@ class FeatureLoader:
             source = source._replace(period_100ns=period)
         return source
 
-    def _check_rate(self, source: Source, entry: ScriptEntry) -> None:
+    def _check_rate(self, source: StoredFrames, entry: ScriptEntry) -> None:
         if source.kind.base not in ("WAVEFORM", self.target_kind.base):
             raise InputError(f"{entry.path} holds {source.kind}, but the net takes recordings")
         period = source.period_100ns or self._sample_period
@@ -126,20 +126,20 @@ class FeatureLoader:
                 "recordings; resample it"
             )
 
-    def _stored(self, entry: ScriptEntry) -> Source:
+    def _stored(self, entry: ScriptEntry) -> StoredFrames:
         try:
-            return Source(*read_features(entry.path, entry.first, entry.last), "HTK")
+            return StoredFrames(*read_features(entry.path, entry.first, entry.last), "HTK")
         except AudioFileError:
             return _as_source(self._audio(entry))
 
-    def _recorded(self, entry: ScriptEntry) -> Source:
+    def _recorded(self, entry: ScriptEntry) -> StoredFrames:
         from pyhmmk.formats.sound.files import NotAudioError
 
         try:
             return _as_source(self._audio(entry))
         except NotAudioError as not_audio:
             try:  # people give HCopy's config to the tools that read its output
-                return Source(*read_features(entry.path, entry.first, entry.last), "HTK")
+                return StoredFrames(*read_features(entry.path, entry.first, entry.last), "HTK")
             except InputError:
                 raise not_audio from None
 
@@ -150,14 +150,14 @@ class FeatureLoader:
             entry.path, entry.first, entry.last, channel=self._channel, headerless=self._headerless
         )
 
-    def converted(self, source: Source, entry: ScriptEntry) -> Features:
+    def converted(self, source: StoredFrames, entry: ScriptEntry) -> Features:
         """The features in TARGETKIND, before any quantisation."""
         try:
             return self._converted(source, entry)
         except InputError as error:
             raise InputError(f"{entry.path}: {error}") from None
 
-    def _converted(self, source: Source, entry: ScriptEntry) -> Features:
+    def _converted(self, source: StoredFrames, entry: ScriptEntry) -> Features:
         frames, period, kind = source.frames, source.period_100ns, plain_kind(source.kind)
         if self.source_kind.base not in ("ANON", kind.base):
             raise InputError(f"it holds {kind}, but SOURCEKIND is {self.source_kind}")
@@ -191,8 +191,8 @@ def _configured_kind(config: Config, name: str) -> ParameterKind:
         raise config.invalid(name, f"a parameter kind ({error})") from None
 
 
-def _as_source(audio: Audio) -> Source:
-    return Source(audio.samples[:, None], audio.period_100ns, WAVEFORM, audio.format)
+def _as_source(audio: Audio) -> StoredFrames:
+    return StoredFrames(audio.samples[:, None], audio.period_100ns, WAVEFORM, audio.format)
 
 
 def _check_finite(frames: Floats, first: int, when: str) -> None:

@@ -39,7 +39,7 @@ class Grammar(NamedTuple):
     source: str  # for messages
 
 
-class Token(NamedTuple):
+class Lexeme(NamedTuple):
     kind: str  # "word", "variable", "end" or the mark itself
     text: str
     line: int
@@ -64,7 +64,7 @@ def parse_grammar(text: str, source: str = "grammar") -> Grammar:
     return Grammar(variables, main, source)
 
 
-def _tokens(text: str, source: str) -> Iterator[Token]:
+def _tokens(text: str, source: str) -> Iterator[Lexeme]:
     line = 1
     for match in TOKEN.finditer(text):
         if match["blank"]:
@@ -72,21 +72,21 @@ def _tokens(text: str, source: str) -> Iterator[Token]:
         elif match[0] == "/*":
             raise InputError(f"{source}, line {line}: the comment is never closed with */")
         elif match["mark"]:
-            yield Token(match[0], match[0], line)
+            yield Lexeme(match[0], match[0], line)
         else:
             kind = "word" if match["word"] else "variable"
-            yield Token(kind, re.sub(r"\\(.)", r"\1", match[kind]), line)
-    yield Token("end", "", line)
+            yield Lexeme(kind, re.sub(r"\\(.)", r"\1", match[kind]), line)
+    yield Lexeme("end", "", line)
 
 
-def _unexpected(source: str, token: Token, expected: str) -> InputError:
+def _unexpected(source: str, token: Lexeme, expected: str) -> InputError:
     found = "the end of the file" if token.kind == "end" else f"'{token.text[:40]}'"
     hint = "; within a word, write \\ before it" if token.kind in ("/", "*", "$", "%") else ""
     return InputError(f"{source}, line {token.line}: expected {expected}, not {found}{hint}")
 
 
 def _group(
-    opening: Token, tokens: Iterator[Token], known: dict[str, Group], source: str, depth: int = 1
+    opening: Lexeme, tokens: Iterator[Lexeme], known: dict[str, Group], source: str, depth: int = 1
 ) -> Group:
     if depth > DEEPEST:
         raise InputError(f"{source}, line {opening.line}: brackets nest over {DEEPEST} deep")

@@ -16,10 +16,10 @@ from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import NetInput
-from pyhmmk.parallel.pickling import Rebuilt
+from pyhmmk.parallel.pickling import PickledAsArguments
 
 
-class LargeMarginAcoustics(Rebuilt):
+class LargeMarginAcoustics(PickledAsArguments):
     def __init__(self, ellipsoids: Ellipsoids, models: ModelSet) -> None:
         self.scorer, self.models = ellipsoids.scorer(), models
 
@@ -30,7 +30,7 @@ class LargeMarginAcoustics(Rebuilt):
         check_fit(self.models, kind, width, name)
 
 
-class StoredScores(Rebuilt):
+class StoredScores(PickledAsArguments):
     """Frames that are already the states' log likelihoods."""
 
     def __init__(self, n_states: int) -> None:
@@ -47,7 +47,7 @@ class StoredScores(Rebuilt):
             )
 
 
-class NetAcoustics(Rebuilt):
+class NetAcoustics(PickledAsArguments):
     def __init__(
         self, scores: Callable[[Floats], Floats], net_input: NetInput, n_states: int
     ) -> None:

@@ -17,7 +17,7 @@ from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
-from pyhmmk.parallel.pickling import Rebuilt
+from pyhmmk.parallel.pickling import PickledAsArguments
 
 
 class HmmNetwork(NamedTuple):
@@ -45,7 +45,7 @@ class Acoustics(Protocol):
         """Refuse data that it cannot score."""
 
 
-class Engine(Rebuilt):
+class Engine(PickledAsArguments):
     """Built once per pass over the data, and shared by all threads."""
 
     def __init__(self, models: ModelSet, stored_constants: bool = False) -> None:
@@ -79,7 +79,7 @@ class Engine(Rebuilt):
         )
 
 
-class Chains(Rebuilt):
+class Chains(PickledAsArguments):
     """Some HMMs, each as a graph of its own."""
 
     def __init__(self, models: ModelSet, hmms: Sequence[int]) -> None:

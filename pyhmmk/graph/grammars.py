@@ -23,7 +23,7 @@ MOST_FOLLOWERS = 20_000_000  # visited in all, when counting each word's
 LARGEST_UNGATHERED = 3
 
 
-class Part(NamedTuple):
+class Fragment(NamedTuple):
     first: list[int]
     last: list[int]
     can_be_empty: bool
@@ -31,7 +31,7 @@ class Part(NamedTuple):
 
 def grammar_network(grammar: Grammar, *, weighted: bool = False) -> WordNetwork:
     """With `weighted`, all the words that can follow a word are equally likely."""
-    builder = _Builder(grammar)
+    builder = _GrammarBuilder(grammar)
     if builder.measure(grammar.main, ())[0] > LARGEST:
         raise InputError(
             f"{grammar.source}: with its variables expanded, the grammar has over {LARGEST:,} "
@@ -67,7 +67,7 @@ def _check_connected(network: WordNetwork, source: str) -> None:
         )
 
 
-class _Builder:
+class _GrammarBuilder:
     def __init__(self, grammar: Grammar) -> None:
         self.grammar = grammar
         self.words: list[str | None] = []
@@ -111,19 +111,19 @@ class _Builder:
         for source in sources:
             self.followers[source].update(dict.fromkeys(targets))
 
-    def _gathered(self, first: list[int], last: list[int], can_be_empty: bool) -> Part:
+    def _gathered(self, first: list[int], last: list[int], can_be_empty: bool) -> Fragment:
         if len(first) > LARGEST_UNGATHERED:
             first, members = [self.node(None)], first
             self.link(first, members)
         if len(last) > LARGEST_UNGATHERED:
             last, members = [self.node(None)], last
             self.link(members, last)
-        return Part(first, last, can_be_empty)
+        return Fragment(first, last, can_be_empty)
 
-    def build(self, factor: Factor) -> Part:
+    def build(self, factor: Factor) -> Fragment:
         if isinstance(group := self._resolved(factor), str):
             nodes = [] if group == NULL else [self.node(group)]
-            return Part(nodes, nodes, not nodes)
+            return Fragment(nodes, nodes, not nodes)
         if group.bracket == "<<":
             return self._loop(self.loops[id(group)])
         first, last, can_be_empty = [], [], group.bracket in "[{"
@@ -139,7 +139,7 @@ class _Builder:
             self.link(whole.last, whole.first)
         return whole
 
-    def _joined(self, left: Part, right: Part) -> Part:
+    def _joined(self, left: Fragment, right: Fragment) -> Fragment:
         self.link(left.last, right.first)
         return self._gathered(
             left.first + right.first * left.can_be_empty,
@@ -147,7 +147,7 @@ class _Builder:
             left.can_be_empty and right.can_be_empty,
         )
 
-    def _loop(self, loop: ContextLoop) -> Part:
+    def _loop(self, loop: ContextLoop) -> Fragment:
         parts = list(map(self.build, loop.members))
         if any(part.can_be_empty for part in parts):
             raise InputError(f"{self.grammar.source}: a member of a << >> loop cannot be optional")

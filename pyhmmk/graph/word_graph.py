@@ -75,7 +75,7 @@ def expand_words(
     weights: Weights,
 ) -> WordGraph:
     check_words((word for word in network.words if word is not None), dictionary)
-    builder = _Builder(contexts)
+    builder = _WordGraphBuilder(contexts)
     by_word = {
         word: [_spell(word, *pair, contexts, weights) for pair in enumerate(dictionary[word])]
         for word in set(network.words)
@@ -130,7 +130,11 @@ def check_words(words: Iterable[str], dictionary: Dictionary) -> None:
 
 
 def _spell(
-    word: str, variant: int, pronunciation: Pronunciation, contexts: Contexts, weights: Weights
+    word: str,
+    variant: int,
+    pronunciation: Pronunciation,
+    contexts: Contexts,
+    weights: Weights,
 ) -> _Spelling:
     phones, output, probability = pronunciation
     log_probability = weights.pronunciation_scale * math.log(probability)
@@ -162,7 +166,7 @@ def _neighbours(
     return [sorted(phones, key=lambda phone: phone or "") for phones in found]
 
 
-class _Builder:
+class _WordGraphBuilder:
     def __init__(self, contexts: Contexts) -> None:
         self.contexts = contexts
         self.links: list[tuple[int, int, int, float, int]] = []

@@ -15,7 +15,7 @@ from pyhmmk.corpus.moments import moments
 from pyhmmk.errors import InputError
 from pyhmmk.formats.native.tensor_files import Tensors
 from pyhmmk.hybrid.examples import Pool, n_pools
-from pyhmmk.hybrid.settings import Settings
+from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.model.arrays import Floats
 
 DIVERGED = "training has diverged; lower --rate"
@@ -23,12 +23,12 @@ MOMENTUM = 0.9
 Watcher = Callable[[int, int], None]  # told how many of a pass's steps are done, and of how many
 
 
-class Normaliser(NamedTuple):
+class InputScaling(NamedTuple):
     mean: Floats
     scale: Floats
 
     @classmethod
-    def of(cls, corpus: Corpus) -> Normaliser:
+    def of(cls, corpus: Corpus) -> InputScaling:
         spread = moments(corpus)
         return cls(spread.mean.astype(np.float32), (spread.safe_variance**-0.5).astype(np.float32))
 
@@ -46,7 +46,7 @@ class Descent:
     """Each pool has its own seed, so a run that resumes gives the same weights."""
 
     def __init__(
-        self, module: nn.Module, corpus: Corpus, normaliser: Normaliser, settings: Settings
+        self, module: nn.Module, corpus: Corpus, normaliser: InputScaling, settings: NetSettings
     ) -> None:
         self.module, self.corpus, self.settings = module, corpus, settings
         self.normaliser, self.n_pools = normaliser, n_pools(corpus)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus
-from pyhmmk.hybrid.settings import Settings
+from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.model.arrays import Doubles, Floats, Integers, Offsets
 from pyhmmk.model.kinds import ParameterKind
 
@@ -45,10 +45,10 @@ class Pool:
     def joined(self, by_utterance: Sequence[Integers]) -> Integers:
         return np.concatenate([by_utterance[row] for row in self.utterances])
 
-    def n_batches(self, settings: Settings) -> int:
+    def n_batches(self, settings: NetSettings) -> int:
         return -(-len(self.frames) // settings.batch_frames)
 
-    def batches(self, settings: Settings, mean: Floats, scale: Floats) -> Iterator[Examples]:
+    def batches(self, settings: NetSettings, mean: Floats, scale: Floats) -> Iterator[Examples]:
         """A piece may span two utterances, which makes the net careless of how a file ends."""
         rng, length, reach = self.rng, settings.piece_frames, settings.reach
         starts = rng.permutation(np.arange(0, len(self.frames), length)) + rng.integers(length)

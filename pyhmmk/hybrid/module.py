@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pyhmmk.hybrid.settings import Settings
+from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.neural_net import Layer, NeuralNet
 
 
 class HiddenLayer(nn.Module):
-    def __init__(self, n_inputs: int, n_taps: int, dilation: int, settings: Settings) -> None:
+    def __init__(self, n_inputs: int, n_taps: int, dilation: int, settings: NetSettings) -> None:
         super().__init__()
         self.n_taps, self.dilation, self.settings = n_taps, dilation, settings
         self.reach = n_taps // 2 * dilation
@@ -50,7 +50,7 @@ class HiddenLayer(nn.Module):
 class Module(nn.Module):
     """From (n_pieces, n_frames, width) of normalised frames to logits, `reach` fewer each side."""
 
-    def __init__(self, width: int, n_classes: int, settings: Settings) -> None:
+    def __init__(self, width: int, n_classes: int, settings: NetSettings) -> None:
         super().__init__()
         self.settings = settings
         self.layers = [

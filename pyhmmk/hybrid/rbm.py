@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.hybrid.checkpoints import Checkpoint
-from pyhmmk.hybrid.descent import Descent, Normaliser, Watcher
+from pyhmmk.hybrid.descent import Descent, InputScaling, Watcher
 from pyhmmk.hybrid.module import as_array
-from pyhmmk.hybrid.settings import Settings
+from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.model.neural_net import Layer, NeuralNet
 
 GAUSSIAN_RATE_FACTOR = 0.4  # unbounded visible units diverge at the binary ones' rate
@@ -63,14 +63,14 @@ class Pretraining:
     """`settings.n_passes` holds for each layer."""
 
     def __init__(
-        self, corpus: Corpus, settings: Settings, output: str, device: torch.device
+        self, corpus: Corpus, settings: NetSettings, output: str, device: torch.device
     ) -> None:
         self.settings, self.width = settings, corpus.width
         torch.manual_seed(settings.seed)
         n_units, n_inputs = settings.n_units, (2 * settings.context + 1) * corpus.width
         self.rbms = [Rbm(n_inputs, n_units, is_gaussian=True)]
         self.rbms += [Rbm(n_units, n_units, is_gaussian=False) for _ in settings.shapes[1:]]
-        normaliser = Normaliser.of(corpus)
+        normaliser = InputScaling.of(corpus)
         self.descent = Descent(nn.ModuleList(self.rbms).to(device), corpus, normaliser, settings)
         self.checkpoint = Checkpoint(output, ("pretrain", settings), [corpus.lengths, *normaliser])
         self.n_pools_done = 0

@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 
-class Settings(NamedTuple):
+class NetSettings(NamedTuple):
     n_layers: int = 6  # hidden ones
     n_units: int = 192
     context: int = 2  # frames on each side that the first layer sees
@@ -52,9 +52,9 @@ class Settings(NamedTuple):
 
 
 PRESETS = {
-    "default": Settings(),
+    "default": NetSettings(),
     # Dahl et al.'s net and schedule, but narrower than their 2,048 units.
-    "dahl": Settings(
+    "dahl": NetSettings(
         n_layers=3,
         n_units=512,
         context=5,

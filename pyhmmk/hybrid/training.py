@@ -17,9 +17,9 @@ from pyhmmk.formats.native.scorer_files import state_layout
 from pyhmmk.formats.native.tensor_files import Marks, Tensors
 from pyhmmk.graph.acoustics import NetAcoustics
 from pyhmmk.hybrid.checkpoints import Checkpoint
-from pyhmmk.hybrid.descent import DIVERGED, Descent, Normaliser, Watcher, named, picked
+from pyhmmk.hybrid.descent import DIVERGED, Descent, InputScaling, Watcher, named, picked
 from pyhmmk.hybrid.module import Module, as_array
-from pyhmmk.hybrid.settings import Settings
+from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.hybrid.targets import log_priors, state_classes, with_counted_transitions
 from pyhmmk.model.arrays import Floats, Integers
 from pyhmmk.model.model_set import ModelSet
@@ -30,19 +30,19 @@ MOST_REALIGNED = 0.45  # a net that moves more of the frames is still worse than
 PROGRESS = ("n_pools_done", "best_pass", "least_error")
 
 
-class Fit(NamedTuple):
+class FrameFit(NamedTuple):
     loss: float  # the cross-entropy of a frame
     error: float  # the share of frames whose class is not the likeliest
 
 
-class Pass(NamedTuple):
+class NetPass(NamedTuple):
     number: int
     loss: float  # on the perturbed training data
-    held_out: Fit | None
+    held_out: FrameFit | None
     realigned: float | None  # the share of frames that then changed their state
 
 
-class Training:
+class NetTraining:
     """The corpora of `data` and `held_out` hold the net's input, not the Gaussians'."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Training:
         data: Transcribed,
         held_out: Transcribed | None,
         net_input: NetInput,
-        settings: Settings,
+        settings: NetSettings,
         stack: NeuralNet | None,
         output: str,
         device: torch.device,
@@ -66,7 +66,9 @@ class Training:
         self.module = Module(net_input.width, self.n_classes, settings)
         if stack:
             self.module.start_from(stack)
-        normaliser = Normaliser(stack.mean, stack.scale) if stack else Normaliser.of(data.corpus)
+        normaliser = (
+            InputScaling(stack.mean, stack.scale) if stack else InputScaling.of(data.corpus)
+        )
         self.descent = Descent(self.module.to(device), data.corpus, normaliser, settings)
         self.checkpoint = Checkpoint(
             output,
@@ -79,7 +81,7 @@ class Training:
         if saved := self.checkpoint.load():
             self._restore(*saved)
 
-    def passes(self, watch: Watcher) -> Iterator[Pass]:
+    def passes(self, watch: Watcher) -> Iterator[NetPass]:
         descent, settings, losses = self.descent, self.settings, []
         for number in range(self.n_pools_done, settings.n_passes * descent.n_pools):
             pool = descent.pool(number)
@@ -108,7 +110,7 @@ class Training:
         priors = log_priors(self.alignments[0], self.state_class)
         return Hybrid(net, self.input, priors, self.state_class)
 
-    def _end_pass(self, number: int, loss: float) -> Pass:
+    def _end_pass(self, number: int, loss: float) -> NetPass:
         if loss > 3 * math.log(self.n_classes) + 5:  # far worse than guessing
             raise InputError(DIVERGED)
         self.module.eval()
@@ -117,7 +119,7 @@ class Training:
             self.best = named("best", self.module.state_dict().items())
             self.best_pass, self.least_error = number, error
         realigns = number in self.settings.realigning_passes
-        return Pass(number, loss, fit, self._realign() if realigns else None)
+        return NetPass(number, loss, fit, self._realign() if realigns else None)
 
     def _log_posteriors(self, frames: Floats) -> Floats:
         mean, scale = self.descent.normaliser
@@ -129,7 +131,7 @@ class Training:
 
         return in_blocks(of_block, frames, self.settings.reach, self.n_classes)
 
-    def _held_out_fit(self) -> Fit:
+    def _held_out_fit(self) -> FrameFit:
         corpus, loss, n_wrong = self.sets[1].corpus, 0.0, 0
         for batch in corpus.batches():
             for frames, states in zip(
@@ -138,7 +140,7 @@ class Training:
                 logs, classes = self._log_posteriors(frames), self.state_class[states]
                 loss -= float(logs[range(len(logs)), classes].sum())
                 n_wrong += int((logs.argmax(axis=1) != classes).sum())
-        return Fit(loss / corpus.lengths.sum(), n_wrong / corpus.lengths.sum())
+        return FrameFit(loss / corpus.lengths.sum(), n_wrong / corpus.lengths.sum())
 
     def _realign(self) -> float:
         priors = log_priors(self.alignments[0], self.state_class)

@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 
 from pyhmmk.kernels.buffer cimport Buffer, reserve
 from pyhmmk.kernels.tagging cimport PLAIN, Tokens, best_path, lead, path_loss, search_for
-from pyhmmk.kernels.tagging_weights cimport Cell, Weights, scratch
+from pyhmmk.kernels.tagging_weights cimport Cell, SparseWeights, scratch
 
 from pyhmmk.kernels.checks import indices, own, ranges, require
 
@@ -60,7 +60,7 @@ cdef class Learner:
     cdef Py_ssize_t n_sentences
     cdef WorkingSet* sets
     # An average is the present value less `lag` / `elapsed`; so an update need not touch the rest.
-    cdef Weights weights
+    cdef SparseWeights weights
     cdef double[:, ::1] transitions_, transition_lag
     cdef Cell[::1] steps
     cdef double[:, ::1] scores, lattice, changes, spread, arc_spread
@@ -79,7 +79,7 @@ cdef class Learner:
         self.likeness = own(likeness, np.float64, (n_tags, n_tags), "likeness")
         self.n_sentences, self.direction = self.bounds.shape[0] - 1, np.zeros(n_tags)
         longest = np.diff(self.bounds).max()
-        self.weights, self.steps = Weights(tokens.n_features, n_tags), scratch(n_tags)
+        self.weights, self.steps = SparseWeights(tokens.n_features, n_tags), scratch(n_tags)
         arcs = np.zeros((3, n_tags + 1, n_tags + 1))
         self.transitions_, self.transition_lag, self.arc_spread = arcs
         self.scores, self.lattice, self.changes = np.zeros((3, longest, n_tags))

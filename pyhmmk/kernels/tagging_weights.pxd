@@ -11,7 +11,7 @@ cdef struct Row:
     int size
 
 
-cdef class Weights:
+cdef class SparseWeights:
     cdef readonly Py_ssize_t n_rows
     cdef readonly int n_tags
     cdef Row* rows

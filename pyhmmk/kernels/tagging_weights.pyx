@@ -24,7 +24,7 @@ cdef enum:
     LOOK_AHEAD = 16  # features between asking for a row's place, asking for it, and using it
 
 
-cdef class Weights:
+cdef class SparseWeights:
     """All 0 at first. Each weight has a lag, from which `less_lag` makes an average over time."""
 
     def __cinit__(self, Py_ssize_t n_rows, int n_tags):
@@ -48,7 +48,7 @@ cdef class Weights:
     def of(Tokens rows not None):
         """The inverse of `sparse`."""
         require(rows.has_values, "the weights need values")
-        cdef Weights made = Weights(rows.n_tokens, rows.n_features)
+        cdef SparseWeights made = SparseWeights(rows.n_tokens, rows.n_features)
         cdef Cell step
         cdef int r, k
         for r in range(rows.n_tokens):
@@ -222,7 +222,7 @@ cdef class Weights:
 
     def less_lag(self, double share):
         """A copy, in which each weight is less by this share of its lag. It is only for reading."""
-        cdef Weights made = Weights(self.n_rows, self.n_tags)
+        cdef SparseWeights made = SparseWeights(self.n_rows, self.n_tags)
         cdef Py_ssize_t r, k, n_tags = self.n_tags
         cdef Row row
         cdef Cell* cells

@@ -136,7 +136,7 @@ class Cluster:
 
     def _shipped(self, job: object) -> Future[Any]:
         """As a task, not scattered: the scheduler can then make it again if its holders die."""
-        return self._submit(cluster_tasks.Job, uuid4().hex, cloudpickle.dumps(job))
+        return self._submit(cluster_tasks.PickledJob, uuid4().hex, cloudpickle.dumps(job))
 
     def _block(self, job: Future[Any], merge: object, items: Sequence[Any]) -> Future[Any]:
         """Frames held in memory go to a worker once, and stay for as long as they do here."""

@@ -19,7 +19,7 @@ from pyhmmk.errors import InputError, collected_warnings
 from pyhmmk.parallel.merge_tree import Done, Merge, run_block
 
 
-class Job(NamedTuple):
+class PickledJob(NamedTuple):
     """A pickled function, with the models that it needs."""
 
     name: str
@@ -27,7 +27,12 @@ class Job(NamedTuple):
 
 
 def run_pickled(
-    version: str, folder: str | None, job: Job, merge: Merge | None, items: bytes, *arrays: Any
+    version: str,
+    folder: str | None,
+    job: PickledJob,
+    merge: Merge | None,
+    items: bytes,
+    *arrays: Any,
 ) -> Done:
     worker = f"the worker {get_worker().address}"
     if version != __version__:  # it may have joined since the client checked
@@ -62,7 +67,7 @@ _LOADING = threading.Lock()
 
 
 @lru_cache(maxsize=1)
-def _loaded(job: Job) -> Callable[[Any], Any]:
+def _loaded(job: PickledJob) -> Callable[[Any], Any]:
     return pickle.loads(job.pickled)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 
-class Rebuilt:
+class PickledAsArguments:
     """Pickled as the arguments that made it, so it must not change afterwards."""
 
     _made_from: tuple[tuple[Any, ...], dict[str, Any]]

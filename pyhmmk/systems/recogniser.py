@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from pyhmmk.corpus.data.arrays import check_sequences
 from pyhmmk.corpus.tasks import file_tasks
 from pyhmmk.decode.decoder import Decoder, Pruning
-from pyhmmk.decode.files import DecodingJob, Failure, best_or_failure
+from pyhmmk.decode.files import DecodingJob, FailedFile, best_or_failure
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.traceback import SearchNetwork, Traceback
@@ -36,14 +36,14 @@ from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.words import WordNetwork
-from pyhmmk.parallel.pickling import Rebuilt
+from pyhmmk.parallel.pickling import PickledAsArguments
 from pyhmmk.parallel.workers import ordered_map, workers_of
 
 # A search that fails is tried again with a wider beam, and in the end with one that prunes nothing.
 WIDENING = Beams(300, 0, 1e9, factor=8)
 
 
-class Recogniser(Rebuilt):
+class Recogniser(PickledAsArguments):
     """A model set and a dictionary. Threads may share one.
 
     `data` is a (frames, dimensions) array of the models' kind, or the path of a feature file or a
@@ -61,11 +61,11 @@ class Recogniser(Rebuilt):
     ) -> None:
         config = config or Config()
         self.models = models
-        rules, stand_in = ContextRules.from_config(config), None
+        rules, acoustics = ContextRules.from_config(config), None
         if scorer:
-            stand_in, config = load_scorer(scorer, models, config)
-        self._decoder = Decoder(Engine(models), dictionary, rules, stand_in)
-        self._kind = stand_in.input.kind if isinstance(stand_in, NetAcoustics) else models.kind
+            acoustics, config = load_scorer(scorer, models, config)
+        self._decoder = Decoder(Engine(models), dictionary, rules, acoustics)
+        self._kind = acoustics.input.kind if isinstance(acoustics, NetAcoustics) else models.kind
         self._loader = FeatureLoader(config)
 
     @classmethod
@@ -121,10 +121,10 @@ class Recogniser(Rebuilt):
         beam: float | None = None,
         client: Any = None,
         strict: bool = True,
-    ) -> Iterator[Hypothesis | Failure]:
+    ) -> Iterator[Hypothesis | FailedFile]:
         """One result for each file, in order, on all CPUs or a `distributed.Client`'s workers.
 
-        With `strict`, an error that names every `Failure` is raised after the last result.
+        With `strict`, an error that names every `FailedFile` is raised after the last result.
         """
         if isinstance(paths, str | os.PathLike):
             raise InputError(f"paths must be in a list, not {paths!r}")
@@ -139,9 +139,9 @@ class Recogniser(Rebuilt):
         workers, errors = workers_of(client, None, os.getcwd()), []
         results = chain.from_iterable(ordered_map(partial(best_or_failure, job), work, workers))
         for entry, is_there in zip(entries, exists, strict=True):
-            missing = Failure(entry.path, InputError(f"{entry.path} cannot be found"))
+            missing = FailedFile(entry.path, InputError(f"{entry.path} cannot be found"))
             result = next(results) if is_there else missing
-            if isinstance(result, Failure):
+            if isinstance(result, FailedFile):
                 errors.append(result.error)
             yield result
         if errors and strict:

@@ -14,7 +14,7 @@ RARE = 10  # unseen words are taken to behave like those seen at most so often
 
 
 def count_hmm(tokens: Tokens, bounds: Offsets, states: Indices) -> tuple[Tokens, Doubles]:
-    """Weights on the features of BACK_OFF, and log transition probabilities.
+    """SparseWeights on the features of BACK_OFF, and log transition probabilities.
 
     A feature's weight is log P(tag | it) less that of the level before. So a token's known
     features add up to log P(tag | the finest) / P(tag), which is log P(word | tag) plus a constant.

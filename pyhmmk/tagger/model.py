@@ -11,7 +11,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.kernels.tagging import Tokens, decode
-from pyhmmk.kernels.tagging_weights import Weights
+from pyhmmk.kernels.tagging_weights import SparseWeights
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.tagger.encoders import Encoder
 
@@ -19,7 +19,7 @@ BLOCK_VALUES = 1 << 22  # of the kernel, held at once
 BLOCK_SCORES = 1 << 19  # of tokens against states, held at once with the rest of a sentence
 
 # Scores the tokens from a first to a stop: a row over the states for each.
-Scorer = Callable[[int, int], Doubles]
+TokenScores = Callable[[int, int], Doubles]
 
 
 class Kernel(NamedTuple):
@@ -57,7 +57,9 @@ class Patterns(NamedTuple):
         products = self.tokens.inner_products(rows, other.tokens, first, stop)
         return kernel.of(products, self.norms[rows, None], other.norms[first:stop])
 
-    def scorer(self, kernel: Kernel, rows: Offsets, weights: Weights, tokens: Tokens) -> Scorer:
+    def scorer(
+        self, kernel: Kernel, rows: Offsets, weights: SparseWeights, tokens: Tokens
+    ) -> TokenScores:
         """These rows, of the patterns and of the weights, are the support."""
         other, step = Patterns.of(tokens), max(min(BLOCK_VALUES // max(len(rows), 1), 128), 1)
 
@@ -80,10 +82,10 @@ class Tagger(NamedTuple):
     source: str = ""  # CoNLL-U's field, or the frames' parameter kind; "" for other text
     has_numbers: bool = False  # whether Python gave the tags as whole numbers
 
-    def scorer(self, tokens: Tokens) -> Scorer:
+    def scorer(self, tokens: Tokens) -> TokenScores:
         if self.kernel is None or self.support is None:
             return partial(tokens.times, self.weights)
-        rows, weights = np.arange(self.support.n_tokens), Weights.of(self.weights)
+        rows, weights = np.arange(self.support.n_tokens), SparseWeights.of(self.weights)
         return Patterns.of(self.support).scorer(self.kernel, rows, weights, tokens)
 
     def scores(self, tokens: Tokens) -> Doubles:
@@ -105,7 +107,7 @@ def sentence_bounds(sentences: Sequence[Any]) -> Offsets:
 
 
 def best_paths(
-    scorer: Scorer,
+    scorer: TokenScores,
     transitions: Doubles,
     bounds: Offsets,
     reference: Indices | None = None,
@@ -124,7 +126,7 @@ def best_paths(
 
 
 def best_tags(
-    scorer: Scorer, transitions: Doubles, bounds: Offsets, tags: Sequence[str]
+    scorer: TokenScores, transitions: Doubles, bounds: Offsets, tags: Sequence[str]
 ) -> list[list[str]]:
     path, _ = best_paths(scorer, transitions, np.unique(bounds))
     names = np.array(tags, object)[path].tolist()

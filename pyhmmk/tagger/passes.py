@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.kernels.tagging_learner import Learner
-from pyhmmk.kernels.tagging_weights import Weights
+from pyhmmk.kernels.tagging_weights import SparseWeights
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.tagger.model import best_paths
 from pyhmmk.tagger.weights import Space
@@ -29,7 +29,7 @@ class Objective(NamedTuple):
 
 
 class Solution(NamedTuple):
-    weights: Weights
+    weights: SparseWeights
     transitions: Doubles
     objective: Objective | None = None
 
@@ -104,5 +104,5 @@ class Optimiser:
         dual = self.learner.weighted_loss() - norm_now / 2
         return Solution(weights, transitions, Objective(float(primal), float(dual)))
 
-    def _squared_norm(self, weights: Weights, transitions: Doubles) -> float:
+    def _squared_norm(self, weights: SparseWeights, transitions: Doubles) -> float:
         return self.space.squared_norm(weights, self.metric) + float(np.square(transitions).sum())

@@ -35,7 +35,7 @@ TYPE_LIKENESS = 2 / 3  # between two states of one type of entity; a state's wit
 MOST_STATES = 2000
 
 
-class Settings(NamedTuple):
+class TaggerSettings(NamedTuple):
     learner: str = "svm"
     C: float | None = None  # inf is a hard margin
     margin: str = "hamming"
@@ -70,7 +70,7 @@ class Settings(NamedTuple):
                 raise InputError(f"{name} must be 0 or more, not {value!r}")
 
 
-class Outcome(NamedTuple):
+class TaggerOutcome(NamedTuple):
     C: float | None = None
     n_passes: int = 0
     objective: Objective | None = None
@@ -92,10 +92,10 @@ class Development(NamedTuple):
 def train_tagger(
     sentences: Sequence[Any],
     tags: Tags,
-    settings: Settings,
+    settings: TaggerSettings,
     dev: tuple[Sequence[Any], Tags] | None = None,
-    report: Callable[[Outcome], None] = lambda _: None,
-) -> tuple[Tagger, Outcome]:
+    report: Callable[[TaggerOutcome], None] = lambda _: None,
+) -> tuple[Tagger, TaggerOutcome]:
     """`report` hears of every pass."""
     settings.check()
     bounds = _checked_bounds(sentences, tags, "training")
@@ -116,7 +116,7 @@ def train_tagger(
         )
     if is_hmm:
         weights, transitions = count_hmm(tokens, np.unique(bounds), states)
-        return Tagger(encoder, names, transitions, weights), Outcome()
+        return Tagger(encoder, names, transitions, weights), TaggerOutcome()
     pieces = _pieces(bounds)
     space = _space(tokens, pieces, settings)
     held_out = None
@@ -144,10 +144,10 @@ def _run(
     optimiser: Optimiser,
     max_passes: int,
     dev: Development | None,
-    report: Callable[[Outcome], None],
-) -> tuple[Solution, Outcome]:
+    report: Callable[[TaggerOutcome], None],
+) -> tuple[Solution, TaggerOutcome]:
     C = optimiser.C if optimiser.margin else None
-    best: tuple[Solution, Outcome] | None = None
+    best: tuple[Solution, TaggerOutcome] | None = None
     best_score, best_pass = -1.0, 0
     for n_passes in range(1, max_passes + 1):
         is_last = optimiser.run_pass() or n_passes == max_passes
@@ -156,15 +156,15 @@ def _run(
             solution = optimiser.solution()
             if (score := dev.score(optimiser.space, solution)) >= best_score:
                 solution = optimiser.assessed(solution)
-                best = solution, Outcome(C, n_passes, solution.objective, score)
+                best = solution, TaggerOutcome(C, n_passes, solution.objective, score)
                 best_score, best_pass = score, n_passes
             is_last = is_last or n_passes - best_pass >= PATIENCE * CHECK_PERIOD
-        report(Outcome(C, n_passes, None, score))
+        report(TaggerOutcome(C, n_passes, None, score))
         if is_last:
             break
     if best is None:
         solution = optimiser.assessed(optimiser.solution())
-        best = solution, Outcome(C, optimiser.n_passes, solution.objective)
+        best = solution, TaggerOutcome(C, optimiser.n_passes, solution.objective)
     return best
 
 
@@ -217,7 +217,7 @@ def _pieces(bounds: Offsets) -> Offsets:
     return np.unique(np.concatenate([bounds, *cuts]))
 
 
-def _space(tokens: Tokens, bounds: Offsets, settings: Settings) -> Space:
+def _space(tokens: Tokens, bounds: Offsets, settings: TaggerSettings) -> Space:
     linear = LinearSpace(tokens)
     if settings.kernel == "linear":
         return linear

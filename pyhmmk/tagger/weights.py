@@ -8,9 +8,9 @@ import numpy as np
 
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.kernels.tagging_learner import Learner
-from pyhmmk.kernels.tagging_weights import Weights
+from pyhmmk.kernels.tagging_weights import SparseWeights
 from pyhmmk.model.arrays import Doubles, Offsets
-from pyhmmk.tagger.model import Kernel, Patterns, Scorer, chosen_rows
+from pyhmmk.tagger.model import Kernel, Patterns, TokenScores, chosen_rows
 
 
 class LinearSpace:
@@ -25,14 +25,14 @@ class LinearSpace:
     def sweep(self, learner: Learner, order: Offsets) -> None:
         learner.sweep(order)
 
-    def scorer(self, weights: Weights, tokens: Tokens) -> Scorer:
+    def scorer(self, weights: SparseWeights, tokens: Tokens) -> TokenScores:
         return partial(weights.scores, tokens)
 
-    def squared_norm(self, weights: Weights, metric: Doubles | None) -> float:
+    def squared_norm(self, weights: SparseWeights, metric: Doubles | None) -> float:
         """`metric` is between the states; without it, they are orthonormal."""
         return weights.squared_norm(metric)
 
-    def compact(self, weights: Weights) -> tuple[Tokens, Tokens | None]:
+    def compact(self, weights: SparseWeights) -> tuple[Tokens, Tokens | None]:
         """A tagger's weights and support patterns."""
         return weights.sparse(), None
 
@@ -69,7 +69,7 @@ class KernelSpace:
         first, stop = self.bounds[sentence : sentence + 2]
         return self.patterns.against(self.kernel, rows, self.patterns, first, stop)
 
-    def _sentence_scores(self, sentence: int, weights: Weights) -> Doubles:
+    def _sentence_scores(self, sentence: int, weights: SparseWeights) -> Doubles:
         known = self.cache.get(sentence)
         n_known = 0 if known is None else len(known)
         new = self._values(self.support[n_known:], sentence)
@@ -81,7 +81,7 @@ class KernelSpace:
             self.room -= new.nbytes
         return scores
 
-    def scorer(self, weights: Weights, tokens: Tokens) -> Scorer:
+    def scorer(self, weights: SparseWeights, tokens: Tokens) -> TokenScores:
         def of_sentences(first: int, stop: int) -> Doubles:
             sentences = range(*self.bounds.searchsorted([first, stop]))
             return np.concatenate([self._sentence_scores(own, weights) for own in sentences])
@@ -90,7 +90,7 @@ class KernelSpace:
             return of_sentences
         return self.patterns.scorer(self.kernel, self.support, weights, tokens)
 
-    def squared_norm(self, weights: Weights, metric: Doubles | None) -> float:
+    def squared_norm(self, weights: SparseWeights, metric: Doubles | None) -> float:
         total = 0.0
         for sentence in range(len(self.bounds) - 1):
             own = weights.dense(np.arange(*self.bounds[sentence : sentence + 2]))
@@ -99,7 +99,7 @@ class KernelSpace:
                 total += float(np.vdot(paired, self._sentence_scores(sentence, weights)))
         return total
 
-    def compact(self, weights: Weights) -> tuple[Tokens, Tokens | None]:
+    def compact(self, weights: SparseWeights) -> tuple[Tokens, Tokens | None]:
         every = weights.sparse()
         rows = np.flatnonzero(np.diff(every.arrays()[0]))
         return chosen_rows(every, rows), chosen_rows(self.tokens, rows)

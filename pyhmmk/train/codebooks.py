@@ -62,7 +62,7 @@ def train_codebook(
     streams = []
     for number, (columns, size) in enumerate(zip(all_columns, sizes, strict=True), 1):
         frames = np.concatenate([b.used_frames().take(columns, axis=1) for b in corpus.batches()])
-        builder = _Builder(settings, data, columns, corpus.workers)
+        builder = _CodebookBuilder(settings, data, columns, corpus.workers)
         nodes, n_used = (builder.tree if settings.is_tree else builder.linear)(frames, size)
         if n_used < size:
             warn(f"stream {number}: the frames fill only {n_used} of the {size} symbols")
@@ -70,7 +70,7 @@ def train_codebook(
     return Codebook(corpus.kind.without("CKV"), tuple(streams))
 
 
-class _Builder:
+class _CodebookBuilder:
     """Clusters the frames of one stream."""
 
     def __init__(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pyhmmk import InputError, Recogniser
-from pyhmmk.decode.files import Failure
+from pyhmmk.decode.files import FailedFile
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.native.scorer_files import write_ellipsoids
@@ -147,7 +147,7 @@ def test_a_file_that_fails_does_not_stop_the_others(rng, tmp_path):
     results = list(recogniser.recognise_files(paths, words, strict=False))
     network = recogniser.compile(words)
     assert results[1::4] == [recogniser.recognise(own, network) for own in (frames[:20], frames)]
-    failures = [result for result in results if isinstance(result, Failure)]
+    failures = [result for result in results if isinstance(result, FailedFile)]
     assert [failure.path for failure in failures] == [str(paths[at]) for at in (0, 2, 3, 4)]
     for failure in failures:
         with pytest.raises(InputError, match=failure.path):

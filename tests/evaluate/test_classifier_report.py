@@ -9,7 +9,7 @@ import pytest
 from pyhmmk.errors import InputError
 from pyhmmk.systems.classifier.automatic import Request
 from pyhmmk.systems.classifier.confusion_table import confusion_parts
-from pyhmmk.systems.classifier.report import Outcome, margins, write_classifier_report
+from pyhmmk.systems.classifier.report import Evaluation, margins, write_classifier_report
 from pyhmmk.systems.classifier.trained import train_classifier
 
 LABELS = ["$x^$", "<script>", "漢字"]
@@ -25,7 +25,7 @@ def case():
     trained, _ = train_classifier(sequences, [LABELS[n] for n in TARGETS], Request(2, 1))
     names = [f"sample{n}\udcff" for n in range(30)]
     scores = trained.scores(sequences)
-    return trained, Outcome("<script>", "<script>", names, sequences, TARGETS, scores, scores)
+    return trained, Evaluation("<script>", "<script>", names, sequences, TARGETS, scores, scores)
 
 
 def report(tmp_path, trained, outcome):
@@ -72,7 +72,7 @@ def test_without_mistakes_the_narrowest_wins_are_shown(tmp_path, case, n_steps):
 def test_a_sample_shorter_than_the_models_is_reported(tmp_path, case):
     trained, outcome = case
     short = [outcome.sequences[0][:1]]
-    outcome = Outcome("", "", ["short"], short, TARGETS[:1], trained.scores(short))
+    outcome = Evaluation("", "", ["short"], short, TARGETS[:1], trained.scores(short))
     page, text = report(tmp_path, trained, outcome)
     assert "1 frame" in text
     assert page.count('class="states"') == 2
@@ -80,7 +80,7 @@ def test_a_sample_shorter_than_the_models_is_reported(tmp_path, case):
 
 def test_no_samples_are_refused(tmp_path, case):
     with pytest.raises(InputError, match="no samples"):
-        report(tmp_path, case[0], Outcome("", "", [], [], TARGETS[:0], np.empty((0, 3))))
+        report(tmp_path, case[0], Evaluation("", "", [], [], TARGETS[:0], np.empty((0, 3))))
 
 
 def matrix_rows(classes, counts):

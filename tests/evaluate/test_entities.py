@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyhmmk.evaluate.entities import Counts, entities, score_tags
+from pyhmmk.evaluate.entities import EntityCounts, entities, score_tags
 
 TAGS = st.sampled_from(["O", *(f"{mark}-{kind}" for mark in "BIES" for kind in ("X", "Y-Z"))])
 
@@ -11,8 +11,8 @@ def test_an_entity_needs_its_type_and_both_ends():
     right = ["B-PER", "I-PER", "O", "I-LOC", "B-LOC", "I-ORG"]
     assert entities(right) == [("PER", 0, 1), ("LOC", 3, 3), ("LOC", 4, 4), ("ORG", 5, 5)]
     scores = score_tags([right, []], [["B-PER", "O", "O", "B-LOC", "B-ORG", "I-ORG"], []])
-    assert (scores.n_correct, scores.entities) == (3, Counts(1, 3, 4))
-    assert scores.by_type["LOC"] == Counts(1, 1, 2)
+    assert (scores.n_correct, scores.entities) == (3, EntityCounts(1, 3, 4))
+    assert scores.by_type["LOC"] == EntityCounts(1, 1, 2)
 
 
 def test_parts_of_speech_are_not_entities():

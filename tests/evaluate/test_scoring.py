@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from pyhmmk.errors import InputError
-from pyhmmk.evaluate.alignment import MOST_LABELS, Counts, Normaliser, align
+from pyhmmk.evaluate.alignment import MOST_LABELS, Counts, NameNormaliser, align
 from pyhmmk.evaluate.confusion import Confusions
 from pyhmmk.evaluate.intervals import wilson_interval
 from pyhmmk.evaluate.spotting import Spotting
@@ -58,7 +58,7 @@ def test_long_sentences():
 
 
 def test_normalising():
-    normalise = Normaliser([("???", "sil"), ("sil", "sp"), ("b", "c")], strip_contexts=True)
+    normalise = NameNormaliser([("???", "sil"), ("sil", "sp"), ("b", "c")], strip_contexts=True)
     assert normalise(["sp", "x-c+y", "sil", "a"]) == ["b", "a"]
 
 

@@ -14,7 +14,7 @@ from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.kernels.search_graph import SearchGraph
 from pyhmmk.kernels.tagging_features import number_features
 from pyhmmk.kernels.tagging_learner import Learner
-from pyhmmk.kernels.tagging_weights import Weights
+from pyhmmk.kernels.tagging_weights import SparseWeights
 from pyhmmk.kernels.trellis import Trellis
 
 from .mutations import INTEGERS, mutated_array
@@ -107,9 +107,13 @@ def clustering(call, _):
 def labelling(call, rng):
     call(number_features, [[["a", "b"], {"c": 2.0}]], {}, True)
     rows = call(tagging.Tokens, [0, 2, 3, 5, 6], [0, 1, 2, 0, 3, 1], np.ones(6), 4)
-    scores, bounds, tags = call(call(Weights, 4, 2).scores, rows, 0, 4), [0, 1, 4], [0, 1, 1, 0]
+    scores, bounds, tags = (
+        call(call(SparseWeights, 4, 2).scores, rows, 0, 4),
+        [0, 1, 4],
+        [0, 1, 1, 0],
+    )
     call(rows.times, rows, 1, 4)
-    weights = call(call(Weights.of, rows).less_lag, 0.5)
+    weights = call(call(SparseWeights.of, rows).less_lag, 0.5)
     call(weights.combined, [0, 3], np.ones((2, 3)))
     call(weights.dense, [2, 1])
     call(weights.squared_norm, np.eye(4))

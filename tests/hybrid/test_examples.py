@@ -2,7 +2,7 @@ import numpy as np
 from engine_support import blank_models
 
 from pyhmmk.corpus.corpus import Corpus
-from pyhmmk.features.loader import FeatureLoader, Source
+from pyhmmk.features.loader import FeatureLoader, StoredFrames
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.hybrid import examples
@@ -31,7 +31,7 @@ def test_warping_moves_a_tone_as_playing_it_faster_does():
 
     def spectrum(hz):
         tone = 3000 * np.sin(2 * np.pi * hz / 16000 * np.arange(2000, dtype=np.float32))
-        source = Source(tone[:, None], 625, ParameterKind("WAVEFORM"), "WAV")
+        source = StoredFrames(tone[:, None], 625, ParameterKind("WAVEFORM"), "WAV")
         return loader.converted(source, ScriptEntry("tone", "tone")).frames
 
     for hz, speed in [(1500, 1.12), (3000, 0.88), (5000, 1.12)]:

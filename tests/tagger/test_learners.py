@@ -13,10 +13,10 @@ from scipy.linalg import block_diag
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.kernels.tagging import Tokens, decode
 from pyhmmk.kernels.tagging_learner import Learner
-from pyhmmk.kernels.tagging_weights import Weights
+from pyhmmk.kernels.tagging_weights import SparseWeights
 from pyhmmk.tagger import model
 from pyhmmk.tagger.model import Kernel, Patterns
-from pyhmmk.tagger.training import TYPE_LIKENESS, Settings, train_tagger
+from pyhmmk.tagger.training import TYPE_LIKENESS, TaggerSettings, train_tagger
 
 N_TAGS = 3
 EXACT = {"tolerance": 1e-7, "max_passes": 20000}
@@ -105,7 +105,9 @@ def test_the_optimum_is_that_of_a_qp_with_every_constraint(rng, kernel, margin, 
     cost = cvxpy.sum_squares(w) / 2 + (0 if math.inf == C else C * cvxpy.sum(slack))
     optimum = cvxpy.Problem(cvxpy.Minimize(cost), constraints).solve(solver="CLARABEL")
 
-    settings = Settings(C=C, margin=margin, kernel=kernel, gamma=0.5, mark_ends=False, **EXACT)
+    settings = TaggerSettings(
+        C=C, margin=margin, kernel=kernel, gamma=0.5, mark_ends=False, **EXACT
+    )
     data = as_input(frames, paths, ["B-X", "I-X", "O"] if are_entities else "012")
     tagger, outcome = train_tagger(*data, settings)
     np.testing.assert_allclose(outcome.objective, [optimum, optimum], rtol=1e-5)
@@ -119,7 +121,9 @@ def test_the_optimum_is_that_of_a_qp_with_every_constraint(rng, kernel, margin, 
 @pytest.mark.parametrize("cache_mb", [0, 2e-4, 1])
 def test_primal_and_dual_linear_models_agree(rng, learner, cache_mb):
     data = as_input(*problem(rng, 3))
-    settings = Settings(learner, C=0.5, cache_mb=cache_mb, **(EXACT if learner == "svm" else {}))
+    settings = TaggerSettings(
+        learner, C=0.5, cache_mb=cache_mb, **(EXACT if learner == "svm" else {})
+    )
     primal, _ = train_tagger(*data, settings)
     dual, _ = train_tagger(*data, settings._replace(kernel="poly", degree=1, gamma=1, coef0=0))
     scores = [own.scores(own.encoder.encode(data[0])) for own in (primal, dual)]
@@ -151,7 +155,7 @@ def test_weights_are_a_matrix_whether_their_rows_are_lists_or_dense(rng, n_tags)
         rng.random((900, n_tags)) < rng.random((900, 1)) ** 3
     )
     features = rng.integers(1, 4, (30, 900)) * (rng.random((30, 900)) < 0.1)
-    weights, tokens = Weights.of(sparse_rows(matrix)), sparse_rows(features)
+    weights, tokens = SparseWeights.of(sparse_rows(matrix)), sparse_rows(features)
     metric, factors = rng.random((n_tags, n_tags)), rng.random((3, 4))
     assert (weights.dense(range(900)) == matrix).all()
     assert (weights.scores(tokens, 2, 29) == features[2:29] @ matrix).all()
@@ -180,7 +184,7 @@ def test_memory_follows_the_weights_in_use(learner):
     words = [[f"w{n}", f"w{n + 1}"] for n in range(0, 10_000, 2)]
     tags = [[f"T{int(word[1:]) % 400}" for word in own] for own in words]
     tracemalloc.start()
-    settings = Settings(learner, max_passes=2, features="word word[1] word[-1]")
+    settings = TaggerSettings(learner, max_passes=2, features="word word[1] word[-1]")
     found = train_tagger(words, tags, settings)[0].tag(words)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
@@ -191,10 +195,10 @@ def test_memory_follows_the_weights_in_use(learner):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_scoring_in_blocks_changes_nothing(rng, monkeypatch, kernel):
     data = as_input(*problem(rng, 3))
-    whole, expected = train_tagger(*data, Settings(kernel=kernel), data)
+    whole, expected = train_tagger(*data, TaggerSettings(kernel=kernel), data)
     tags = whole.tag([[], *data[0], []])
     monkeypatch.setattr(model, "BLOCK_SCORES", 13)
-    tagger, outcome = train_tagger(*data, Settings(kernel=kernel), data)
+    tagger, outcome = train_tagger(*data, TaggerSettings(kernel=kernel), data)
     assert outcome == expected and tagger.tag([[], *data[0], []]) == tags
 
 
@@ -203,7 +207,9 @@ def test_scoring_in_blocks_changes_nothing(rng, monkeypatch, kernel):
 def test_only_a_kernel_learns_exclusive_or(rng, learner, kernel):
     frames = rng.choice([-1.0, 1.0], (60, 6, 2)) + rng.normal(0, 0.1, (60, 6, 2))
     tags = np.where(frames.prod(axis=2) > 0, "same", "different")
-    tagger, _ = train_tagger(frames[:30], tags[:30].tolist(), Settings(learner, kernel=kernel))
+    tagger, _ = train_tagger(
+        frames[:30], tags[:30].tolist(), TaggerSettings(learner, kernel=kernel)
+    )
     accuracy = (np.array(tagger.tag(frames[30:])) == tags[30:]).mean()
     assert accuracy < 0.8 if kernel == "linear" else accuracy == 1
 
@@ -212,7 +218,7 @@ def test_only_a_kernel_learns_exclusive_or(rng, learner, kernel):
 def test_a_word_that_ends_an_entity_counts_for_its_type_elsewhere(share_types):
     words = [["Ana", "Ruiz"], ["San", "Juan"], ["Eva"], ["Lima"]]
     tags = [["B-PER", "I-PER"], ["B-LOC", "I-LOC"], ["B-PER"], ["B-LOC"]]
-    tagger, _ = train_tagger(words, tags, Settings(features="word", share_types=share_types))
+    tagger, _ = train_tagger(words, tags, TaggerSettings(features="word", share_types=share_types))
     scores = tagger.scores(tagger.encoder.encode([["Ruiz"]]))[0]
     is_person = np.char.endswith(tagger.tags, "PER")
     assert (scores[is_person] > 0).all() == share_types
@@ -221,9 +227,9 @@ def test_a_word_that_ends_an_entity_counts_for_its_type_elsewhere(share_types):
 def test_a_hard_margin_that_does_not_exist_is_reported():
     with pytest.raises(InputError, match="no hard margin exists"):
         tags = [["a", "a", "b", "a"]] * 3
-        train_tagger([[["x"]] * 4] * 3, tags, Settings(C=math.inf, max_passes=200))
+        train_tagger([[["x"]] * 4] * 3, tags, TaggerSettings(C=math.inf, max_passes=200))
     with pytest.warns(InputWarning, match="no hard margin was reached"):
-        train_tagger([[["x"]], [["x"]]], [["a"], ["b"]], Settings(C=math.inf))
+        train_tagger([[["x"]], [["x"]]], [["a"], ["b"]], TaggerSettings(C=math.inf))
 
 
 def test_kernel_values_across_blocks(rng):
@@ -240,9 +246,9 @@ def test_kernels_refuse_indices_out_of_range():
     for call in (
         lambda: Tokens([0, 3], [0], None, 1),
         lambda: Tokens([0, 1], [1], None, 1),
-        lambda: Weights(1, 2).scores(tokens, 0, 2),
-        lambda: Weights(2, 2).scores(tokens, 0, 3),
-        lambda: Weights(2, 2).dense([2]),
+        lambda: SparseWeights(1, 2).scores(tokens, 0, 2),
+        lambda: SparseWeights(2, 2).scores(tokens, 0, 3),
+        lambda: SparseWeights(2, 2).dense([2]),
         lambda: tokens.inner_products([2], tokens, 0, 1),
         lambda: decode(np.zeros((2, 2)), np.zeros((3, 3)), [0, 2], [0, 2], "unit"),
         lambda: Learner(tokens, [0, 2], [0, 2], 2, None, 1),

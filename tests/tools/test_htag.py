@@ -7,7 +7,7 @@ import pytest
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.tagger.files import write_tagger
-from pyhmmk.tagger.training import Settings, train_tagger
+from pyhmmk.tagger.training import TaggerSettings, train_tagger
 
 TEXT = "Ana B-PER\nRuiz I-PER\nvive O\nen O\nLeón B-LOC\n\nen O\nLugo B-LOC\nvive O\nAna B-PER\n\n"
 
@@ -109,5 +109,5 @@ def test_upos_is_the_field_of_its_own_tags_and_of_a_model_trained_on_it(run, nam
 
 
 def test_a_tag_cannot_add_lines_or_columns(run, names):
-    write_tagger("m", train_tagger([["a", "b"]], [["x\ny", "z"]], Settings())[0])
+    write_tagger("m", train_tagger([["a", "b"]], [["x\ny", "z"]], TaggerSettings())[0])
     assert "cannot fill a column" in run("HTag", "tag", "m", "train", status=1).err

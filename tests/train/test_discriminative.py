@@ -11,11 +11,11 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import class_numbers
 from pyhmmk.model.statistics import GaussianSums
 from pyhmmk.model.topology import FREE_EXIT, with_free_ending
-from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
 from pyhmmk.train.discriminative.criteria import ConditionalLikelihood, Margin
 from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative.ebw import least_smoothing
-from pyhmmk.train.discriminative.statistics import contrast
+from pyhmmk.train.discriminative.statistics import gather_statistics
 from pyhmmk.train.ml.distributions import with_transitions
 
 
@@ -47,7 +47,7 @@ def test_statistics_equal_finite_differences(rng, family, criterion, viterbi):
     keep = np.arange(len(corpus)) % 10 == 0
     corpus, sequences = corpus.subset(keep), sequences[::10]
     targets = class_numbers(corpus, classifier.classes)
-    result = contrast(classifier, corpus, targets, criterion, viterbi=viterbi)
+    result = gather_statistics(classifier, corpus, targets, criterion, viterbi=viterbi)
     for_, against = result.numerator.statistics, result.denominator.statistics
 
     def with_models(**pools):
@@ -122,7 +122,7 @@ def parameters(classifier):
 )
 def test_every_step_and_every_kind_of_parameter_raises_the_objective(rng, family, flags, criterion):
     classifier, corpus, floors = ml_classifier(*overlapping_classes(rng, family), family)
-    settings = Settings(criterion, flags=flags, max_iterations=4, tolerance=0)
+    settings = AscentSettings(criterion, flags=flags, max_iterations=4, tolerance=0)
     steps = list(train_discriminatively(classifier, corpus, floors, settings))
     assert len(steps) == 5
     assert all(b.training.objective > a.training.objective for a, b in pairwise(steps))
@@ -139,7 +139,7 @@ def test_every_step_and_every_kind_of_parameter_raises_the_objective(rng, family
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_thesis_rule_raises_the_objective(rng, family, criterion):
     classifier, corpus, floors = ml_classifier(*overlapping_classes(rng, family), family)
-    settings = Settings(criterion, "thesis", max_iterations=5)
+    settings = AscentSettings(criterion, "thesis", max_iterations=5)
     first, *_, last = train_discriminatively(classifier, corpus, floors, settings)
     assert last.training.objective > first.training.objective
 
@@ -166,7 +166,7 @@ def test_least_smoothing_is_where_covariances_turn_positive(rng, is_full):
 def test_a_free_ending_stays_fixed(rng):
     classifier, corpus, floors = ml_classifier(*overlapping_classes(rng))
     classifier = classifier._replace(models=with_free_ending(classifier.models))
-    *_, last = train_discriminatively(classifier, corpus, floors, Settings(max_iterations=3))
+    *_, last = train_discriminatively(classifier, corpus, floors, AscentSettings(max_iterations=3))
     assert not np.array_equal(last.best.models.flat_transitions, classifier.models.flat_transitions)
     for matrix in last.best.models.transitions:
         assert (matrix[1:-1, -1] == FREE_EXIT).all()
@@ -176,7 +176,7 @@ def test_held_out_data_keeps_the_best_step_and_stops(rng):
     sequences, labels = overlapping_classes(rng)
     classifier, corpus, floors = ml_classifier(sequences[::2], labels[::2], size=(3, 3))
     held_out = Corpus.from_arrays(sequences[1::2], labels[1::2])
-    settings = Settings("cll", max_iterations=100, patience=3, tolerance=0)
+    settings = AscentSettings("cll", max_iterations=100, patience=3, tolerance=0)
     steps = list(train_discriminatively(classifier, corpus, floors, settings, held_out))
     assert steps[-1].number == steps[-1].best_number + 3
     decisions = steps[-1].best.scores(held_out).argmax(axis=1)
@@ -187,7 +187,7 @@ def test_held_out_data_keeps_the_best_step_and_stops(rng):
 def test_cross_validation_does_not_score_on_its_training_folds(rng):
     sequences, labels = overlapping_classes(rng, counts=(30, 30, 30))
     classifier, corpus, floors = ml_classifier(sequences, rng.permutation(labels).tolist())
-    *_, fitted = train_discriminatively(classifier, corpus, floors, Settings())
-    trials = cross_validate_lambda(classifier, corpus, floors, Settings(), [0.02, 0.1])
+    *_, fitted = train_discriminatively(classifier, corpus, floors, AscentSettings())
+    trials = cross_validate_lambda(classifier, corpus, floors, AscentSettings(), [0.02, 0.1])
     assert [trial.lambda_ for trial in trials] == [0.02, 0.1]
     assert fitted.training.accuracy > 0.7 > 0.55 > max(trial.accuracy for trial in trials)

@@ -10,7 +10,7 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import class_numbers
 from pyhmmk.errors import InputWarning
-from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
 from pyhmmk.train.floors import default_floors, htk_floors
 from pyhmmk.train.ml.reestimate import reestimate
 from pyhmmk.train.ml.update import MlUpdate
@@ -75,7 +75,7 @@ def test_degenerate_data_trains_and_is_classified(rng, family, constant):
         frames[:, 0] += 100 + rng.normal(size=len(frames))
     labels = ["silence"] * 3 + ["signal"] * 3
     classifier, corpus, floors = ml_classifier(sequences, labels, family, (4, 3))
-    *_, last = train_discriminatively(classifier, corpus, floors, Settings("cll"))
+    *_, last = train_discriminatively(classifier, corpus, floors, AscentSettings("cll"))
     scores = last.best.scores(corpus)
     assert np.isfinite(scores).all()
     assert [classifier.classes[c] for c in scores.argmax(axis=1)] == labels

@@ -16,7 +16,7 @@ from pyhmmk.train.discriminative.sequence import (
     Occupier,
     Rivalry,
     SequenceCriterion,
-    sequence_contrast,
+    sequence_statistics,
 )
 
 TRANSCRIPTS = [("a", "b"), ("b", "a", "c"), ("c", "b", "b"), ("a",)]
@@ -40,7 +40,7 @@ class Problem:
 
     def contrast(self, criterion):
         rivalry = Rivalry.of_phones(self.data, self.models)
-        return sequence_contrast(self.models, self.data, rivalry, criterion)
+        return sequence_statistics(self.models, self.data, rivalry, criterion)
 
     def objective(self, criterion, **changes):
         """By listing the paths, in float64."""

@@ -18,8 +18,8 @@ from pyhmmk.formats.native.scorer_files import read_stack, write_hybrid, write_s
 from pyhmmk.formats.script import ScriptEntry, parse_entry, read_script
 from pyhmmk.hybrid.descent import open_device
 from pyhmmk.hybrid.rbm import Pretraining
-from pyhmmk.hybrid.settings import PRESETS, PRETRAINING, Settings
-from pyhmmk.hybrid.training import MOST_REALIGNED, Pass, Training
+from pyhmmk.hybrid.settings import PRESETS, PRETRAINING, NetSettings
+from pyhmmk.hybrid.training import MOST_REALIGNED, NetPass, NetTraining
 from pyhmmk.model.neural_net import NetInput
 from pyhmmk.parallel.workers import default_threads
 
@@ -87,7 +87,7 @@ def train(call: HtkCall) -> int:
         held_out = with_net_input(held_out, list(map(parse_entry, read_script(given.held_out))))
     net_input = stack_input or NetInput(data.corpus.kind, data.corpus.width, variables)
     net_input.check(data.corpus.kind, data.corpus.width, entries[0].path)
-    job = Training(models, data, held_out, net_input, settings, stack, given.output, device)
+    job = NetTraining(models, data, held_out, net_input, settings, stack, given.output, device)
     print(
         f"{data.corpus.lengths.sum()} frames of {net_input.kind} x {net_input.width}; "
         f"{job.n_classes} classes; {sum(own.numel() for own in job.module.parameters())} "
@@ -112,15 +112,15 @@ def _device(call: HtkCall) -> torch.device:
     return open_device(call.options.device, call.options.n_threads or default_threads())
 
 
-def _chosen(call: HtkCall, preset: Settings) -> Settings:
-    given = {name: getattr(call.options, name, None) for name in Settings._fields}
+def _chosen(call: HtkCall, preset: NetSettings) -> NetSettings:
+    given = {name: getattr(call.options, name, None) for name in NetSettings._fields}
     settings = preset._replace(**{name: own for name, own in given.items() if own is not None})
     if settings.realignments >= settings.n_passes and call.options.realignments:
         raise UsageError("--realignments must be fewer than the passes")
     return settings
 
 
-def _front_end(call: HtkCall, settings: Settings, first: ScriptEntry) -> dict[str, str]:
+def _front_end(call: HtkCall, settings: NetSettings, first: ScriptEntry) -> dict[str, str]:
     source = FeatureLoader(call.config).read(first)
     is_audio = source.kind.base == "WAVEFORM"
     if is_audio and "TARGETKIND" not in call.config:
@@ -136,7 +136,7 @@ def _net_corpus(call: HtkCall, entries: Sequence[ScriptEntry], variables: dict[s
     return load_samples(entries, loader, workers=call.workers)
 
 
-def _described(done: Pass, n_passes: int) -> str:
+def _described(done: NetPass, n_passes: int) -> str:
     line = f"pass {done.number} of {n_passes}: loss {done.loss:.4f}"
     if done.held_out:
         line += f"; held-out loss {done.held_out.loss:.4f}, frame error {done.held_out.error:.2%}"

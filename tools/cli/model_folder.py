@@ -75,10 +75,10 @@ def write_report(
     ml_scores: Doubles | None,
 ) -> None:
     """`scores` are those of these rows of the data set."""
-    from pyhmmk.systems.classifier.report import Outcome, write_classifier_report
+    from pyhmmk.systems.classifier.report import Evaluation, write_classifier_report
 
     classes = trained.classifier.classes
-    outcome = Outcome(
+    outcome = Evaluation(
         " ".join(call.words),
         description,
         [dataset.names[row] for row in rows],

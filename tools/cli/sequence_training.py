@@ -11,7 +11,7 @@ from pyhmmk.graph.contexts import ContextRules, Contexts
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.discriminative.classes import Iteration, Settings
+from pyhmmk.train.discriminative.classes import AscentSettings, Iteration
 from pyhmmk.train.discriminative.sequence import Rivalry, SequenceCriterion, train_sequences
 
 from .options import Option, UsageError, non_negative, positive
@@ -44,7 +44,7 @@ SEQUENCE_OPTIONS = (
 
 
 def start_sequence_training(
-    call: HtkCall, models: ModelSet, settings: Settings
+    call: HtkCall, models: ModelSet, settings: AscentSettings
 ) -> tuple[Iterator[Iteration], list[Corpus]]:
     given = call.options
     if given.boost and given.criterion != "mmi":

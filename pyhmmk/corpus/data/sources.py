@@ -26,7 +26,7 @@ SERIES_FORMS = (".ts", ".arff", ".tsv", ".txt", ".csv", "")
 DIMENSION = re.compile(r"Dimension\d+(?=_(TRAIN|TEST)$)")
 
 
-class Source(NamedTuple):
+class DataFile(NamedTuple):
     """A file to read, and what its folder or manifest says of it."""
 
     path: str
@@ -41,7 +41,7 @@ class Source(NamedTuple):
         return read_samples(self.path, self.format)
 
 
-def find_sources(path: str, labelled: bool) -> list[Source]:
+def find_sources(path: str, labelled: bool) -> list[DataFile]:
     if os.path.isdir(path):
         return _folder_sources(path, labelled)
     os.stat(path)
@@ -59,10 +59,10 @@ def find_sources(path: str, labelled: bool) -> list[Source]:
                 raise  # a fault of the manifest's own, not of a table that is to be data
         else:
             return [
-                Source(e.path, data_format(e.path), e.label, e.group, f"{path}, line {e.line}")
+                DataFile(e.path, data_format(e.path), e.label, e.group, f"{path}, line {e.line}")
                 for e in entries
             ]
-    return [Source(path, format)]
+    return [DataFile(path, format)]
 
 
 def _files(folder: str) -> Iterator[tuple[str, str]]:
@@ -88,10 +88,10 @@ def _is_output(folder: str, is_nested: bool) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in marks)
 
 
-def _folder_sources(folder: str, labelled: bool) -> list[Source]:
+def _folder_sources(folder: str, labelled: bool) -> list[DataFile]:
     # Opening a named pipe that lies in a folder would wait for ever.
     paths = [(p, label) for p, label in _files(folder) if os.path.isfile(p) or os.path.islink(p)]
-    files = _without_included([Source(path, data_format(path), label) for path, label in paths])
+    files = _without_included([DataFile(path, data_format(path), label) for path, label in paths])
     # Pen and .ts files carry their own labels, so they need no subfolder.
     needs_subfolder = labelled and any(source.label for source in files)
     files_in_place = [
@@ -123,7 +123,7 @@ def _folder_sources(folder: str, labelled: bool) -> list[Source]:
     return sources
 
 
-def _without_included(files: list[Source]) -> list[Source]:
+def _without_included(files: list[DataFile]) -> list[DataFile]:
     """A UNIPEN file that another includes is a part of that one."""
     pens = [s.path for s in files if s.format == "pen" and attempt(pen_format, s.path) == "unipen"]
     found = (attempt(included_files, path) for path in pens)
@@ -131,7 +131,7 @@ def _without_included(files: list[Source]) -> list[Source]:
     return [s for s in files if os.path.realpath(s.path) not in parts] if parts else files
 
 
-def _without_copies(known: list[Source]) -> list[Source]:
+def _without_copies(known: list[DataFile]) -> list[DataFile]:
     """Leave out the videos beside other data, and all forms of a recording or a set but one."""
     media = {s for s in known if plain_suffix(s.path) in MEDIA_SUFFIXES}
     others = [source for source in known if source not in media]
@@ -151,11 +151,11 @@ def _stem(path: str) -> str:
     return path[: path.lower().rfind(suffix)] if (suffix := plain_suffix(path)) else path
 
 
-def _tables_among(plain: list[Source], has_others: bool) -> list[Source]:
+def _tables_among(plain: list[DataFile], has_others: bool) -> list[DataFile]:
     """Text files are the data if nothing else is. Beside CSV files, only those that read are."""
     if not has_others:
         return plain
-    read = (attempt(Source.read, source) for source in plain)
+    read = (attempt(DataFile.read, source) for source in plain)
     return [s for s, outcome in zip(plain, read, strict=True) if _is_series(outcome)]
 
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
-from pyhmmk.edit.line_scripts import Command, ContextSets, parse_commands
+from pyhmmk.edit.line_scripts import ContextSets, LineCommand, parse_commands
 from pyhmmk.edit.name_sequences import LONGEST_EDITED, add_contexts, find_runs
 from pyhmmk.errors import InputError
 
@@ -90,7 +90,7 @@ class DictionaryEditor:
                 edited[word] = variants
         return edited
 
-    def _phone_edit(self, command: Command) -> PhoneEdit:
+    def _phone_edit(self, command: LineCommand) -> PhoneEdit:
         name, arguments, _ = command
         first, rest = tuple(arguments[:1]), tuple(arguments[1:])
         match name:
@@ -121,7 +121,7 @@ class DictionaryEditor:
         return tuple(seen[1:-1])
 
 
-def _edits_words(command: Command) -> bool:
+def _edits_words(command: LineCommand) -> bool:
     """Otherwise it turns each pronunciation into one other, whatever the word."""
     return len(command.arguments) > 1 if command.name == "AS" else command.name in WORD_COMMANDS
 

@@ -6,12 +6,12 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from pyhmmk.edit.dictionaries.merging import Merged, Source
+from pyhmmk.edit.dictionaries.merging import Merged, SourceDictionary
 from pyhmmk.formats.labels import strip_context
 
 
 def log_lines(
-    path: str, merged: Merged, sources: Sequence[Source], listed_phones: Collection[str]
+    path: str, merged: Merged, sources: Sequence[SourceDictionary], listed_phones: Collection[str]
 ) -> Iterator[str]:
     if merged.missing:
         yield from _heading("Missing Words")
@@ -22,7 +22,7 @@ def log_lines(
     for source in sources:
         used = [sum(v.source == source.name for v in own) for own in merged.entries.values()]
         yield _usage(source, used)
-    whole = Source(os.path.basename(path), merged.entries)
+    whole = SourceDictionary(os.path.basename(path), merged.entries)
     yield _usage(whole, [len(own) for own in merged.entries.values()])
     yield from ("", f"{merged.n_required} words required, {len(merged.missing)} missing", "")
     counts: Counter[str] = Counter()
@@ -42,7 +42,7 @@ def _heading(title: str, width: int = 0) -> Iterable[str]:
     return title, "-" * (width or len(title))
 
 
-def _usage(source: Source, used: list[int]) -> str:
+def _usage(source: SourceDictionary, used: list[int]) -> str:
     n_pronunciations = sum(map(len, source.entries.values()))
     numbers = (len(source.entries), sum(map(bool, used)), n_pronunciations, sum(used))
     return f"{source.name:>12}" + " ".join(f"{number:10}" for number in numbers)

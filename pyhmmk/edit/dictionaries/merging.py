@@ -16,7 +16,7 @@ from pyhmmk.formats.labels import strip_context
 from pyhmmk.model.dictionary import Pronunciation
 
 
-class Source(NamedTuple):
+class SourceDictionary(NamedTuple):
     name: str
     entries: Entries
 
@@ -67,7 +67,7 @@ def read_source(
     n_skipped: int = 0,
     *,
     raw: bool = False,
-) -> Source:
+) -> SourceDictionary:
     """A source after its own edits."""
     name, marks = os.path.basename(path), tuple(comment_marks)
     lines = ["" if line.lstrip().startswith(marks) else line for line in read_lines(path)]
@@ -79,7 +79,7 @@ def read_source(
         word: [Variant(phones, output, chance, name) for phones, output, chance in own]
         for word, own in dictionary.items()
     }
-    return Source(name, editor.edit(entries))
+    return SourceDictionary(name, editor.edit(entries))
 
 
 def read_name_list(path: str) -> dict[str, int]:
@@ -92,7 +92,7 @@ def read_name_list(path: str) -> dict[str, int]:
 
 
 def merge(
-    sources: Sequence[Source],
+    sources: Sequence[SourceDictionary],
     editor: DictionaryEditor,
     words: Collection[str] | None = None,
     *,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from pyhmmk.edit.labels.levels import count_levels, delete_level, names_at, rename
-from pyhmmk.edit.line_scripts import Command, ContextSets, parse_commands
+from pyhmmk.edit.line_scripts import ContextSets, LineCommand, parse_commands
 from pyhmmk.edit.name_sequences import add_contexts, find_runs
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.labels import Label, Transcription, at_level, strip_context
@@ -75,7 +75,7 @@ class LabelEditor:
         self._warned: set[str] = set()
         self._steps = self._plan([c for c in commands if c.name not in DECLARATIONS])
 
-    def _plan(self, commands: list[Command]) -> list[tuple[int, list[Command]]]:
+    def _plan(self, commands: list[LineCommand]) -> list[tuple[int, list[LineCommand]]]:
         """Each step's level and commands. Only consecutive CH commands share a step."""
         steps, level = [], 1
         for name, group in groupby(commands, key=lambda command: command.name):
@@ -112,7 +112,7 @@ class LabelEditor:
                 transcription = [self._apply(labels, level, block) for labels in transcription]
         return transcription
 
-    def _apply(self, labels: list[Label], level: int, block: list[Command]) -> list[Label]:
+    def _apply(self, labels: list[Label], level: int, block: list[LineCommand]) -> list[Label]:
         name, arguments, place = block[0]
         if not labels:
             return labels
@@ -140,7 +140,7 @@ class LabelEditor:
                 return sorted(labels, key=lambda label: (label.start or 0, label.end or 0))
         return rename(labels, level, self._new_names(names_at(labels, level), block))
 
-    def _new_names(self, names: list[str], block: list[Command]) -> Sequence[str | None]:
+    def _new_names(self, names: list[str], block: list[LineCommand]) -> Sequence[str | None]:
         command, arguments, place = block[0]
         if command in ("DE", "RE"):
             new, old = (None, arguments) if command == "DE" else (arguments[0], arguments[1:])

@@ -154,7 +154,7 @@ def merge_mixtures(
 def _merged(
     models: ModelSet, mixture: int, target: int
 ) -> tuple[Doubles, Indices, Doubles, Doubles]:
-    """Weights, Gaussians (ABSENT for a merged one), means and variances."""
+    """SparseWeights, Gaussians (ABSENT for a merged one), means and variances."""
     components = np.arange(*models.mixture_start[mixture : mixture + 2])
     components = components[models.component_weight[components] > MIN_WEIGHT]
     weights, gaussians = models.component_weight[components], models.component_gaussian[components]

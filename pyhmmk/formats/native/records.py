@@ -12,28 +12,28 @@ import numpy as np
 from pyhmmk.errors import InputError, listing
 
 
-def to_plain(value: Any) -> Any:
+def to_json_data(value: Any) -> Any:
     if hasattr(value, "_asdict"):
-        return {name: to_plain(field) for name, field in value._asdict().items()}
+        return {name: to_json_data(field) for name, field in value._asdict().items()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return [to_plain(item) for item in value] if isinstance(value, list | tuple) else value
+    return [to_json_data(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def from_plain(kind: Any, data: Any, name: str) -> Any:
+def from_json_data(kind: Any, data: Any, name: str) -> Any:
     """Every field must be there: a default could have changed since the data was written."""
     if get_origin(kind) in (Union, UnionType):
         (other,) = set(get_args(kind)) - {NoneType}
-        return None if data is None else from_plain(other, data, name)
+        return None if data is None else from_json_data(other, data, name)
     if get_origin(kind) is Sequence and isinstance(data, list):
-        return tuple(from_plain(get_args(kind)[0], item, name) for item in data)
+        return tuple(from_json_data(get_args(kind)[0], item, name) for item in data)
     if hasattr(kind, "_fields") and isinstance(data, dict):
         if odd := set(data) ^ set(kind._fields):
             raise InputError(f"{name} lacks, or should not have, {listing(sorted(odd))}")
         if hasattr(kind, "from_lists"):
             return kind.from_lists(data)
         hints = get_type_hints(kind)
-        return kind(*(from_plain(hints[f], data[f], f"{name}.{f}") for f in kind._fields))
+        return kind(*(from_json_data(hints[f], data[f], f"{name}.{f}") for f in kind._fields))
     if kind is float and type(data) in (int, float) and -math.inf < data < math.inf:
         return data
     if kind is not float and type(data) is kind:

@@ -47,7 +47,7 @@ class Segment:
 
 
 @dataclass
-class Document:
+class UnipenFile:
     coordinates: list[str] = field(default_factory=list)
     hierarchy: list[str] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
@@ -129,7 +129,7 @@ class Document:
 
 def parse_unipen(text: str, path: str, level: str | None = None) -> list[Ink]:
     """The segments of one level, by default the finest. Without any, each set is a sample."""
-    (document := Document()).read(text, path)
+    (document := UnipenFile()).read(text, path)
     absent = document.absent and (
         f"cannot find {listing(document.absent)}, which it includes; put that beside it, "
         "or in a folder named include above it"
@@ -164,7 +164,7 @@ def _fields(body: str) -> tuple[str, str, str]:
     return words[0].upper(), words[1], label
 
 
-def _chosen(document: Document, level: str | None) -> list[Segment]:
+def _chosen(document: UnipenFile, level: str | None) -> list[Segment]:
     segments = document.segments
     levels = list(dict.fromkeys(segment.level for segment in segments))
     if level is not None and level.upper() not in levels:
@@ -180,7 +180,7 @@ def _chosen(document: Document, level: str | None) -> list[Segment]:
     return [segment for segment in segments if segment.level == level.upper()]
 
 
-def _delineated(segments: list[Segment], document: Document) -> list[Segment]:
+def _delineated(segments: list[Segment], document: UnipenFile) -> list[Segment]:
     """A segment whose ranges are ? runs from its line to the next of its level or a coarser one."""
     if any(segment.ranges == "?" for segment in segments):
         level, order = segments[0].level, document.hierarchy

@@ -31,7 +31,7 @@ TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 LONGEST_JUNK = 4096
 
 
-class Part(NamedTuple):
+class ChainLink(NamedTuple):
     stream: BinaryIO
     n_skipped: int = 0  # samples at the start that are not the recording's
     n_samples: int | None = None  # if the decoder cannot tell
@@ -77,7 +77,7 @@ def next_frame(data: bytes, position: int = 0) -> int | None:
     return None
 
 
-def mp3_parts(data: bytes, path: PathLike) -> list[Part]:
+def mp3_parts(data: bytes, path: PathLike) -> list[ChainLink]:
     runs: list[tuple[Frame, int, list[bytes]]] = []  # the first frame, the promised count, frames
     position = next_frame(data)
     while position is not None:
@@ -104,7 +104,7 @@ def mp3_parts(data: bytes, path: PathLike) -> list[Part]:
         # Encoders differ on whether the frame that holds the count is counted.
         check_whole(n_promised, len(frames), path, "frames")
         if n_promised and b"VBRI" not in frames[0][:56]:
-            parts.append(Part(io.BytesIO(b"".join(frames))))
+            parts.append(ChainLink(io.BytesIO(b"".join(frames))))
         elif len(frames) > 1:
             # The guess divides the size by the first frame's, so lead with the smallest silence.
             first, frames = frames[0], frames[bool(LENGTH.search(frames[0], 4, 56)) :]
@@ -112,13 +112,13 @@ def mp3_parts(data: bytes, path: PathLike) -> list[Part]:
             silence = header.ljust((_frame(header) or frame).n_bytes, b"\0")
             # A second keeps the guess from being rounded down.
             stream = io.BytesIO(b"".join([silence, *frames, silence]))
-            parts.append(Part(stream, frame.n_samples, len(frames) * frame.n_samples))
+            parts.append(ChainLink(stream, frame.n_samples, len(frames) * frame.n_samples))
     if not parts:
         raise InputError(f"{path}: truncated: it ends before its audio begins")
     return parts
 
 
-def ogg_parts(stream: BinaryIO, size: int, path: PathLike) -> list[Part]:
+def ogg_parts(stream: BinaryIO, size: int, path: PathLike) -> list[ChainLink]:
     """Each joined file starts with pages that are flagged as first. Lost pages are refused."""
     starts, position, was_first = [], 0, False
     numbers: dict[bytes, int] = {}  # of the last page of each stream
@@ -139,6 +139,6 @@ def ogg_parts(stream: BinaryIO, size: int, path: PathLike) -> list[Part]:
     if b"OggS" in stream.read():
         raise InputError(f"{path}: damaged at byte {position}; copy it again")
     if len(starts) < 2:
-        return [Part(stream)]
+        return [ChainLink(stream)]
     stream.seek(starts[0])
-    return [Part(io.BytesIO(stream.read(b - a))) for a, b in pairwise([*starts, position])]
+    return [ChainLink(io.BytesIO(stream.read(b - a))) for a, b in pairwise([*starts, position])]

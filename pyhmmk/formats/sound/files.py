@@ -130,7 +130,9 @@ def _decoded(stream: BinaryIO, size: int, path: PathLike) -> Sound:
     if not container and (offset or chains.next_frame(start.lstrip(b"\0")) == 0):
         return libsndfile.decoded(chains.mp3_parts(_read_at(stream, offset), path), path)
     stream.seek(0)
-    parts = chains.ogg_parts(stream, size, path) if container == "ogg" else [chains.Part(stream)]
+    parts = (
+        chains.ogg_parts(stream, size, path) if container == "ogg" else [chains.ChainLink(stream)]
+    )
     try:
         sound = libsndfile.decoded(parts, path)
     except NotAudioError:

@@ -12,7 +12,7 @@ import soundfile
 
 from pyhmmk.errors import InputError
 from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.sound.chains import Part
+from pyhmmk.formats.sound.chains import ChainLink
 from pyhmmk.formats.sound.sound import (
     BLOCK_SAMPLES,
     Blocks,
@@ -31,7 +31,7 @@ FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
 SHORT_CHUNK = re.compile(r"(?:SSND|data|Data Size) *: (\d+) \(should be (\d+)")
 
 
-def decoded(parts: list[Part], path: PathLike) -> Sound:
+def decoded(parts: list[ChainLink], path: PathLike) -> Sound:
     """The parts, one after another."""
     with _opened(parts[0].stream, path) as file:
         rate_hz, format = file.samplerate, file.format

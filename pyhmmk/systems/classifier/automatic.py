@@ -16,7 +16,7 @@ from pyhmmk.model.arrays import Doubles, Mask
 from pyhmmk.model.topology import Covariance, Topology, prototypes
 from pyhmmk.systems.classifier.calibration import brier_score, calibrated_scale
 from pyhmmk.systems.classifier.sizes import Design, Size, choose_design
-from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
 from pyhmmk.train.floors import Floors, default_floors
 from pyhmmk.train.folds import held_out_folds
 from pyhmmk.train.ml.from_scratch import train_from_scratch
@@ -38,7 +38,7 @@ class Request(NamedTuple):
     topology: Topology = "linear"
     covariance: Covariance = "diag"
     criterion: Literal["ml", "cll", "margin"] = "margin"
-    settings: Settings = Settings()  # its criterion is ignored
+    settings: AscentSettings = AscentSettings()  # its criterion is ignored
     early_stopping: bool = True
     variance_floor: float | None = None
 
@@ -61,7 +61,7 @@ class HeldOut(NamedTuple):
     scores: Doubles
 
 
-class Fit(NamedTuple):
+class ClassifierFit(NamedTuple):
     classifier: Classifier
     ml_classifier: Classifier
     history: list[Step]
@@ -81,11 +81,11 @@ def fit_classifier(
     request: Request,
     groups: Sequence[Hashable] | None = None,
     progress: Progress = lambda *_: None,
-) -> Fit:
+) -> ClassifierFit:
     """Every class needs a sample. `groups`, such as speakers, are held out whole."""
     if len(classes) < 2:
         raise InputError(f"there is only one class, {classes[0]}; a classifier needs two or more")
-    trainer = _Trainer(corpus, classes, request, groups, progress)
+    trainer = _ClassifierTrainer(corpus, classes, request, groups, progress)
     with collected_warnings():  # and dropped: an idle Gaussian does no harm
         loss = trainer.design_loss if trainer.folds else None
         design = choose_design(
@@ -109,10 +109,10 @@ def fit_classifier(
             history.append(Step(request.criterion, step.number, *own, checked))
             classifier = step.best
     if not verdicts:
-        return Fit(classifier, ml, history, None)
+        return ClassifierFit(classifier, ml, history, None)
     held_out = HeldOut(trainer.is_held, verdicts[0].scores, verdicts[chosen].scores)
     classifier = classifier._replace(scale=verdicts[chosen].scale)
-    return Fit(classifier, ml._replace(scale=verdicts[0].scale), history, held_out)
+    return ClassifierFit(classifier, ml._replace(scale=verdicts[0].scale), history, held_out)
 
 
 def _best_step(verdicts: list[Verdict]) -> int:
@@ -121,7 +121,7 @@ def _best_step(verdicts: list[Verdict]) -> int:
     return min(eligible, key=lambda number: verdicts[number].loss)
 
 
-class _Trainer:
+class _ClassifierTrainer:
     def __init__(
         self,
         corpus: Corpus,
@@ -138,7 +138,7 @@ class _Trainer:
         self.is_held: Mask = np.logical_or.reduce([np.zeros(len(corpus), bool), *self.folds])
         self.fold_models = cache(self._train_folds)
 
-    def settings(self, max_iterations: int) -> Settings:
+    def settings(self, max_iterations: int) -> AscentSettings:
         criterion: Literal["cll", "margin"] = "cll" if self.request.criterion == "cll" else "margin"
         settings = self.request.settings._replace(
             criterion=criterion, max_iterations=max_iterations

@@ -37,7 +37,7 @@ STYLE = """
 """
 
 
-class Outcome(NamedTuple):
+class Evaluation(NamedTuple):
     """How a classifier did on some labelled samples."""
 
     title: str
@@ -50,7 +50,9 @@ class Outcome(NamedTuple):
     traces: Sequence[Sequence[Frames]] | None = None  # each sample's pen strokes, y upwards
 
 
-def write_classifier_report(path: PathLike, trained: TrainedClassifier, outcome: Outcome) -> None:
+def write_classifier_report(
+    path: PathLike, trained: TrainedClassifier, outcome: Evaluation
+) -> None:
     """Write one page that needs no other file."""
     if not len(outcome.targets):
         raise InputError("there are no samples to report on")
@@ -82,7 +84,7 @@ def _accuracy(scores: Doubles, targets: NDArray[np.integer[Any]]) -> tuple[str, 
     return f"{n_correct / n_total:.1%}", f" ({details})"
 
 
-def _summary(trained: TrainedClassifier, outcome: Outcome) -> list[Html]:
+def _summary(trained: TrainedClassifier, outcome: Evaluation) -> list[Html]:
     accuracy, details = _accuracy(outcome.scores, outcome.targets)
     parts = [tag("p", "Accuracy ", tag("b", accuracy), details, class_="headline")]
     if outcome.ml_scores is not None:
@@ -111,7 +113,7 @@ def _training(trained: TrainedClassifier) -> list[Html]:
     return [tag("h2", "Training"), note(guide), history_plot(trained.history)]
 
 
-def _margin_section(outcome: Outcome) -> list[Html]:
+def _margin_section(outcome: Evaluation) -> list[Html]:
     systems = {"": outcome.scores}
     if outcome.ml_scores is not None:
         systems = {"Before: ML models": outcome.ml_scores, "After: final models": outcome.scores}
@@ -123,7 +125,7 @@ def _margin_section(outcome: Outcome) -> list[Html]:
     return [tag("h2", "Margins"), note(guide), plot]
 
 
-def _examples(trained: TrainedClassifier, outcome: Outcome) -> list[Html]:
+def _examples(trained: TrainedClassifier, outcome: Evaluation) -> list[Html]:
     gaps = margins(outcome.scores, outcome.targets)
     is_wrong = outcome.scores.argmax(axis=1) != outcome.targets
     rows = np.flatnonzero(is_wrong) if is_wrong.any() else np.arange(len(gaps))
@@ -154,7 +156,7 @@ def _thinned(length: int, most: int) -> NDArray[np.intp]:
 
 def _example(
     trained: TrainedClassifier,
-    outcome: Outcome,
+    outcome: Evaluation,
     row: int,
     margin: float,
     spread: tuple[Doubles, Doubles],

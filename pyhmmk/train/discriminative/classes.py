@@ -17,7 +17,12 @@ from pyhmmk.train.discriminative.criteria import (
     Margin,
 )
 from pyhmmk.train.discriminative.ebw import ALL_PARAMETERS, DefaultUpdate, ThesisUpdate
-from pyhmmk.train.discriminative.statistics import Contrast, Performance, contrast, performance
+from pyhmmk.train.discriminative.statistics import (
+    EbwStatistics,
+    Performance,
+    gather_statistics,
+    performance,
+)
 from pyhmmk.train.floors import Floors
 from pyhmmk.train.ml.gaussian_update import with_floored_variances
 
@@ -25,7 +30,7 @@ N_TRIES = 6
 FIRST_F = 4.0
 
 
-class Settings(NamedTuple):
+class AscentSettings(NamedTuple):
     """None stands for a value chosen from the data."""
 
     criterion: Literal["cll", "margin"] = "margin"
@@ -63,7 +68,7 @@ def train_discriminatively(
     classifier: Classifier,
     corpus: Corpus,
     floors: Floors,
-    settings: Settings,
+    settings: AscentSettings,
     held_out: Corpus | None = None,
 ) -> Iterator[Iteration]:
     """Yield the start, and then each step that raised the objective."""
@@ -83,8 +88,8 @@ def train_discriminatively(
         else DefaultUpdate(floors, settings.flags, settings.e, settings.tau)
     )
 
-    def evaluate(candidate: Classifier) -> Contrast:
-        return contrast(
+    def evaluate(candidate: Classifier) -> EbwStatistics:
+        return gather_statistics(
             candidate, corpus, targets, criterion, viterbi=settings.viterbi, cancel=not is_thesis
         )
 
@@ -98,7 +103,7 @@ def train_discriminatively(
             return None
         return performance(candidate, held_out, held_out_targets, criterion, settings.viterbi)
 
-    def step(candidate: Classifier, current: Contrast, damping: float) -> Classifier:
+    def step(candidate: Classifier, current: EbwStatistics, damping: float) -> Classifier:
         return update(candidate, current.numerator, current.denominator, damping)
 
     yield from climb(classifier, evaluate, step, check, settings)
@@ -106,10 +111,10 @@ def train_discriminatively(
 
 def climb(
     classifier: Classifier,
-    evaluate: Callable[[Classifier], Contrast],
-    step: Callable[[Classifier, Contrast, float], Classifier],
+    evaluate: Callable[[Classifier], EbwStatistics],
+    step: Callable[[Classifier, EbwStatistics, float], Classifier],
     check: Callable[[Classifier], Performance | None],
-    settings: Settings,
+    settings: AscentSettings,
 ) -> Iterator[Iteration]:
     """Take steps that raise the objective, and keep the one that `check` finds best."""
     is_thesis = settings.update == "thesis"

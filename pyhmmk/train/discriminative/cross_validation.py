@@ -11,7 +11,7 @@ import numpy as np
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import Classifier, class_numbers
 from pyhmmk.errors import InputError, listing
-from pyhmmk.train.discriminative.classes import Settings, train_discriminatively
+from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
 from pyhmmk.train.floors import Floors
 from pyhmmk.train.folds import held_out_folds
 from pyhmmk.train.ml.reestimate import reestimate
@@ -32,7 +32,7 @@ def cross_validate_lambda(
     classifier: Classifier,
     corpus: Corpus,
     floors: Floors,
-    settings: Settings,
+    settings: AscentSettings,
     lambdas: Sequence[float] = (),
 ) -> list[Trial]:
     """Each lambda's accuracy on folds that it was not trained on."""

@@ -19,10 +19,10 @@ from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Floats, Integers, Mask
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
-from pyhmmk.parallel.pickling import Rebuilt
-from pyhmmk.train.discriminative.classes import Iteration, Settings, climb
+from pyhmmk.parallel.pickling import PickledAsArguments
+from pyhmmk.train.discriminative.classes import AscentSettings, Iteration, climb
 from pyhmmk.train.discriminative.ebw import DefaultUpdate
-from pyhmmk.train.discriminative.statistics import Contrast, Performance, Side
+from pyhmmk.train.discriminative.statistics import EbwStatistics, Performance, Side
 from pyhmmk.train.floors import Floors
 from pyhmmk.train.ml.gaussian_update import with_floored_variances
 
@@ -100,26 +100,26 @@ class Occupier:
         return self(graph, table)[0]
 
 
-def sequence_contrast(
+def sequence_statistics(
     models: ModelSet,
     data: Transcribed,
     rivalry: Rivalry,
     criterion: SequenceCriterion,
     gathers: bool = True,
-) -> Contrast:
+) -> EbwStatistics:
     """The objective, and statistics that are its gradient divided by the scale.
 
     A frame counts as correct if the likeliest state among the rivals belongs to its phone.
     """
     job = _SequencePass(models, rivalry.network, criterion, gathers)
     log_probabilities = list(map(rivalry.log_probability, data.references))
-    result = data.corpus.map_reduce(job, Contrast.add, data.references, log_probabilities)
+    result = data.corpus.map_reduce(job, EbwStatistics.add, data.references, log_probabilities)
     if not result.performance.n_decisions:
         raise InputError("no path through the rivals' network fits any utterance")
     return result
 
 
-class _SequencePass(Rebuilt):
+class _SequencePass(PickledAsArguments):
     def __init__(
         self, models: ModelSet, network: HmmNetwork, criterion: SequenceCriterion, gathers: bool
     ) -> None:
@@ -130,7 +130,7 @@ class _SequencePass(Rebuilt):
 
     def __call__(
         self, batch: Batch, references: Sequence[Reference], log_probabilities: Sequence[float]
-    ) -> Contrast:
+    ) -> EbwStatistics:
         engine, models, criterion = self.engine, self.engine.models, self.criterion
         widening = max(criterion.scale / USUAL_SCALE, 1)  # a larger scale spreads the scores
         for_, against, ml = (Statistics.zeros(models) for _ in range(3))
@@ -171,7 +171,7 @@ class _SequencePass(Rebuilt):
                     adder.add_table(frames, table, sign)
                 for_.transition_counts += np.maximum(moves, 0)
                 against.transition_counts += np.maximum(-moves, 0)
-        return Contrast(total, Side(for_, np.zeros(1)), Side(against, np.zeros(1)), ml)
+        return EbwStatistics(total, Side(for_, np.zeros(1)), Side(against, np.zeros(1)), ml)
 
 
 def _rewards(
@@ -189,14 +189,14 @@ def train_sequences(
     rivalry: Rivalry,
     criterion: SequenceCriterion,
     floors: Floors,
-    settings: Settings,
+    settings: AscentSettings,
     i_smoothing: float,
     held_out: Transcribed | None = None,
 ) -> Iterator[Iteration]:
     """The classifiers' EBW, with `i_smoothing` frames of the ML estimate for each Gaussian."""
     update = DefaultUpdate(floors, settings.flags.replace("p", ""), settings.e, settings.tau)
 
-    def step(start: Classifier, current: Contrast, damping: float) -> Classifier:
+    def step(start: Classifier, current: EbwStatistics, damping: float) -> Classifier:
         prior = None
         if current.ml and not models.is_discrete:
             prior = current.ml.gaussian_sums(start.models).with_count(i_smoothing)
@@ -204,13 +204,15 @@ def train_sequences(
 
     def check(candidate: Classifier) -> Performance | None:
         plain = criterion._replace(boost=0.0)
-        return held_out and sequence_contrast(candidate.models, held_out, rivalry, plain, False)[0]
+        return (
+            held_out and sequence_statistics(candidate.models, held_out, rivalry, plain, False)[0]
+        )
 
     if "v" in settings.flags:
         models = with_floored_variances(models, floors)
     return climb(
         Classifier(models, np.ones(1)),  # one class, which has all the models
-        lambda candidate: sequence_contrast(candidate.models, data, rivalry, criterion),
+        lambda candidate: sequence_statistics(candidate.models, data, rivalry, criterion),
         step,
         check,
         settings,

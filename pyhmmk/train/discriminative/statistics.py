@@ -51,14 +51,14 @@ class Side(NamedTuple):
         return Side(self.statistics.add(other.statistics), self.class_counts + other.class_counts)
 
 
-class Contrast(NamedTuple):
+class EbwStatistics(NamedTuple):
     performance: Performance
     numerator: Side
     denominator: Side
     ml: Statistics | None = None  # of the transcripts alone, for smoothing
 
-    def add(self, other: Contrast) -> Contrast:
-        return Contrast(
+    def add(self, other: EbwStatistics) -> EbwStatistics:
+        return EbwStatistics(
             self.performance.add(other.performance),
             self.numerator.add(other.numerator),
             self.denominator.add(other.denominator),
@@ -73,7 +73,7 @@ def weigh(criterion: Criterion, scores: Doubles, targets: Indices) -> Weighting:
     return Weighting(objectives * is_possible, *(side * is_possible[:, None] for side in sides))
 
 
-def contrast(
+def gather_statistics(
     classifier: Classifier,
     corpus: Corpus,
     targets: Indices,
@@ -81,7 +81,7 @@ def contrast(
     *,
     viterbi: bool = True,
     cancel: bool = True,
-) -> Contrast:
+) -> EbwStatistics:
     """`cancel` takes out what the two sides have in common, for each sequence and class."""
     rivals = Rivals(classifier, viterbi)
 
@@ -99,17 +99,17 @@ def contrast(
         )
         return Side(statistics, weights.sum(axis=0))
 
-    def of_batch(batch: Batch, own_targets: Indices) -> Contrast:
+    def of_batch(batch: Batch, own_targets: Indices) -> EbwStatistics:
         scores = rivals.scores(batch)
         weighting = weigh(criterion, scores, own_targets)
         common = np.minimum(weighting.numerator, weighting.denominator) if cancel else 0
-        return Contrast(
+        return EbwStatistics(
             Performance.of(scores, own_targets, weighting),
             gather(batch, weighting.numerator - common),
             gather(batch, weighting.denominator - common),
         )
 
-    return corpus.map_reduce(of_batch, Contrast.add, targets)
+    return corpus.map_reduce(of_batch, EbwStatistics.add, targets)
 
 
 def performance(

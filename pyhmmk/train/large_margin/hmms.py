@@ -21,7 +21,7 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.train.discriminative.sequence import Occupier, Rivalry
 from pyhmmk.train.large_margin.objectives import (
     Loss,
-    Pass,
+    MarginPass,
     frame_margin,
     labelled,
     train_large_margin,
@@ -55,9 +55,9 @@ class UtteranceMargin:
 
 
 class CheckedPass(NamedTuple):
-    latest: Pass
+    latest: MarginPass
     held_out_error: float | None  # the share of frames given to the wrong phone
-    best: Pass  # so far: by that error or, with nothing held out, by the objective
+    best: MarginPass  # so far: by that error or, with nothing held out, by the objective
 
 
 def train_output_models(

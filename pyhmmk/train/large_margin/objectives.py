@@ -45,7 +45,7 @@ class Example(NamedTuple):
     loss: Loss
 
 
-class Pass(NamedTuple):
+class MarginPass(NamedTuple):
     number: int  # 0 is the start
     objective: float  # per frame, as it was met along the way; at the start, in a sample
     ellipsoids: Ellipsoids  # the average over the pass
@@ -93,7 +93,7 @@ def train_large_margin(
     n_passes: int,
     rate: float,
     regulariser: float = 0.0,
-) -> Iterator[Pass]:
+) -> Iterator[MarginPass]:
     """Minimise the summed loss plus `regulariser` times the traces of the precision blocks."""
     n_frames, size = sum(len(own.z) for own in examples), start.matrices.shape[1]
     sample = examples[:: max(len(examples) // N_SCALE_BATCHES, 1)]
@@ -106,7 +106,7 @@ def train_large_margin(
 
     # Log likelihoods differ by far more than the margin, so first shrink them all alike.
     objective, scale = min((sampled_objective(scale), scale) for scale in FIRST_SCALES.tolist())
-    yield Pass(0, objective, start._replace(matrices=scale * start.matrices))
+    yield MarginPass(0, objective, start._replace(matrices=scale * start.matrices))
     roots = np.linalg.cholesky(scale * start.matrices).astype(np.float32)
     first, second, n_steps = np.zeros_like(roots), np.zeros_like(roots), 0
     order = np.random.default_rng(0)
@@ -127,4 +127,4 @@ def train_large_margin(
             roots -= step * first / (np.sqrt(second) + 1e-8)
         if not np.isfinite(average).all():
             raise InputError(f"training has diverged at the rate {rate:g}; lower it")
-        yield Pass(number, total / n_frames, start._replace(matrices=average / len(examples)))
+        yield MarginPass(number, total / n_frames, start._replace(matrices=average / len(examples)))
