@@ -37,6 +37,18 @@ def collected_warnings() -> Iterator[list[str]]:
         _COLLECTED.reset(token)
 
 
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Put the place before an InputError's message.
+
+    Entering costs a microsecond, so a loop over a file's lines keeps its own `try`.
+    """
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def require_extra(module: str, extra: str, need: str) -> None:
     from importlib.util import find_spec
 

@@ -33,6 +33,7 @@ from .cli.options import (
     positive,
     refuse_given,
     whole,
+    with_given,
 )
 from .cli.standard import ENCODING, STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
@@ -86,8 +87,7 @@ def refuse(call: HtkCall, names: Sequence[str], reason: str) -> None:
 
 
 def settings_of(call: HtkCall, has_frames: bool) -> TaggerSettings:
-    given = {name: getattr(call.options, name, None) for name in TaggerSettings._fields}
-    settings = TaggerSettings(**{name: value for name, value in given.items() if value is not None})
+    settings = with_given(TaggerSettings(), call.options)
     if settings.learner != "svm":
         refuse(call, ["C", "margin", "tolerance"], f"to the {settings.learner}")
     if settings.learner == "hmm":

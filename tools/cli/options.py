@@ -10,11 +10,12 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pyhmmk.errors import suggestion
 
 Converter = Callable[[str], Any]
+Settings = TypeVar("Settings", bound=NamedTuple)
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -127,6 +128,12 @@ def parse(
         value = _take_values(option, queue)
         values[option.name] = [*values[option.name], value] if option.repeat else value
     return SimpleNamespace(**values), rest
+
+
+def with_given(defaults: Settings, options: SimpleNamespace) -> Settings:
+    """The defaults, with each field replaced by the option of its name, if that was given."""
+    given = {name: getattr(options, name, None) for name in defaults._fields}
+    return defaults._replace(**{name: value for name, value in given.items() if value is not None})
 
 
 def refuse_given(values: SimpleNamespace, options: Iterable[Option], reason: str) -> None:
