@@ -60,9 +60,9 @@ def write_corpus() -> dict[str, str]:
     write_lines("code.scp", [f"static/{name}.fea features/{name}.fea" for name in words])
     test = dict(list(words.items())[::TEST_EVERY])
     train = {name: word for name, word in words.items() if name not in test}
-    for part, own in (("train", train), ("test", test)):
-        write_lines(f"{part}.scp", [f"features/{name}.fea" for name in own])
-        write_mlf(f"{part}.mlf", ((f"*/{name}.lab", [[Label(own[name])]]) for name in own))
+    for part, said in (("train", train), ("test", test)):
+        write_lines(f"{part}.scp", [f"features/{name}.fea" for name in said])
+        write_mlf(f"{part}.mlf", ((f"*/{name}.lab", [[Label(said[name])]]) for name in said))
     print(f"Spoken digits: {len(train)} sequences to train on, {len(test)} to test on.\n")
     return test
 

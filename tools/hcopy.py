@@ -71,8 +71,8 @@ def run(raw_call: Call) -> None:
     if finder and not given.output_mlf:
         for job in jobs:  # the labels of a file that is updated in place are updated with it
             name = renamed(job.target, given.output_folder, given.label_extension)
-            own = [finder.label_name(e.logical) for e in job.sources if e.path == job.target]
-            will_write(name, TEXT, source=job.target, updates=own)
+            in_place = [finder.label_name(e.logical) for e in job.sources if e.path == job.target]
+            will_write(name, TEXT, source=job.target, updates=in_place)
     results = ordered_map(copier.copy, jobs, 1 if is_ordered else call.workers)
     labelled = []
     for job, copied in zip(jobs, progress(results, len(jobs), "files"), strict=True):

@@ -59,7 +59,9 @@ def results(
             call.report(f"Editing file: {file.name}", f"   {tallies}")
         alternatives = [with_even_scores(labels) for labels in file.transcription]
         if call.options.no_times:
-            alternatives = [[x._replace(start=None, end=None) for x in own] for own in alternatives]
+            alternatives = [
+                [x._replace(start=None, end=None) for x in labels] for labels in alternatives
+            ]
         names.update({label.name: None for labels in alternatives for label in labels})
         yield file, result_name(call, file), alternatives
 

@@ -68,8 +68,8 @@ def _print_durations(transcripts: list[list[Label]], counts: dict[str, int]) -> 
                 durations[name].append((end - begin) / UNITS_PER_MS)
     print("\nDuration Statistics:\n       Label   Count  AveDur  MinDur  MaxDur")
     for name, count in counts.items():
-        own = durations.get(name)
-        figures = (sum(own) / len(own), min(own), max(own)) if own else ()
+        lengths = durations.get(name)
+        figures = (sum(lengths) / len(lengths), min(lengths), max(lengths)) if lengths else ()
         print(f"{name:>12} {count:7}" + "".join(f" {figure:7.1f}" for figure in figures))
     print()
 
@@ -83,8 +83,9 @@ def _print_counts(
     for name, count in counts.items():  # a sentence's own ends are no model's
         shared[physical.get(name, name)] += count - n_sentences * (name in (opening, closing))
 
-    def rarest(own: dict[str, int], limit: int) -> list[str]:
-        return sorted((name for name in reversed(own) if own[name] <= limit), key=own.__getitem__)
+    def rarest(seen: dict[str, int], limit: int) -> list[str]:
+        rare = (name for name in reversed(seen) if seen[name] <= limit)
+        return sorted(rare, key=seen.__getitem__)
 
     if given.most_logical is not None:
         print("\nLogical Model Counts:\n       Label   LCount   PCount")

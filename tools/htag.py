@@ -126,7 +126,7 @@ def read_documents(call: HtkCall, files: Sequence[str]) -> list[Document]:
 
 def labelled_text(documents: list[Document], field: str) -> tuple[list[Any], list[list[str]]]:
     parts = [document.labelled(field) for document in documents]
-    return [rows for own, _ in parts for rows in own], [tags for _, own in parts for tags in own]
+    return [rows for part in parts for rows in part[0]], [t for part in parts for t in part[1]]
 
 
 def field_for(call: HtkCall, tagger: Tagger, documents: list[Document]) -> str:
@@ -191,7 +191,7 @@ def tag_text(call: HtkCall, tagger: Tagger, files: list[str]) -> None:
                 )
         texts.append(document.with_tags(tagger.tag(document.sentences), field))
     # Without a blank line, one file's last sentence would run on into the next file.
-    text = "".join(own.rstrip("\n") + "\n\n" for own in texts[:-1] if own) + texts[-1]
+    text = "".join(part.rstrip("\n") + "\n\n" for part in texts[:-1] if part) + texts[-1]
     if call.options.output:
         write_bytes(call.options.output, text.encode())
     else:
@@ -217,16 +217,16 @@ def evaluate(call: HtkCall, tagger: Tagger, files: list[str], has_frames: bool) 
     else:
         documents = read_documents(call, files)
         sentences, tags = labelled_text(documents, field_for(call, tagger, documents))
-    if unseen := {tag for own in tags for tag in own} - set(tagger.tags):
+    if unseen := {tag for sentence in tags for tag in sentence} - set(tagger.tags):
         warn(f"tags that the model lacks count as errors: {listing(sorted(unseen))}")
     scores = score_tags(tags, tagger.tag(sentences))
     print(f"accuracy {100 * scores.accuracy:.2f} ({scores.n_correct} of {scores.n_tokens} tokens)")
     if scores.entities is not None:
-        for name, own in [("entities", scores.entities), *scores.by_type.items()]:
+        for name, tally in [("entities", scores.entities), *scores.by_type.items()]:
             print(
-                f"{name:<8} precision {100 * own.precision:.2f} recall {100 * own.recall:.2f} "
-                f"F1 {100 * own.f1:.2f} "
-                f"({own.correct} right, {own.found} found, {own.wanted} wanted)"
+                f"{name:<8} precision {100 * tally.precision:.2f} recall {100 * tally.recall:.2f} "
+                f"F1 {100 * tally.f1:.2f} "
+                f"({tally.correct} right, {tally.found} found, {tally.wanted} wanted)"
             )
 
 

@@ -49,14 +49,14 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
     here in full, to find all its damage.
     """
     found = all_or_faults(attempt(lambda p: find_sources(os.fspath(p), labelled), p) for p in paths)
-    sources = [source for own in found for source in own]
+    sources = [source for of_path in found for source in of_path]
     will_read([*paths, *(source.path for source in sources)])
     if labelled:
         _check_repeats(sources)
     outcomes = [attempt(DataFile.read, source) for source in sources]
     if skip_bad:
         outcomes = list(ordered_map(_decoded, outcomes))
-    read = [(s, own) for s, own in zip(sources, outcomes, strict=True) if isinstance(own, list)]
+    read = [(s, got) for s, got in zip(sources, outcomes, strict=True) if isinstance(got, list)]
     if not (skip_bad and read):
         all_or_faults(outcomes, SKIP_HINT if read else "")
     skipped = []
@@ -99,20 +99,20 @@ def _decoded(outcome: list[Sample] | InputError) -> list[Sample] | InputError:
 
 def _labelled(read: list[Read]) -> list[Sample]:
     """A manifest's labels prevail. So do subfolders' names, except in a corpus that has its own."""
-    is_mixed = [len({sample.label for sample in own}) > 1 for _, own in read]
+    is_mixed = [len({sample.label for sample in held}) > 1 for _, held in read]
     pairs = list(zip(read, is_mixed, strict=True))
     has_own_labels = any(
-        mixed or (source.format == "pen" and own[0].label and pen_format(source.path) == "iam")
-        for (source, own), mixed in pairs
+        mixed or (source.format == "pen" and held[0].label and pen_format(source.path) == "iam")
+        for (source, held), mixed in pairs
         if source.label and not source.listed_at
     )
     samples = []
-    for (source, own), mixed in pairs:
+    for (source, held), mixed in pairs:
         if mixed and source.listed_at and source.label:
             raise InputError(f"{source.path}: it holds several classes, so leave its label empty")
         keeps_own = has_own_labels and source.format in ("pen", "ts") and not source.listed_at
         label = "" if keeps_own else source.label
-        samples += [s._replace(label=label or s.label, group=source.group or s.group) for s in own]
+        samples += [s._replace(label=label or s.label, group=source.group or s.group) for s in held]
     return samples
 
 

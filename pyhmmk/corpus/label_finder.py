@@ -167,18 +167,18 @@ class LabelFinder:
         rivals = self._rivals()
         conflicts: list[str] = []
         doubts: list[str] = []
-        for place, own in users.items():
+        for place, files in users.items():
             if not isinstance(place, str) and place in rivals:
-                (conflicts if len(own) > 1 else doubts).append(
-                    f"{listing(dict.fromkeys(own), ' and ')} would take the first "
+                (conflicts if len(files) > 1 else doubts).append(
+                    f"{listing(dict.fromkeys(files), ' and ')} would take the first "
                     f'"{place.pattern}", but {place.source} gives it different labels on lines '
                     f"{place.line} and {rivals[place].line}"
                 )
-            elif len(own) > 1 and len(set(map(os.path.dirname, own))) > 1:
+            elif len(files) > 1 and len(set(map(os.path.dirname, files))) > 1:
                 name = place if isinstance(place, str) else place.pattern
                 # A pattern such as */one*.lab is meant for many files, as is one given for each.
-                if not {"*", "?"} & set(os.path.basename(name)) and self._n_uses[name] < len(own):
-                    doubts.append(f"{listing(own, ' and ')} share the labels {name}")
+                if not {"*", "?"} & set(os.path.basename(name)) and self._n_uses[name] < len(files):
+                    doubts.append(f"{listing(files, ' and ')} share the labels {name}")
         remedy = 'put the folders in the patterns, as in "*/zero/1.lab", or give names as name=file'
         if conflicts:
             raise InputError(f"{listing(conflicts, '; ')}; {remedy}")

@@ -56,12 +56,12 @@ def _rows(word: Word, layout: LabelLayout) -> Iterator[tuple[int, int, list[_Lev
     above = [_Level(word.name, word.language_score, 1)]
     above = [] if "W" in layout.letters else above
     for phone in word.phones if layout.phones else _without_gaps(word.phones):
-        own = _Level(phone.name, phone.score, phone.end - phone.start)
+        phone_level = _Level(phone.name, phone.score, phone.end - phone.start)
         if not layout.states:
-            yield phone.start, phone.end, [own, *above]
+            yield phone.start, phone.end, [phone_level, *above]
             above = []
         elif phone.states:
-            above = [own, *above] if layout.phones and "M" not in layout.letters else above
+            above = [phone_level, *above] if layout.phones and "M" not in layout.letters else above
             for number, start, end, score in phone.states:
                 name = f"s{number}" if layout.phones else f"{phone.name}[{number}]"
                 yield start, end, [_Level(name, score, end - start), *above]

@@ -74,7 +74,7 @@ class SequenceTagger(BaseEstimator):  # type: ignore[misc]
         tagger, outcome = train_tagger(
             list(X), _texts(tags), TaggerSettings(**self.get_params()), dev
         )
-        is_numbered = not any(isinstance(tag, str) for own in tags for tag in own)
+        is_numbered = not any(isinstance(tag, str) for sentence in tags for tag in sentence)
         self.tagger_ = tagger._replace(has_numbers=is_numbered)
         self.C_, self.n_passes_, self.objective_, self.dev_score_ = outcome
         return self

@@ -99,9 +99,9 @@ class ClusterNormaliser:
         return centred
 
     def _scale(self, frames: Floats, kind: ParameterKind, path: str) -> Floats:
-        own, target = (self._variance(frames, kind, p) for p in (path, self._target_path))
+        cluster, target = (self._variance(frames, kind, p) for p in (path, self._target_path))
         # A feature that is constant in this cluster has no spread to scale.
-        ratio = np.divide(target, own, out=np.ones(len(own)), where=own > 0, dtype=np.float64)
+        ratio = np.divide(target, cluster, np.ones(len(cluster)), where=cluster > 0, dtype=float)
         return np.sqrt(ratio).astype(np.float32)
 
     def _variance(self, frames: Floats, kind: ParameterKind, path: str) -> Floats:

@@ -155,8 +155,8 @@ def _curvature(path: Path) -> Doubles:
 def _bulge(path: Path) -> Doubles:
     """From each point to the middle of the chord that spans a quarter of the path around it."""
     points, reach = path.points, max(len(path.points) // 8, 1)
-    own = np.arange(len(points))
-    ends = points.take(own - reach, mode="clip") + points.take(own + reach, mode="clip")
+    places = np.arange(len(points))
+    ends = points.take(places - reach, mode="clip") + points.take(places + reach, mode="clip")
     return _pairs(ends / 2 - points)
 
 

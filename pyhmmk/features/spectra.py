@@ -71,7 +71,7 @@ def mel_filterbank(settings: FrontEnd, rate_hz: float, fft_size: int) -> Filterb
         (bins[bounds[c] : bounds[c + 1]] - edges[c]) / (edges[c + 1] - edges[c])
         for c in range(settings.n_channels + 1)
     ]
-    weights = [np.append(own, 1 - following) for own, following in pairwise(rises)]
+    weights = [np.append(rise, 1 - following) for rise, following in pairwise(rises)]
     return Filterbank(fft_size, first + bounds[:-2], weights, settings.use_power)
 
 

@@ -37,11 +37,11 @@ def assumed_encoding(name: str | None) -> Iterator[None]:
         raise InputError(
             f"{name!r} is not a known encoding; try one such as cp1252, latin2, gbk or cp932"
         ) from None
-    _ASSUMPTIONS.append(own := _Assumption(name or _ASSUMPTIONS[-1].encoding, set()))
+    _ASSUMPTIONS.append(assumption := _Assumption(name or _ASSUMPTIONS[-1].encoding, set()))
     try:
         yield
     finally:
-        _ASSUMPTIONS[:] = [other for other in _ASSUMPTIONS if other is not own]
+        _ASSUMPTIONS[:] = [other for other in _ASSUMPTIONS if other is not assumption]
 
 
 def read_bytes(path: PathLike) -> bytes:

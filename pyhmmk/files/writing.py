@@ -166,10 +166,10 @@ def write_bytes(path: PathLike, data: bytes) -> None:
 
 def renamed(path: str, folder: str | None = None, extension: str | None = None) -> str:
     """Give a path another folder or extension, as HTK's -M, -L, -l, -x and -y do."""
-    own_folder, name = os.path.split(path)
+    old_folder, name = os.path.split(path)
     if extension is not None:
         name = os.path.splitext(plain_name(name))[0] + (f".{extension}" if extension else "")
-    return os.path.join(own_folder if folder is None else folder, name)
+    return os.path.join(old_folder if folder is None else folder, name)
 
 
 def file_named(folder: str, name: str) -> str:

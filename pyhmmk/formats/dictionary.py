@@ -98,9 +98,9 @@ def format_entry(
     if with_probability or probability != 1 or _looks_numeric(first):
         fields.append(f"{probability:f}" if probability >= 1e-4 else f"{probability:g}")
     if phones:
-        plain = " ".join(phones)
-        is_plain = all(phones) and plain.count(" ") < len(phones) and PLAIN_PHONES.fullmatch(plain)
-        fields += [plain] if is_plain else [spell(phone, octal) for phone in phones]
+        text = " ".join(phones)
+        is_plain = all(phones) and text.count(" ") < len(phones) and PLAIN_PHONES.fullmatch(text)
+        fields += [text] if is_plain else [spell(phone, octal) for phone in phones]
     return " ".join(fields)
 
 

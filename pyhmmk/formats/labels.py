@@ -61,8 +61,8 @@ def parse_labels(
     alternatives: Transcription = [[]]
     in_header = format == "ESPS"
     for number, line in enumerate(lines, first_line):
-        if format == "HTK" and (plain := _plain_label(line)):
-            alternatives[-1].append(plain)
+        if format == "HTK" and (bare_name := _plain_label(line)):
+            alternatives[-1].append(bare_name)
             continue
         if not (tokens := split_tokens(line)):
             continue

@@ -25,10 +25,10 @@ def read_network(path: PathLike) -> WordNetwork:
     parts: dict[str, WordNetwork] = {}
     main, n_added = None, 0
     inherited: Header = {}
-    for own, nodes, arcs in read_sections(path):
+    for stated, nodes, arcs in read_sections(path):
         if main is not None:
             raise InputError(f"{path}: more follows the main lattice; SUBLAT= must name the others")
-        header = inherited | own
+        header = inherited | stated
         inherited = {name: header[name] for name in ("base", "tscale") if name in header}
         network = _network(path, header, nodes, arcs)
         calls = _calls(nodes, len(network.words), parts)

@@ -41,8 +41,8 @@ class Table:
 
     def __init__(self, path: PathLike, lines: Sequence[str], positions: list[int]) -> None:
         self.path, self.positions = path, positions
-        own = [lines[position] for position in positions]
-        self.columns = self._uniform_columns(own) or self._ragged_columns(own)
+        chosen = [lines[position] for position in positions]
+        self.columns = self._uniform_columns(chosen) or self._ragged_columns(chosen)
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -26,7 +26,8 @@ class PhoneBigram:
 
     def __init__(self, transcripts: Sequence[Sequence[str]], models: ModelSet) -> None:
         self.models = models
-        self._pairs = Counter(pair for own in transcripts for pair in pairwise([EDGE, *own, EDGE]))
+        padded = ([EDGE, *transcript, EDGE] for transcript in transcripts)
+        self._pairs = Counter(pair for names in padded for pair in pairwise(names))
         counts, totals = Counter[tuple[str, str]](), Counter[str]()
         for (before, after), count in self._pairs.items():
             counts[_base(before), _base(after)] += count

@@ -43,11 +43,11 @@ def grammar_network(grammar: Grammar, *, weighted: bool = False) -> WordNetwork:
     builder.link([start], whole.first + [end] * whole.can_be_empty)
     builder.link(whole.last, [end])
     words, followers = builder.words, builder.followers
-    n_arcs = [len(own) for own in followers]
+    n_arcs = [len(targets) for targets in followers]
     network = WordNetwork(
         words,
         np.repeat(np.arange(len(words), dtype=np.int32), n_arcs),
-        np.array([node for own in followers for node in own], np.int32),
+        np.array([node for targets in followers for node in targets], np.int32),
         np.repeat(builder.weights(start) if weighted else np.zeros(len(words)), n_arcs),
         start,
         end,
@@ -94,8 +94,8 @@ class _GrammarBuilder:
             for member in members:
                 if size > LARGEST:
                     break
-                own_size, own_depth = self.measure(member, within_this)
-                size, depth = size + own_size, max(depth, own_depth + 1)
+                member_size, member_depth = self.measure(member, within_this)
+                size, depth = size + member_size, max(depth, member_depth + 1)
             self._measures[id(group)] = size, depth
         size, depth = self._measures.get(id(group), (0, 1))
         if len(within) + depth > DEEPEST:

@@ -86,9 +86,10 @@ def expand_words(
     lefts: list[list[Context]] = [[None]] * len(spellings)
     rights = lefts
     if contexts.crosses_words:
-        lefts = _neighbours(arcs, network.start, [[s.last for s in own] for own in spellings])
+        lefts = _neighbours(arcs, network.start, [[s.last for s in node] for node in spellings])
+        firsts = [[s.first for s in node] for node in spellings]
         backwards = [(target, source) for source, target in arcs]
-        rights = _neighbours(backwards, network.end, [[s.first for s in own] for own in spellings])
+        rights = _neighbours(backwards, network.end, firsts)
 
     ports = []
     for node, word in enumerate(network.words):
@@ -238,10 +239,10 @@ class _WordGraphBuilder:
             self.word_ends.append(word_end)
             if len(places) < 2:  # one chain for each pair of neighbours
                 for befores, afters in product(left_groups, right_groups):
-                    own = list(names)
+                    in_context = list(names)
                     for at, phone in zip(places, bearers, strict=True):
-                        own[at] = self.contexts.name(befores[0], phone, afters[0])
-                    end = chain(port(entries, product(befores, bearers or afters)), own)
+                        in_context[at] = self.contexts.name(befores[0], phone, afters[0])
+                    end = chain(port(entries, product(befores, bearers or afters)), in_context)
                     self.links.append(
                         (end, port(exits, product(bearers or befores, afters)), *ending)
                     )

@@ -88,15 +88,15 @@ class Descent:
 
     def state(self) -> Tensors:
         tensors = named("weights", self.module.state_dict().items())
-        for number, own in self.optimiser.state_dict()["state"].items():
-            tensors |= named(f"optimiser.{number}", own.items())
+        for number, kept in self.optimiser.state_dict()["state"].items():
+            tensors |= named(f"optimiser.{number}", kept.items())
         return tensors
 
     def restore(self, tensors: Tensors) -> None:
         self.module.load_state_dict(picked("weights", tensors))
         state = self.optimiser.state_dict()
         numbers = state["param_groups"][0]["params"]
-        state["state"] = {n: own for n in numbers if (own := picked(f"optimiser.{n}", tensors))}
+        state["state"] = {n: saved for n in numbers if (saved := picked(f"optimiser.{n}", tensors))}
         self.optimiser.load_state_dict(state)
 
 

@@ -70,9 +70,9 @@ class Module(nn.Module):
 
     @torch.no_grad()
     def start_from(self, stack: NeuralNet) -> None:
-        for own, (weight, bias, _) in zip(self.layers, stack.layers, strict=False):
-            own.affine.weight.copy_(torch.tensor(weight).flatten(0, 1).T)
-            own.affine.bias.copy_(torch.tensor(bias))
+        for layer, (weight, bias, _) in zip(self.layers, stack.layers, strict=False):
+            layer.affine.weight.copy_(torch.tensor(weight).flatten(0, 1).T)
+            layer.affine.bias.copy_(torch.tensor(bias))
 
     def as_net(self, mean: Floats, scale: Floats) -> NeuralNet:
         last = Layer(as_array(self.output.weight.T)[None], as_array(self.output.bias))

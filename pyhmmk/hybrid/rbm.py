@@ -31,8 +31,8 @@ class Rbm(nn.Module):
     def free_energy(self, visible: Tensor) -> Tensor:
         """Minus the log of the sum, over all hidden states, of exp(-energy)."""
         bias = self.visible_bias
-        own = 0.5 * (visible - bias).square().sum(-1) if self.is_gaussian else -visible @ bias
-        return own - nn.functional.softplus(visible @ self.weight + self.hidden_bias).sum(-1)
+        alone = 0.5 * (visible - bias).square().sum(-1) if self.is_gaussian else -visible @ bias
+        return alone - nn.functional.softplus(visible @ self.weight + self.hidden_bias).sum(-1)
 
     @torch.no_grad()
     def hidden_means(self, visible: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ class Rbm(nn.Module):
         means = self.hidden_means(visible)
         return self.visible_means((torch.rand_like(means) < means).to(means.dtype))
 
-    def contrast(self, data: Tensor, fantasies: Tensor) -> Tensor:
+    def free_energy_gap(self, data: Tensor, fantasies: Tensor) -> Tensor:
         """With fantasies drawn from the model, its gradient is that of -log P(data)."""
         return self.free_energy(data).mean() - self.free_energy(fantasies).mean()
 
@@ -89,7 +89,7 @@ class Pretraining:
                 for below in self.rbms[:layer]:
                     data = below.hidden_means(data)
                 fantasies = rbm.reconstruction(data)
-                descent.step(rbm.contrast(data, fantasies), rate)
+                descent.step(rbm.free_energy_gap(data, fantasies), rate)
                 errors.append(float((data - fantasies).square().mean()))
             descent.check_finite()
             if self.checkpoint.is_due:

@@ -12,7 +12,7 @@ from pyhmmk.model.arrays import Floats, Indices, Integers
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.train.ml.distributions import transition_rows, with_transitions
 
-LEAST_TRANSITION = 0.01  # an arc that no alignment took stays possible
+LEAST_UNTAKEN_TRANSITION = 0.01  # an arc that no alignment took stays possible
 
 
 def state_classes(models: ModelSet, targets: str) -> Indices:
@@ -47,5 +47,5 @@ def log_priors(alignments: Sequence[Integers], state_class: Indices) -> Floats:
 
 def with_counted_transitions(models: ModelSet, data: Transcribed) -> ModelSet:
     rows = transition_rows(models, keep_free_ending=True)
-    floors = np.minimum(LEAST_TRANSITION, rows.probabilities)
+    floors = np.minimum(LEAST_UNTAKEN_TRANSITION, rows.probabilities)
     return with_transitions(models, rows.proportional(data.transition_counts, floors))

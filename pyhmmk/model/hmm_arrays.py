@@ -41,9 +41,9 @@ def hmm_arrays(models: ModelSet) -> list[HmmArrays]:
     for hmm in models.hmms:
         states, matrix = list(hmm.states), models.transitions[hmm.transition]
         ranks = np.arange(sizes[states].max())
-        is_own = ranks < sizes[states, None]
-        components = models.mixture_start[states, None] + ranks * is_own
-        weights = models.component_weight[components] * is_own
+        exists = ranks < sizes[states, None]
+        components = models.mixture_start[states, None] + ranks * exists
+        weights = models.component_weight[components] * exists
         start, moves, exits = matrix[0, 1:-1].copy(), matrix[1:-1, 1:-1].copy(), matrix[1:-1, -1]
         arrays = HmmArrays(start, moves, weights, exits=exits.copy(), skip=float(matrix[0, -1]))
         if np.allclose(exits, FREE_EXIT, rtol=1e-7, atol=0):

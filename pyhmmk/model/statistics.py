@@ -44,9 +44,9 @@ class Statistics:
             second = self.second[:, :width]
         first = self.first[:, :width]
         if min(models.stream_widths) < width:  # the padding has summed the next stream's values
-            is_own = np.arange(width) < models.mean_widths[models.gaussian_mean, None]
-            first = first * is_own
-            second = second * (is_own if second.ndim == 2 else is_own[:, None] & is_own[..., None])
+            inside = np.arange(width) < models.mean_widths[models.gaussian_mean, None]
+            first = first * inside
+            second = second * (inside if second.ndim == 2 else inside[:, None] & inside[..., None])
         counts = group_sums(models.component_gaussian, self.component_counts, n_gaussians)
         return GaussianSums(counts, first, second)
 

@@ -95,7 +95,7 @@ def prototypes(
     n_gaussians = 0 if kind.base == "DISCRETE" else sum(mixture_sizes)
     n_full = n_gaussians if covariance == "full" else 0
     widths = np.repeat(np.tile(stream_widths, all_states), mixture_sizes).astype(np.int32)
-    own, absent = np.arange(n_gaussians, dtype=np.int32), np.full(len(widths), ABSENT, np.int32)
+    untied, absent = np.arange(n_gaussians, dtype=np.int32), np.full(len(widths), ABSENT, np.int32)
     return ModelSet(
         kind=kind,
         stream_widths=tuple(stream_widths),
@@ -105,10 +105,10 @@ def prototypes(
         variance_widths=widths[: n_gaussians - n_full],
         precisions=np.tile(np.eye(width, dtype=np.float32), (n_full, 1, 1)),
         precision_widths=widths[:n_full],
-        gaussian_mean=own,
-        gaussian_variance=absent if n_full else own,
-        gaussian_precision=own if n_full else absent[:n_gaussians],
-        component_gaussian=own if n_gaussians else absent,
+        gaussian_mean=untied,
+        gaussian_variance=absent if n_full else untied,
+        gaussian_precision=untied if n_full else absent[:n_gaussians],
+        component_gaussian=untied if n_gaussians else absent,
         component_weight=np.repeat(1 / np.array(mixture_sizes), mixture_sizes),
         mixture_start=np.cumsum([0, *mixture_sizes], dtype=np.int32),
         stream_weights=np.zeros((0, n_streams), np.float32),

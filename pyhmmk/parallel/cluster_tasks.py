@@ -76,14 +76,14 @@ class _WorkingFolder:
 
     def __init__(self) -> None:
         self._change = threading.Condition()
-        self._current, self._own, self._n_users = "", "", 0
+        self._current, self._original, self._n_users = "", "", 0
 
     @contextmanager
     def entered(self, folder: str) -> Iterator[None]:
         with self._change:
             self._change.wait_for(lambda: not self._n_users or self._current == folder)
             if not self._n_users:
-                self._own = os.getcwd()
+                self._original = os.getcwd()
                 os.chdir(folder)
             self._current, self._n_users = folder, self._n_users + 1
         try:
@@ -93,7 +93,7 @@ class _WorkingFolder:
                 self._n_users -= 1
                 self._change.notify_all()
                 if not self._n_users:
-                    os.chdir(self._own)
+                    os.chdir(self._original)
 
 
 _FOLDER = _WorkingFolder()

@@ -87,11 +87,11 @@ def _in_processes(run: Callable[[int], Done], n_blocks: int, n_processes: int) -
         taking, giving = os.pipe()
         stack.callback(os.close, taking)
         stack.callback(os.close, giving)
-        own_ends, poll = [giving], select.poll()
+        parent_ends, poll = [giving], select.poll()
         for _ in range(n_processes):
             reading, writing = os.pipe()
             stack.callback(os.close, reading)
-            own_ends.append(reading)
+            parent_ends.append(reading)
             poll.register(reading, select.POLLIN)
             # Until a child has its own handler, it would take an interrupt for the parent's.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -100,7 +100,7 @@ def _in_processes(run: Callable[[int], Done], n_blocks: int, n_processes: int) -
                 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                     child = os.fork()
                 if not child:
-                    _serve(run, taking, writing, own_ends)
+                    _serve(run, taking, writing, parent_ends)
                 children.append(child)
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)

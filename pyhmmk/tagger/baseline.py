@@ -14,7 +14,7 @@ RARE = 10  # unseen words are taken to behave like those seen at most so often
 
 
 def count_hmm(tokens: Tokens, bounds: Offsets, states: Indices) -> tuple[Tokens, Doubles]:
-    """SparseWeights on the features of BACK_OFF, and log transition probabilities.
+    """Weights on the features of BACK_OFF, and log transition probabilities.
 
     A feature's weight is log P(tag | it) less that of the level before. So a token's known
     features add up to log P(tag | the finest) / P(tag), which is log P(word | tag) plus a constant.
@@ -29,14 +29,14 @@ def count_hmm(tokens: Tokens, bounds: Offsets, states: Indices) -> tuple[Tokens,
     for depth, features in enumerate(levels.astype(np.int64), 1):
         is_word = depth == len(levels)
         prior, is_counted = WORD_PRIOR if is_word else CLASS_PRIOR, is_rare | is_word
-        met, first, own = np.unique(
+        met, first, token_cells = np.unique(
             features * n_states + states, return_index=True, return_inverse=True
         )
-        counts = np.bincount(own, is_counted)
+        counts = np.bincount(token_cells, is_counted)
         cells.append(met[counts > 0])
         values.append(np.log1p(counts / (prior * chances[first]))[counts > 0])
         totals = np.bincount(features, is_counted)[features]
-        chances = (counts[own] + prior * chances) / (totals + prior)
+        chances = (counts[token_cells] + prior * chances) / (totals + prior)
     rows, tags = np.divmod(np.concatenate(cells), n_states)  # in order, as the levels' features are
     starts = np.searchsorted(rows, np.arange(tokens.n_features + 1))
     weights = Tokens(starts, tags, np.concatenate(values), n_states)

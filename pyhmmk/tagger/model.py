@@ -66,7 +66,7 @@ class Patterns(NamedTuple):
         def scores(first: int, stop: int) -> Doubles:
             spans = pairwise([*range(first, stop, step), stop])
             return np.concatenate(
-                [weights.combined(rows, self.against(kernel, rows, other, *own)) for own in spans]
+                [weights.combined(rows, self.against(kernel, rows, other, *span)) for span in spans]
             )
 
         return scores
@@ -136,7 +136,7 @@ def best_tags(
 def chosen_rows(tokens: Tokens, rows: Offsets | Indices) -> Tokens:
     starts, ids, values = tokens.arrays()
     sizes = np.diff(starts)[rows]
-    own_starts = np.append(0, np.cumsum(sizes))
-    places = np.arange(own_starts[-1]) + np.repeat(starts[rows] - own_starts[:-1], sizes)
-    own_values = None if values is None else values[places]
-    return Tokens(own_starts, ids[places], own_values, tokens.n_features)
+    new_starts = np.append(0, np.cumsum(sizes))
+    places = np.arange(new_starts[-1]) + np.repeat(starts[rows] - new_starts[:-1], sizes)
+    new_values = None if values is None else values[places]
+    return Tokens(new_starts, ids[places], new_values, tokens.n_features)

@@ -39,9 +39,9 @@ EDGE = 0  # the value of every attribute beyond the sentence
 
 class CharacterClasses(dict[int, str]):
     def __missing__(self, code: int) -> str:
-        own = chr(code)
+        sign = chr(code)
         self[code] = (
-            "X" if own.isupper() else "x" if own.isalpha() else "d" if own.isdigit() else own
+            "X" if sign.isupper() else "x" if sign.isalpha() else "d" if sign.isdigit() else sign
         )
         return self[code]
 
@@ -144,14 +144,12 @@ class TemplateEncoder:
         ids, n_features = np.empty((len(self.terms), len(places)), np.int32), 0
         for index, terms in enumerate(self.terms):
             for depth, term in enumerate(terms):
-                own, n_own = (
-                    attributes[term.name][sources[term.offset]],
-                    len(self.numbers[term.name]) + 1,
-                )
+                values = attributes[term.name][sources[term.offset]]
+                n_values = len(self.numbers[term.name]) + 1
                 if not depth:
-                    found, size = own, n_own
+                    found, size = values, n_values
                     continue
-                pairs = np.where((found < 0) | (own < 0), -1, found * n_own + own)
+                pairs = np.where((found < 0) | (values < 0), -1, found * n_values + values)
                 found, size = self._joined(f"joint{index}_{depth}", pairs, learn)
             ids[index] = np.where(found < 0, -1, found + n_features)
             n_features += size
@@ -177,10 +175,10 @@ class TemplateEncoder:
             values = map(ATTRIBUTES[term.attribute], words, repeat(term.number))
             if learn:
                 numbers = self.numbers[term.name] = {}
-                own = [numbers.setdefault(value, len(numbers) + 1) for value in values]
+                codes = [numbers.setdefault(value, len(numbers) + 1) for value in values]
             else:
-                own = list(map(self.numbers[term.name].get, values, repeat(-1)))
-            found[term.name] = np.append(np.array(own, np.int64)[which], EDGE)
+                codes = list(map(self.numbers[term.name].get, values, repeat(-1)))
+            found[term.name] = np.append(np.array(codes, np.int64)[which], EDGE)
             if term.attribute == "cue":
                 found["cue"][:-1] = found["cue"][_cue_places(words, which, starts)]
         return found

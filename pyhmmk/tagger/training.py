@@ -193,8 +193,8 @@ def _states(tags: Tags, mark_ends: bool) -> tuple[list[str], Indices]:
     numbers = {name: 2 * number for number, name in enumerate(names)}
     codes = np.array([numbers[tag] for tag in flat])
     if mark_ends and marks_entities(names):
-        for first, own in zip(sentence_bounds(tags).tolist(), tags, strict=False):
-            for _, _, last in entities(own):
+        for first, sentence in zip(sentence_bounds(tags).tolist(), tags, strict=False):
+            for _, _, last in entities(sentence):
                 codes[first + last] += 1
     used, states = np.unique(codes, return_inverse=True)
     return [str(names[code // 2]) for code in used], states.astype(np.int32)

@@ -58,10 +58,10 @@ class KernelSpace:
     def sweep(self, learner: Learner, order: Offsets) -> None:
         weights, _ = learner.current()
         for sentence in order.tolist():
-            own = np.arange(self.bounds[sentence], self.bounds[sentence + 1])
+            rows = np.arange(self.bounds[sentence], self.bounds[sentence + 1])
             scores = self._sentence_scores(sentence, weights)
-            learner.visit(sentence, scores, self._values(own, sentence))
-            added = own[weights.dense(own).any(axis=1) & ~self.is_support[own]]
+            learner.visit(sentence, scores, self._values(rows, sentence))
+            added = rows[weights.dense(rows).any(axis=1) & ~self.is_support[rows]]
             self.is_support[added] = True
             self.support = np.append(self.support, added)
 
@@ -84,7 +84,7 @@ class KernelSpace:
     def scorer(self, weights: SparseWeights, tokens: Tokens) -> TokenScores:
         def of_sentences(first: int, stop: int) -> Doubles:
             sentences = range(*self.bounds.searchsorted([first, stop]))
-            return np.concatenate([self._sentence_scores(own, weights) for own in sentences])
+            return np.concatenate([self._sentence_scores(at, weights) for at in sentences])
 
         if tokens is self.tokens:
             return of_sentences
@@ -93,9 +93,9 @@ class KernelSpace:
     def squared_norm(self, weights: SparseWeights, metric: Doubles | None) -> float:
         total = 0.0
         for sentence in range(len(self.bounds) - 1):
-            own = weights.dense(np.arange(*self.bounds[sentence : sentence + 2]))
-            if own.any():
-                paired = own if metric is None else own @ metric
+            rows = weights.dense(np.arange(*self.bounds[sentence : sentence + 2]))
+            if rows.any():
+                paired = rows if metric is None else rows @ metric
                 total += float(np.vdot(paired, self._sentence_scores(sentence, weights)))
         return total
 

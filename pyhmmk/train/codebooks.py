@@ -101,9 +101,9 @@ class _CodebookBuilder:
         n_used = n_leaves = 0
         pending = [(frames, size, self._partition(frames, 1), 0)]
         while pending:
-            members, n_below, siblings, own = pending.pop()
+            members, n_below, siblings, rank = pending.pop()
             row = len(sources)
-            sources.append((siblings, own))
+            sources.append((siblings, rank))
             if n_below == 1:
                 symbols[row] = n_leaves = n_leaves + 1
                 n_used += len(members) > 0
@@ -115,7 +115,7 @@ class _CodebookBuilder:
                 pending.append((members[goes_right], n_below // 2, pair, 1))
                 pending.append((members[~goes_right], n_below // 2, pair, 0))
             else:  # both children repeat this node, and ties go left
-                pending += [(part, n_below // 2, siblings, own) for part in (members[:0], members)]
+                pending += [(part, n_below // 2, siblings, rank) for part in (members[:0], members)]
         means = np.stack([nodes.means[row] for nodes, row in sources])
         precisions = [n.precisions[row] for n, row in sources if n.precisions is not None]
         return Nodes(symbols, means, np.stack(precisions) if precisions else None, children), n_used

@@ -49,7 +49,7 @@ def test_the_contrast_has_the_gradient_of_the_exact_likelihood(machine, rng):
     shares = softmax(logsumexp(-energies(visible, rbm.is_gaussian, *parameters), axis=1))
     for share, fantasy in zip(shares, torch.tensor(visible), strict=True):
         if share > 1e-12:
-            (share * rbm.contrast(torch.tensor(data), fantasy[None])).backward()
+            (share * rbm.free_energy_gap(torch.tensor(data), fantasy[None])).backward()
     for parameter, array in zip(rbm.parameters(), parameters, strict=True):
         for place in np.ndindex(array.shape):
             array[place] += 1e-5

@@ -58,10 +58,10 @@ def column_names(table: object) -> list[str] | None:
 
 
 def _in_order(table: Any, columns: Sequence[str] | None, place: str) -> Any:
-    if not (own := column_names(table)) or not columns or own == list(columns):
+    if not (names := column_names(table)) or not columns or names == list(columns):
         return table
-    if sorted(own) != sorted(columns):
-        raise InputError(f"{place} has the columns {listing(own)}, expected {listing(columns)}")
+    if sorted(names) != sorted(columns):
+        raise InputError(f"{place} has the columns {listing(names)}, expected {listing(columns)}")
     return table[list(columns)]
 
 
@@ -74,7 +74,7 @@ def _as_frames(given: ArrayLike, number: int) -> Doubles | Floats:
     except (TypeError, ValueError):
         types = getattr(given, "dtypes", None)
         others = (
-            [f"{name}" for name, own in types.items() if own.kind not in "biuf"]
+            [f"{name}" for name, dtype in types.items() if dtype.kind not in "biuf"]
             if isinstance(types, Iterable) and hasattr(types, "items")
             else []
         )

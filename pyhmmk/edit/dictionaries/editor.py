@@ -130,13 +130,13 @@ def _edit_phones(
     pronunciations: list[list[Variant]], edits: Iterable[PhoneEdit]
 ) -> list[list[Variant]]:
     """Making a variant costs more than most edits, so it is done once for a run of them."""
-    spellings = [v.phones for own in pronunciations for v in own]
+    spellings = [v.phones for variants in pronunciations for v in variants]
     for edit in edits:
         spellings = list(map(edit, spellings))
     edited = iter(spellings)
     return [
-        [Variant(next(edited), output, chance, source) for _, output, chance, source in own]
-        for own in pronunciations
+        [Variant(next(edited), output, chance, source) for _, output, chance, source in variants]
+        for variants in pronunciations
     ]
 
 

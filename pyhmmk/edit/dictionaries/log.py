@@ -20,10 +20,10 @@ def log_lines(
     yield from _heading("Dictionary Usage Statistics")
     yield "  Dictionary    TotalWords WordsUsed  TotalProns PronsUsed"
     for source in sources:
-        used = [sum(v.source == source.name for v in own) for own in merged.entries.values()]
+        used = [sum(v.source == source.name for v in ways) for ways in merged.entries.values()]
         yield _usage(source, used)
     whole = SourceDictionary(os.path.basename(path), merged.entries)
-    yield _usage(whole, [len(own) for own in merged.entries.values()])
+    yield _usage(whole, [len(ways) for ways in merged.entries.values()])
     yield from ("", f"{merged.n_required} words required, {len(merged.missing)} missing", "")
     counts: Counter[str] = Counter()
     for phone, n_uses in merged.phone_counts().items():

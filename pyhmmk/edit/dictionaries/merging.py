@@ -27,7 +27,8 @@ class Merged(NamedTuple):
     n_required: int
 
     def phone_counts(self) -> Counter[str]:
-        return Counter(chain.from_iterable(v.phones for own in self.entries.values() for v in own))
+        variants = chain.from_iterable(self.entries.values())
+        return Counter(chain.from_iterable(variant.phones for variant in variants))
 
     def phone_list(self) -> tuple[list[str], list[str]]:
         """HTK's list, and what it leaves out: each bare phone first met inside a triphone."""
@@ -76,8 +77,8 @@ def read_source(
     if not dictionary:
         warn(f"{path} holds no pronunciations")
     entries = {
-        word: [Variant(phones, output, chance, name) for phones, output, chance in own]
-        for word, own in dictionary.items()
+        word: [Variant(phones, output, chance, name) for phones, output, chance in pronunciations]
+        for word, pronunciations in dictionary.items()
     }
     return SourceDictionary(name, editor.edit(entries))
 

@@ -81,20 +81,20 @@ class LabelEditor:
         for name, group in groupby(commands, key=lambda command: command.name):
             block = list(group)
             for command in block:
-                own_level = level
+                command_level = level
                 if name in ("CH", "FI"):
                     self.contexts.check(command, command.arguments[-3], command.arguments[-1])
                 elif name in ("ML", "DL") and command.arguments:
                     text = command.arguments[0]
                     if not (text.isdecimal() and len(text) < 3 and int(text) > 0):
                         raise InputError(f"{command.place}: a level is a number from 1 to 99")
-                    own_level = int(text)
+                    command_level = int(text)
                 elif name in ("EX", "FG", "IS") and level > 1:
                     raise InputError(f"{command.place}: {name} works only at level 1; add ML 1")
                 if name == "ML":
-                    level = own_level
+                    level = command_level
                 elif name != "CH":
-                    steps.append((own_level, [command]))
+                    steps.append((command_level, [command]))
             if name == "CH":
                 steps.append((level, block))
         return steps

@@ -36,14 +36,14 @@ def clone_models(models: ModelSet, names: Mapping[str, str] | Sequence[str]) -> 
     physical = names if isinstance(names, Mapping) else {name: name for name in names}
     originals: dict[str, Hmm] = {}
     missing = []
-    for name, own in physical.items():
-        if own in originals:
+    for name, physical_name in physical.items():
+        if physical_name in originals:
             continue
         entry = models.logical.get(name, models.logical.get(split_name(name)[1]))
         if entry is None:
             missing.append(name)
         else:
-            originals[own] = models.hmms[entry]
+            originals[physical_name] = models.hmms[entry]
     if missing:
         raise InputError(f"there is no model to clone for {listing(missing)}")
     return _with_copies(models, originals, physical)
@@ -92,8 +92,8 @@ def _state_keys(models: ModelSet) -> list[object]:
     means = models.gaussian_mean[models.component_gaussian]
     starts = models.mixture_start[:: models.n_streams]
     for state in np.flatnonzero(np.bincount(means)[means[starts[:-1]]] > 1).tolist():
-        own_weights = models.stream_weights[models.state_stream_weights[state] :][:1]
-        weights = own_weights.tobytes() if models.state_stream_weights[state] >= 0 else b""
+        stream_weights = models.stream_weights[models.state_stream_weights[state] :][:1]
+        weights = stream_weights.tobytes() if models.state_stream_weights[state] >= 0 else b""
         keys[state] = rows[starts[state] : starts[state + 1]].tobytes(), weights
     return keys
 
@@ -200,7 +200,7 @@ def _with_hmms(models: ModelSet, hmms: dict[str, Hmm], physical: Mapping[str, st
     edited = replace(
         models,
         hmms=tuple(Hmm(name, hmm.states, hmm.transition) for name, hmm in every.items()),
-        logical={name: place[own] for name, own in physical.items()},
+        logical={name: place[physical_name] for name, physical_name in physical.items()},
         macros=(
             *(macro for macro in models.macros if macro.type != "h"),
             *(Macro("h", name, entry, sources.get(name, "")) for name, entry in place.items()),

@@ -84,8 +84,8 @@ def state_distances(models: ModelSet, states: Indices) -> Doubles:
         gaussians = models.component_gaussian[components]
         if models.is_discrete or TIED_MIXTURES in models.file_options:
             weights = models.component_weight[components].reshape(len(states), -1)
-            for row, own in zip(distances, weights, strict=True):
-                row += np.sqrt(((weights - own) ** 2).mean(axis=1))
+            for row, state_weights in zip(distances, weights, strict=True):
+                row += np.sqrt(((weights - state_weights) ** 2).mean(axis=1))
         elif sizes.max() == 1 and (models.gaussian_variance[gaussians] != ABSENT).all():
             width = models.stream_widths[mixtures[0] % models.n_streams]
             means = models.means[models.gaussian_mean[gaussians], :width].astype(np.float64)
@@ -163,14 +163,14 @@ def _floored(weights: Doubles, least: float) -> Doubles:
 def _scores_at_means(models: ModelSet, mixtures: Indices, gaussians: Indices) -> Doubles:
     """(n_gaussians, n_mixtures) log likelihoods, from a set in which each mixture is a state."""
     components = components_of(models, mixtures)
-    own, width = models.component_gaussian[components], models.means.shape[1]
+    members, width = models.component_gaussian[components], models.means.shape[1]
     alone = replace(
         models,
         stream_widths=(width,),  # the padding adds nothing to a score
-        gaussian_mean=models.gaussian_mean[own],
-        gaussian_variance=models.gaussian_variance[own],
-        gaussian_precision=models.gaussian_precision[own],
-        component_gaussian=indices(np.arange(len(own))),
+        gaussian_mean=models.gaussian_mean[members],
+        gaussian_variance=models.gaussian_variance[members],
+        gaussian_precision=models.gaussian_precision[members],
+        component_gaussian=indices(np.arange(len(members))),
         component_weight=models.component_weight[components],
         mixture_start=starts_of(np.diff(models.mixture_start)[mixtures]),
         stream_weights=np.ones((0, 1), np.float32),

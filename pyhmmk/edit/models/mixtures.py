@@ -71,8 +71,8 @@ def split_mixtures(
 
     for mixture, n_wanted in zip(chosen.tolist(), n_splits.tolist(), strict=True):
         components = range(*models.mixture_start[mixture : mixture + 2])
-        live = sorted(rank(own) for own in components if weights[own] > MIN_WEIGHT)
-        for second in [own for own in components if weights[own] <= MIN_WEIGHT][:n_wanted]:
+        live = sorted(rank(at) for at in components if weights[at] > MIN_WEIGHT)
+        for second in [at for at in components if weights[at] <= MIN_WEIGHT][:n_wanted]:
             first = heappop(live)[-1]
             weights[first] = weights[second] = weights[first] / 2
             counts[first] = counts[second] = counts[first] + 1
@@ -154,7 +154,7 @@ def merge_mixtures(
 def _merged(
     models: ModelSet, mixture: int, target: int
 ) -> tuple[Doubles, Indices, Doubles, Doubles]:
-    """SparseWeights, Gaussians (ABSENT for a merged one), means and variances."""
+    """Weights, Gaussians (ABSENT for a merged one), means and variances."""
     components = np.arange(*models.mixture_start[mixture : mixture + 2])
     components = components[models.component_weight[components] > MIN_WEIGHT]
     weights, gaussians = models.component_weight[components], models.component_gaussian[components]
@@ -169,9 +169,9 @@ def _merged(
 
     def costs_with(a: int) -> Doubles:
         """The log likelihood lost by merging `a` with each component."""
-        own = weights * np.log(variances).sum(axis=1)
+        alone = weights * np.log(variances).sum(axis=1)
         joint = (weights[a] + weights) * np.log(pooled(a, slice(None))[1]).sum(axis=1)
-        return np.where(np.arange(len(weights)) == a, np.inf, joint - own - own[a])
+        return np.where(np.arange(len(weights)) == a, np.inf, joint - alone - alone[a])
 
     n = len(weights)
     if n > MOST_MERGED:

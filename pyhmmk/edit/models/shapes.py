@@ -38,16 +38,16 @@ def split_streams(models: ModelSet, widths: Sequence[int]) -> ModelSet:
     for type, field in zip("uvi", ("mean", "variance", "precision"), strict=True):
         entries = getattr(models, f"gaussian_{field}")[gaussians]
         is_present = entries != ABSENT
-        old, own_streams = getattr(models, VALUES[type][0]), streams[is_present]
-        pool = _padding(type, len(own_streams), max(widths))
+        old, entry_streams = getattr(models, VALUES[type][0]), streams[is_present]
+        pool = _padding(type, len(entry_streams), max(widths))
         for stream, kept in enumerate(columns):
-            rows, inside = own_streams == stream, slice(len(kept))
+            rows, inside = entry_streams == stream, slice(len(kept))
             values = old[entries[is_present][rows]][:, kept]
             if type == "i":
                 pool[rows, inside, inside] = values[:, :, kept]
             else:
                 pool[rows, inside] = values
-        arrays |= dict(zip(VALUES[type], (pool, indices(widths)[own_streams]), strict=True))
+        arrays |= dict(zip(VALUES[type], (pool, indices(widths)[entry_streams]), strict=True))
         arrays[f"gaussian_{field}"] = indices(np.where(is_present, is_present.cumsum() - 1, -1))
     split = replace(
         models,
@@ -90,14 +90,14 @@ def set_stream_width(models: ModelSet, stream: int, width: int) -> ModelSet:
         changed = np.setdiff1d(entries[gaussians], [ABSENT])
         if np.isin(changed, entries[others]).any():
             raise InputError(f"stream {stream + 1} shares parameters with another; untie them")
-        old, own_widths = (getattr(models, name) for name in VALUES[type])
-        own_widths = np.minimum(own_widths, max(widths))
-        own_widths[np.append(changed, [floor.entry]) if floor and type == "v" else changed] = width
+        old, row_widths = (getattr(models, name) for name in VALUES[type])
+        row_widths = np.minimum(row_widths, max(widths))
+        row_widths[np.append(changed, [floor.entry]) if floor and type == "v" else changed] = width
         pool = _padding(type, len(old), max(widths))
-        for size in np.unique(kept := np.minimum(own_widths, old.shape[1])).tolist():
+        for size in np.unique(kept := np.minimum(row_widths, old.shape[1])).tolist():
             place = (kept == size, *[slice(size)] * (old.ndim - 1))
             pool[place] = old[place]
-        arrays |= dict(zip(VALUES[type], (pool, own_widths), strict=True))
+        arrays |= dict(zip(VALUES[type], (pool, row_widths), strict=True))
     return replace(models, **arrays, stream_widths=widths, stored_gconsts=None)
 
 

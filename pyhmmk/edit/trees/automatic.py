@@ -49,7 +49,7 @@ def derive_questions(monophones: ModelSet, occupancy: Doubles) -> Questions:
 def _classes(moments: Doubles) -> list[list[int]]:
     """The clusters formed by pooling the cheapest pair until one is left."""
     members = [[at] for at in range(len(moments))]
-    costs = np.array([merging_costs(own, moments) for own in moments])
+    costs = np.array([merging_costs(phone, moments) for phone in moments])
     np.fill_diagonal(costs, math.inf)
     is_gone = np.zeros(len(moments), bool)
     classes = []

@@ -59,14 +59,12 @@ def read_matrices(
 ) -> Iterator[Named]:
     """`kind` and `period_100ns` replace what the input says. Keys must differ."""
     seen = set()
-    for key, values, own_period, own_kind in _read(path, format):
+    for key, values, stored_period, stored_kind in _read(path, format):
         if key in seen:
             raise InputError(f"{path}: two entries are called {key}; rename one")
         seen.add(key)
-        yield (
-            key,
-            as_features(values, period_100ns or own_period, kind or own_kind, f"{path}, {key}"),
-        )
+        period = period_100ns or stored_period
+        yield key, as_features(values, period, kind or stored_kind, f"{path}, {key}")
     if not seen:
         raise InputError(f"{path}: it holds no features")
 

@@ -19,13 +19,13 @@ LINE_NAME = re.compile(r"((([a-z]\d\d)-\d{3})[a-z]?)-(\d\d)\.xml")  # form, prom
 def parse_iam(text: str, path: str) -> list[Ink]:
     try:
         root = parse_xml(text)
-        strokes = [points for own in root.iter("Stroke") if (points := own.findall("Point"))]
+        strokes = [points for line in root.iter("Stroke") if (points := line.findall("Point"))]
         names = ["x", "y", "time"] if strokes and "time" in strokes[0][0].attrib else ["x", "y"]
         traces = [
             parse_points(
-                " ".join(p.get(n, "").strip() or "?" for p in own for n in names), len(names)
+                " ".join(p.get(n, "").strip() or "?" for p in stroke for n in names), len(names)
             )
-            for own in strokes
+            for stroke in strokes
         ]
         signs = _signs(root)
     except InputError as error:
@@ -38,11 +38,11 @@ def parse_iam(text: str, path: str) -> list[Ink]:
 
 def _signs(root: Element) -> tuple[int, int]:
     """What makes x grow rightwards and y upwards, from the sensor's corner and the other three."""
-    corner = next((own.get("corner", "") for own in root.iter("SensorLocation")), "top_left")
+    corner = next((node.get("corner", "") for node in root.iter("SensorLocation")), "top_left")
     others = [
         root.find(f".//{way}OppositeCoords") for way in ("Diagonally", "Vertically", "Horizontally")
     ]
-    numbers = " ".join(own.get(n, "0") for own in others if own is not None for n in "xy")
+    numbers = " ".join(node.get(n, "0") for node in others if node is not None for n in "xy")
     points = parse_points(numbers, 2)
     away = points[0] - (points[1, 0], points[2, 1]) if len(points) == 3 else np.ones(2)
     is_x_reversed = (away[0] < 0) != ("right" in corner)

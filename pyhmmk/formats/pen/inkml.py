@@ -54,9 +54,9 @@ def _check_depth(depth: int) -> None:
 class _Document:
     def __init__(self, text: str) -> None:
         self.root, self.allowance = parse_xml(text), Allowance(text)
-        self.named = {own.get("id"): own for own in self.root.iter() if "id" in own.attrib}
-        # Some corpora number their groups and their traces alike.
-        self.named |= {own.get("id"): own for own in self.root.iter("trace") if "id" in own.attrib}
+        # Some corpora number their groups and their traces alike, so traces come last and win.
+        nodes = (*self.root.iter(), *self.root.iter("trace"))
+        self.named = {node.get("id"): node for node in nodes if "id" in node.attrib}
         self.traces: dict[Element, Trace] = {}
         self.lost: list[str] = []
         formats = list(self.root.iter("traceFormat"))
@@ -68,8 +68,9 @@ class _Document:
             return inks
         if self.lost:
             raise InputError(f"the traces of all its samples are absent: {listing(self.lost)}")
-        traces = [trace for own in self.root if own.tag in INK_TAGS[:2] for trace in self._ink(own)]
-        traces = traces or [trace for own in self.root for trace in self._ink(own)]
+        holders = (node for node in self.root if node.tag in INK_TAGS[:2])
+        traces = [trace for node in holders for trace in self._ink(node)]
+        traces = traces or [trace for node in self.root for trace in self._ink(node)]
         label = _annotation(self.root, "truth", "label")
         return [_sample(traces, label, writer)] if traces else []
 
@@ -78,14 +79,14 @@ class _Document:
         inks = []
         for group in parent:
             if group.tag in INK_TAGS:
-                own_writer = _annotation(group, "writer") or writer
+                group_writer = _annotation(group, "writer") or writer
                 n_lost = len(self.lost)
-                inner = self._labelled(group, own_writer, depth + 1)
+                inner = self._labelled(group, group_writer, depth + 1)
                 label = _annotation(group, "truth")
                 try:
                     is_innermost = not inner and len(self.lost) == n_lost
                     if is_innermost and label and (traces := self._ink(group)):
-                        inner = [_sample(traces, label, own_writer)]
+                        inner = [_sample(traces, label, group_writer)]
                 except AbsentError as error:
                     self.lost.append(f"{label!r} ({error})")
                 inks += inner
@@ -102,9 +103,9 @@ class _Document:
         if element.tag == "traceView" and "traceDataRef" in element.attrib:
             target = self._target(element.attrib["traceDataRef"])
             return self._part(target, _indices(element, "from"), _indices(element, "to"), depth)
-        children = (child for child in element if child.tag in INK_TAGS)
         is_ink = element.tag in INK_TAGS
-        return [trace for own in children for trace in self._ink(own, depth + 1)] if is_ink else []
+        children = (child for child in element if is_ink and child.tag in INK_TAGS)
+        return [trace for child in children for trace in self._ink(child, depth + 1)]
 
     def _part(self, target: Element, first: list[int], last: list[int], depth: int) -> list[Trace]:
         """A view's range: an index for each level of the target, both ends included."""
@@ -134,8 +135,8 @@ class _Document:
         _check_depth(depth)
         if element.tag == "traceFormat":
             return element
-        if element.tag not in INK_TAGS and (own := element.find(".//traceFormat")) is not None:
-            return own
+        if element.tag not in INK_TAGS and (declared := element.find(".//traceFormat")) is not None:
+            return declared
         for reference in filter(None, map(element.get, FORMAT_REFERENCES)):
             if reference in ("#DefaultContext", "#DefaultTraceFormat"):
                 return Element("traceFormat")
@@ -146,14 +147,14 @@ class _Document:
     def _decode(self, parent: Element, current: Element | None, depth: int) -> None:
         _check_depth(depth)
         for element in parent:
-            own = None if element.tag == "definitions" else self._format(element)
-            own = current if own is None else own
+            in_force = None if element.tag == "definitions" else self._format(element)
+            in_force = current if in_force is None else in_force
             if element.tag in ("context", "traceFormat") and parent.tag != "definitions":
-                current = own
+                current = in_force
             elif element.tag in ("definitions", "traceGroup"):
-                self._decode(element, own, depth + 1)
+                self._decode(element, in_force, depth + 1)
             elif element.tag == "trace" and element.get("type") != "penUp":
-                self._decode_trace(element, own)
+                self._decode_trace(element, in_force)
 
     def _decode_trace(self, element: Element, trace_format: Element | None) -> None:
         channels = [] if trace_format is None else trace_format.findall("channel")

@@ -89,9 +89,9 @@ class UnipenFile:
             if body := body.strip():  # empty components are not numbered
                 self.sets[-1].append(self._component(body, keyword == "PEN_DOWN"))
         elif keyword == "SEGMENT":
-            own = self.sets[-1]
+            components = self.sets[-1]
             self.segments.append(
-                Segment(*_fields(body), self.writer, own, statement, len(own), place)
+                Segment(*_fields(body), self.writer, components, statement, len(components), place)
             )
         elif keyword == "COMMENT":
             self._comment(body, statement)
@@ -171,7 +171,7 @@ def _chosen(document: UnipenFile, level: str | None) -> list[Segment]:
         raise InputError(f"no segment has the level {level}; found {listing(levels) or 'none'}")
     if not segments:
         sets = filter(None, document.sets)
-        return [Segment("", f"0-{len(own) - 1}", "", document.writer, own, 0) for own in sets]
+        return [Segment("", f"0-{len(parts) - 1}", "", document.writer, parts, 0) for parts in sets]
     if level is None:
         usable = {segment.level for segment in segments if segment.label} or set(levels)
         ranked = [name for name in document.hierarchy if name in usable]
@@ -186,12 +186,12 @@ def _delineated(segments: list[Segment], document: UnipenFile) -> list[Segment]:
         level, order = segments[0].level, document.hierarchy
         closing = order[: order.index(level) + 1] if level in order else [level]
         following = None
-        for own in reversed([own for own in document.segments if own.level in closing]):
-            if own.ranges == "?":
-                is_last = following is None or following.components is not own.components
-                end = len(own.components) if is_last or not following else following.n_before
-                own.ranges = f"{own.n_before}-{end - 1}" if end > own.n_before else "?"
-            following = own
+        for segment in reversed([s for s in document.segments if s.level in closing]):
+            if segment.ranges == "?":
+                is_last = following is None or following.components is not segment.components
+                end = len(segment.components) if is_last or not following else following.n_before
+                segment.ranges = f"{segment.n_before}-{end - 1}" if end > segment.n_before else "?"
+            following = segment
     return segments
 
 

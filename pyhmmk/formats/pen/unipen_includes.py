@@ -18,7 +18,7 @@ def find_include(name: str, path: str) -> str | None:
     """
     name = name.strip().strip('"').replace("\\", "/")
     folders = Path(os.path.abspath(path)).parents
-    places = [os.path.join(folder, own, name) for folder in folders for own in ("", "include")]
+    places = [os.path.join(folder, below, name) for folder in folders for below in ("", "include")]
     for place in (*places, os.path.join(folders[0], os.path.basename(name))):
         if os.path.isfile(place) and os.path.realpath(place) != os.path.realpath(path):
             return os.path.normpath(place)

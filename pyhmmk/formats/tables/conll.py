@@ -59,8 +59,8 @@ class Document(NamedTuple):
                 fields[CONLLU_FIELDS[field] + 1] = tag
                 lines[place] = "\t".join(fields)
             else:
-                own = tag if row[-1] else f"\t{tag}"  # a blank word keeps its column
-                lines[place] = _extended(lines[place], own, self._separator(place))
+                cell = tag if row[-1] else f"\t{tag}"  # a blank word keeps its column
+                lines[place] = _extended(lines[place], cell, self._separator(place))
         for place, line in enumerate(self.lines):
             if line.startswith(DOCUMENT_START) and not self.is_conllu:
                 lines[place] = _extended(line, "O", self._separator(place))
@@ -145,7 +145,7 @@ def _numbered_tokens(split: list[Row]) -> dict[int, int]:
         return {}
     tokens = [(place, number) for place, number in found if not number[1]] or found
     numbers = {place: int(number[2]) for place, number in tokens}
-    steps = [numbers[place + 1] - own for place, own in numbers.items() if place + 1 in numbers]
+    steps = [numbers[place + 1] - n for place, n in numbers.items() if place + 1 in numbers]
     return numbers if steps.count(1) >= LEAST_COUNTING * len(steps) > 0 else {}
 
 

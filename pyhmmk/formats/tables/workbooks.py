@@ -29,7 +29,7 @@ def parse_workbook(data: bytes, path: PathLike) -> dict[str, list[list[str]]]:
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         shown = calamine.SheetVisibleEnum.Visible
-        return {own.name: cells(own.name) for own in book.sheets_metadata if own.visible == shown}
+        return {tab.name: cells(tab.name) for tab in book.sheets_metadata if tab.visible == shown}
     except calamine.CalamineError as error:
         raise InputError(
             f"{path}: not an Excel workbook that can be read ({error}); save it as CSV"

@@ -99,12 +99,12 @@ def gather_statistics(
         )
         return Side(statistics, weights.sum(axis=0))
 
-    def of_batch(batch: Batch, own_targets: Indices) -> EbwStatistics:
+    def of_batch(batch: Batch, batch_targets: Indices) -> EbwStatistics:
         scores = rivals.scores(batch)
-        weighting = weigh(criterion, scores, own_targets)
+        weighting = weigh(criterion, scores, batch_targets)
         common = np.minimum(weighting.numerator, weighting.denominator) if cancel else 0
         return EbwStatistics(
-            Performance.of(scores, own_targets, weighting),
+            Performance.of(scores, batch_targets, weighting),
             gather(batch, weighting.numerator - common),
             gather(batch, weighting.denominator - common),
         )

@@ -39,7 +39,7 @@ class UtteranceMargin:
         return partial(self._loss, states, self.occupier.along(self.graph, states))
 
     def _loss(
-        self, states: Integers, moves: float, scores: Floats, own: Floats
+        self, states: Integers, moves: float, scores: Floats, right: Floats
     ) -> tuple[float, Floats, Floats]:
         at = np.arange(len(states)), states
         table = scores - scores[at][:, None] + 1
@@ -48,10 +48,11 @@ class UtteranceMargin:
         reference_share = np.exp(moves - everything) if moves > -np.inf else 1.0
         if reference_share < 1 - 1e-6:
             rivals = everything + np.log1p(-reference_share)
-            if (slack := rivals - moves + float((scores[at] - own).sum(dtype=np.float64))) > 0:
+            if (slack := rivals - moves + float((scores[at] - right).sum(dtype=np.float64))) > 0:
                 occupancy[at] -= reference_share
-                return slack, occupancy / np.float32(1 - reference_share), np.full_like(own, -1)
-        return 0.0, np.zeros_like(scores), np.zeros_like(own)
+                occupancy /= np.float32(1 - reference_share)
+                return slack, occupancy, np.full_like(right, -1)
+        return 0.0, np.zeros_like(scores), np.zeros_like(right)
 
 
 class CheckedPass(NamedTuple):

@@ -30,8 +30,8 @@ def frame_margin(states: Integers) -> Loss:
     return partial(_frame_loss, states)
 
 
-def _frame_loss(states: Integers, scores: Floats, own: Floats) -> tuple[float, Floats, Floats]:
-    slack = 1 + scores - own[:, None]
+def _frame_loss(states: Integers, scores: Floats, right: Floats) -> tuple[float, Floats, Floats]:
+    slack = 1 + scores - right[:, None]
     slack[np.arange(len(states)), states] = 0
     is_active = (slack > 0).astype(np.float32)
     return float((slack * is_active).sum(dtype=np.float64)), is_active, -is_active.sum(axis=1)
@@ -58,8 +58,9 @@ def labelled(
     z, starts = ellipsoids.augmented(frames), ellipsoids.state_start
     components = starts[states]
     for state in np.unique(states[starts[states + 1] - components > 1]).tolist():
-        own, matrices = z[states == state], ellipsoids.matrices[starts[state] : starts[state + 1]]
-        components[states == state] += (own @ matrices * own).sum(axis=2).argmin(axis=0)
+        rows = z[states == state]
+        matrices = ellipsoids.matrices[starts[state] : starts[state + 1]]
+        components[states == state] += (rows @ matrices * rows).sum(axis=2).argmin(axis=0)
     return Example(z, components, margin(states))
 
 
@@ -79,9 +80,9 @@ def loss_and_gradient(
     totals = np.add.reduceat(shares, state_start[:-1])
     at = example.components, np.arange(len(example.z))
     scores = np.ascontiguousarray((np.log(totals) - nearest).T)
-    value, by_score, by_own = example.loss(scores, -distances[at])
+    value, by_score, by_reference = example.loss(scores, -distances[at])
     shares *= (-by_score.T / totals)[owner]
-    shares[at] -= by_own
+    shares[at] -= by_reference
     gradient = np.empty_like(matrices)
     gradient[:, rows, columns] = gradient[:, columns, rows] = shares @ products.T
     return value, gradient
@@ -95,14 +96,14 @@ def train_large_margin(
     regulariser: float = 0.0,
 ) -> Iterator[MarginPass]:
     """Minimise the summed loss plus `regulariser` times the traces of the precision blocks."""
-    n_frames, size = sum(len(own.z) for own in examples), start.matrices.shape[1]
+    n_frames, size = sum(len(item.z) for item in examples), start.matrices.shape[1]
     sample = examples[:: max(len(examples) // N_SCALE_BATCHES, 1)]
     trace = (regulariser / n_frames * np.diag(np.arange(size) < size - 1)).astype(np.float32)
 
     def sampled_objective(scale: float) -> float:
         scaled = (scale * start.matrices).astype(np.float32)
-        slack = sum(loss_and_gradient(scaled, start.state_start, own)[0] for own in sample)
-        return slack / sum(len(own.z) for own in sample) + float((trace * scaled).sum())
+        slack = sum(loss_and_gradient(scaled, start.state_start, item)[0] for item in sample)
+        return slack / sum(len(item.z) for item in sample) + float((trace * scaled).sum())
 
     # Log likelihoods differ by far more than the margin, so first shrink them all alike.
     objective, scale = min((sampled_objective(scale), scale) for scale in FIRST_SCALES.tolist())

@@ -81,14 +81,14 @@ def expectation(
     chains = Chains(models, used.tolist())
     min_frames = chains.min_frames if stretch else 0
 
-    def of_batch(batch: Batch, own_numbers: Indices) -> Expectation:
+    def of_batch(batch: Batch, batch_graphs: Indices) -> Expectation:
         engine, statistics = chains.engine, Statistics.zeros(models)
         scores = Trellis(engine.scorer, viterbi=viterbi, min_frames=min_frames).run(
             chains.graphs,
             engine.arranged(batch.frames),
             batch.starts,
             batch.lengths,
-            own_numbers,
+            batch_graphs,
             engine.accumulator(statistics, best_component=viterbi),
         )
         return Expectation(statistics, scores)

@@ -16,14 +16,15 @@ def unshared_flags(models: ModelSet, flags: str, is_whole_set: bool) -> str:
     which trains one model of a set, is seen to leave every Gaussian alone if there is any.
     """
     trained = set(models.logical.values())
-    own, others = used_by(models, trained), used_by(models, set(range(len(models.hmms))) - trained)
+    used = used_by(models, trained)
+    others = used_by(models, set(range(len(models.hmms))) - trained)
     has_pool = not is_whole_set and any(
         macro.type in "sm" and macro.source in models.sources for macro in models.macros
     )
     kept = {
         flag: name
         for flag, (name, types) in FLAG_PARTS.items()
-        if flag in flags and (has_pool or any((own[type] & others[type]).any() for type in types))
+        if flag in flags and (has_pool or any((used[type] & others[type]).any() for type in types))
     }
     if kept and not models.is_discrete:
         warn(

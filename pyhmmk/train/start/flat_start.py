@@ -27,8 +27,8 @@ def flat_start(
     all_columns = stream_columns(models.kind, len(data.mean), models.stream_widths)
     for stream, columns in enumerate(all_columns):
         width = len(columns)
-        is_own = np.isin(models.component_mixture, first_mixtures + stream)
-        gaussians = models.component_gaussian[is_own]
+        is_in_stream = np.isin(models.component_mixture, first_mixtures + stream)
+        gaussians = models.component_gaussian[is_in_stream]
         gaussians = gaussians[gaussians != ABSENT]
         if set_means:
             means[models.gaussian_mean[gaussians], :width] = data.mean[columns]
