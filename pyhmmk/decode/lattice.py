@@ -9,26 +9,21 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import chain, count, islice
 
 import numpy as np
 
 from pyhmmk.decode.hypothesis import Hypothesis, Word
 from pyhmmk.decode.traceback import Traceback
-from pyhmmk.graph.word_graph import BETWEEN_WORDS
 from pyhmmk.model.words import WordNetwork
 
-Arrival = tuple[float, int]  # a score on reaching a junction, and the word end that it came from
+Tail = tuple[Word, "Tail"] | None  # a path's last words, linked since copies would be quadratic
 
 
 class Lattice:
-    def __init__(self, traceback: Traceback, n_predecessors: int) -> None:
-        self.traceback, self.n_predecessors = traceback, n_predecessors
-        self.final = len(traceback.steps) - 1
-        branches = traceback.search.branches
-        self._branches = branches[np.argsort(branches["target"], kind="stable")]
-        self._first = np.searchsorted(self._branches["target"], np.arange(self.final + 2))
-        self._arrivals: dict[int, list[Arrival]] = {}
+    def __init__(self, traceback: Traceback) -> None:
+        self.traceback, self.final = traceback, len(traceback.steps) - 1
+        self._first = np.searchsorted(traceback.branches["target"], np.arange(self.final + 2))
 
     def n_best(self, n: int) -> list[Hypothesis]:
         """The best paths with different words, best first."""
@@ -36,86 +31,65 @@ class Lattice:
 
     def as_network(self, period_100ns: int, language_scale: float) -> WordNetwork:
         steps, seconds = self.traceback.steps, period_100ns / 1e7
-        words: dict[int, Word] = {}
-        arcs = [(end, self.final, score) for score, end in self.arrivals(self.final)]
-        for end, _, _ in arcs:  # the list grows as it is read
-            if end and end not in words:
-                words[end] = self.traceback.word(end, 0.0)
-                arrivals = self.arrivals(self.traceback.word_start(end))
-                arcs += [(previous, end, score) for score, previous in arrivals]
-        arcs.sort(key=lambda arc: (arc[1], arc[0]))
-        records = [0, *sorted(words), self.final]
-        if (
-            arcs[-2:] != arcs[-1:]
-            and arcs[-2][1] != self.final
-            and arcs[-1][2] == steps[arcs[-1][0]].score
-        ):
-            del arcs[-1], records[-1]  # one word ends every path, and needs no null node after it
-        node = {record: number for number, record in enumerate(records)}
-        ends = [words.get(target) for _, target, _ in arcs]
-        grammar_scores = np.array([score - steps[source].score for source, _, score in arcs])
+        ends = [record for record, step in enumerate(steps) if step.role >= 0]
+        records, junctions = [0, *ends], list(map(self.traceback.word_start, ends))
+        words = [None, *(self.traceback.word(end, 0.0) for end in ends)]
+        # If one word ends every path, it needs no null node after it.
+        if not ends or self._arrivals(self.final) != [(steps[ends[-1]].score, ends[-1])]:
+            records.append(self.final)
+            junctions.append(self.final)
+            words.append(None)
+        targets = np.repeat(np.arange(1, len(records)), np.diff(self._first)[junctions])
+        spans = (range(self._first[junction], self._first[junction + 1]) for junction in junctions)
+        arcs = self.traceback.branches[np.fromiter(chain.from_iterable(spans), int)]
+        arcs = arcs[np.lexsort((arcs["source"], targets))]
+        sources = np.searchsorted(records, arcs["source"])
+        grammar_scores = arcs["score"] - np.array([steps[r].score for r in records])[sources]
+        phones = [
+            [(p.name, (p.end - p.start) * seconds, p.score) for p in word.phones] if word else []
+            for word in words
+        ]
         return WordNetwork(
-            [words[record].name if record in words else None for record in records],
-            np.array([node[source] for source, _, _ in arcs], np.int32),
-            np.array([node[target] for _, target, _ in arcs], np.int32),
+            [word.name if word else None for word in words],
+            sources.astype(np.int32),
+            targets.astype(np.int32),
             grammar_scores / (language_scale or 1),
             0,
             len(records) - 1,
             np.array([steps[record].frame * seconds for record in records]),
-            np.array([words[r].variant + 1 if r in words else 0 for r in records], np.int32),
-            np.array([word.acoustic_score if word else 0.0 for word in ends]),
-            [
-                [(p.name, (p.end - p.start) * seconds, p.score) for p in word.phones]
-                if word
-                else []
-                for word in ends
-            ],
+            np.array([word.variant + 1 if word else 0 for word in words], np.int32),
+            np.array([word.acoustic_score if word else 0.0 for word in words])[targets],
+            [phones[target] for target in targets],
         )
 
-    def arrivals(self, junction: int) -> list[Arrival]:
-        """The best word ends before a junction's record, looking through null nodes."""
-        steps, stack = self.traceback.steps, [junction]
-        while stack:
-            record = stack[-1]
-            if record in self._arrivals:
-                stack.pop()
-            elif not record or steps[record].role != BETWEEN_WORDS:
-                self._arrivals[record] = [(steps[record].score, record)]
-            else:
-                own = self._branches[self._first[record] : self._first[record + 1]]
-                own = own[
-                    np.argsort(-own["score"], kind="stable")[: 2 * self.n_predecessors]
-                ].tolist()
-                if unknown := [source for _, source, _ in own if source not in self._arrivals]:
-                    stack += unknown
-                    continue
-                best: dict[int, float] = {}
-                for score, source, _ in own:
-                    for earlier, end in self._arrivals[source]:
-                        best[end] = max(
-                            best.get(end, -np.inf), score + (earlier - steps[source].score)
-                        )
-                ranked = sorted(best, key=best.__getitem__, reverse=True)[: self.n_predecessors]
-                self._arrivals[record] = [(best[end], end) for end in ranked]
-        return self._arrivals[junction]
+    def _arrivals(self, junction: int) -> list[tuple[float, int]]:
+        """The best scores on reaching a junction's record, each with its word end."""
+        branches = self.traceback.branches[self._first[junction] : self._first[junction + 1]]
+        return [(score, end) for score, end, _ in branches.tolist()]
 
     def _hypotheses(self) -> Iterator[Hypothesis]:
         """A* from the end. The search's own scores say exactly how well a path can be completed."""
         steps, order = self.traceback.steps, count()
-        heap: list[tuple[float, int, int, tuple[Word, ...]]] = [
-            (-score, next(order), end, ()) for score, end in self.arrivals(self.final)
+        heap: list[tuple[float, int, int, int, Tail]] = [
+            (-score, next(order), end, -1, None) for score, end in self._arrivals(self.final)
         ]
-        seen: set[tuple[int, tuple[str, ...]]] = set()
+        texts: dict[tuple[str, int], int] = {}  # numbers, by the first word and the rest's number
+        seen: set[tuple[int, int]] = set()
         while heap:
-            cost, _, end, words = heapq.heappop(heap)
-            if (key := (end, tuple(word.name for word in words))) in seen:
+            cost, _, end, text, tail = heapq.heappop(heap)
+            if (end, text) in seen:
                 continue
-            seen.add(key)
+            seen.add((end, text))
             if not end:
-                yield Hypothesis(words, -cost)
+                words = []
+                while tail:
+                    word, tail = tail
+                    words.append(word)
+                yield Hypothesis(tuple(words), -cost)
                 continue
             start = self.traceback.word_start(end)
-            for score, previous in self.arrivals(start):
+            for score, previous in self._arrivals(start):
                 word = self.traceback.word(end, score - steps[previous].score)
+                longer = texts.setdefault((word.name, text), len(texts)), (word, tail)
                 loss = steps[start].score - score
-                heapq.heappush(heap, (cost + loss, next(order), previous, (word, *words)))
+                heapq.heappush(heap, (cost + loss, next(order), previous, *longer))

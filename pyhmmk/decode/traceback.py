@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyhmmk.decode.hypothesis import Hypothesis, Phone, State, Word
 from pyhmmk.graph.word_graph import BETWEEN_WORDS, IN_WORD, WordGraph
-from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.kernels.search_graph import BRANCHING, RECORDED, WORD_END, SearchGraph
 from pyhmmk.model.model_set import Hmm
 
@@ -20,8 +20,10 @@ Level = Literal["words", "phones", "states"]
 class SearchNetwork:
     """A word graph, marked so that a search records the wanted level. Threads share it."""
 
-    def __init__(self, words: WordGraph, level: Level, keeps_rivals: bool) -> None:
-        self.words, self.keeps_rivals = words, keeps_rivals
+    def __init__(
+        self, words: WordGraph, hmms: Sequence[Hmm], level: Level, keeps_rivals: bool
+    ) -> None:
+        self.words, self.hmms, self.keeps_rivals = words, hmms, keeps_rivals
         self.arcs = words.graph.arc_table()
         _, targets, states, _, links, _ = self.arcs.T
         roles = words.link_roles[links]
@@ -45,11 +47,16 @@ class RecordStep(NamedTuple):
 
 
 class Traceback:
-    """The outcome of a search that reached the end. Record 0 is the start."""
+    """What a search recorded. Record 0 is the start, and the last is where the best path ends."""
 
-    def __init__(self, search: BeamSearch, network: SearchNetwork, hmms: Sequence[Hmm]) -> None:
-        self.search, self.network, self.hmms = search, network, hmms
-        records = search.records
+    def __init__(
+        self,
+        network: SearchNetwork,
+        records: NDArray[np.void],
+        branches: NDArray[np.void],
+        mean_active: float = 0.0,
+    ) -> None:
+        self.network, self.branches, self.mean_active = network, branches, mean_active
         _, _, _, positions, links, _ = network.arcs[records["arc"]].T
         columns = [records[name] for name in ("score", "previous", "frame")]
         columns += [network.words.link_roles[links], network.words.network.hmms[links], positions]
@@ -57,14 +64,17 @@ class Traceback:
         self.steps[0] = self.steps[0]._replace(role=BETWEEN_WORDS)
 
     def best(self) -> Hypothesis:
+        return self.path_to(len(self.steps) - 1)
+
+    def path_to(self, record: int) -> Hypothesis:
         words = []
-        end = self.word_end_before(len(self.steps) - 1)
+        end = self.word_end_before(record)
         while end:
             start = self.word_start(end)
             previous = self.word_end_before(start)
             words.append(self.word(end, self.steps[start].score - self.steps[previous].score))
             end = previous
-        return Hypothesis(tuple(reversed(words)), self.search.score)
+        return Hypothesis(tuple(reversed(words)), self.steps[record].score)
 
     def word_start(self, record: int) -> int:
         while self.steps[record].role != BETWEEN_WORDS:
@@ -72,7 +82,7 @@ class Traceback:
         return record
 
     def word_end_before(self, record: int) -> int:
-        while record and self.steps[record].role == BETWEEN_WORDS:
+        while record and self.steps[record].role in (BETWEEN_WORDS, IN_WORD):
             record = self.steps[record].previous
         return record
 
@@ -95,9 +105,9 @@ class Traceback:
             if step.position:
                 continue
             states = tuple(
-                State(own.position + 1, own.frame, after.frame, after.score - own.score)
-                for own, after in pairwise(entered)
+                State(entry.position + 1, entry.frame, after.frame, after.score - entry.score)
+                for entry, after in pairwise(entered)
             )
-            name = self.hmms[step.hmm].name
+            name = self.network.hmms[step.hmm].name
             yield Phone(name, start.frame, step.frame, step.score - start.score, states)
             start, entered = step, []

@@ -2,7 +2,7 @@
 
 A node holds one token: the best path's score, and its latest record. A record is made where a path
 enters a marked node, so the marks decide whether words, phones or states can be read back. At a
-branching node every arrival is kept, not only the best, which makes the records a lattice.
+branching node the best few arrivals are kept, not only one, which makes the records a lattice.
 """
 
 import numpy as np
@@ -11,14 +11,14 @@ from pyhmmk.kernels.checks import require
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from pyhmmk.kernels.buffer cimport Buffer, reserve
 from pyhmmk.kernels.scoring cimport ScoreCache, Scorer
 from pyhmmk.kernels.search_graph cimport (
-    IS_BRANCHING, IS_WORD_END, Exit, Place, SearchGraph, kept,
+    IS_BRANCHING, IS_RECORDED, IS_WORD_END, Exit, Place, SearchGraph, kept,
 )
 from pyhmmk.kernels.simd cimport BLOCK, GROUP, Sweep, Tokens
 
@@ -26,9 +26,10 @@ cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t)
 
 cdef enum:
-    FIRST_COLLECTION = 1 << 18  # records
+    FIRST_COLLECTION = 1 << 18  # records and branches
     MOST_RECORDS = 1 << 30
     N_BINS = 128
+    ONLY_BRANCHING = IS_BRANCHING | IS_RECORDED  # a dropped word end would strand its arrivals
 
 
 cdef struct Token:
@@ -61,6 +62,19 @@ cdef struct Branch:
     int target
 
 
+cdef struct Arrival:  # at a branching place, in this frame
+    double score
+    int source
+    int n_branches  # when it left, so the source's own are the last of them
+    int earlier  # the arrival before it at the same place, by its exit's number from 1; or 0
+
+
+cdef struct Progress:
+    int n_frames, n_records, n_branches
+    int end_record  # -1 unless a path ends with the latest frame
+    int64_t n_active, collect_at
+
+
 RECORD = np.dtype([("score", "f8"), ("previous", "i4"), ("arc", "i4"), ("frame", "i4")], align=True)
 BRANCH = np.dtype([("score", "f8"), ("source", "i4"), ("target", "i4")])
 
@@ -68,124 +82,204 @@ BRANCH = np.dtype([("score", "f8"), ("source", "i4"), ("target", "i4")])
 @cython.final
 @cython.auto_pickle(False)
 cdef class BeamSearch:
-    """One search of one sequence.
+    """One search of one sequence, whose frames may come in pieces of any sizes.
 
     Paths more than `beam` below a frame's best are dropped, and word ends more than `word_beam`
     below the best word end. The beam narrows to keep about `max_active` emitting nodes, if given.
+    A branching node keeps the best `max_branches` of the records before it that do not branch.
     """
-
-    cdef readonly double score, mean_active
-    # The records that lead to the end, in time order; the first is the start and the last the end.
-    cdef readonly object records, branches
 
     cdef ScoreCache cache
     cdef SearchGraph graph
     cdef double beam, word_beam
-    cdef int max_active, frame, n_silent_words
+    cdef int max_active, max_branches, n_silent_words
+    cdef int row  # of the cache's frames, that is being searched
+    cdef bint is_finished, is_busy  # it stays busy if memory runs out
+    cdef object waiting  # frames short of a block: how a score is rounded depends on its block
+    cdef list token_storage, storage
+    cdef Progress done
     cdef Sweep sweep
     cdef uint64_t* silent_bits  # for each non-emitting place that holds a token
+    cdef Arrival* arrivals  # one for each exit, as none is taken twice in a frame
+    cdef int* latest_arrivals  # for each place
     cdef Buffer record_buffer, branch_buffer, number_buffer
-    cdef int n_records, n_branches, end_record
 
-    def __cinit__(self, Scorer scorer not None, SearchGraph graph not None,
-                  const float[:, ::1] frames not None, double beam=INFINITY,
-                  double word_beam=INFINITY, int max_active=0):
-        require(beam > 0 and word_beam > 0, "beams must be positive")
+    def __cinit__(self, Scorer scorer not None, SearchGraph graph not None, double beam=INFINITY,
+                  double word_beam=INFINITY, int max_active=0, int max_branches=1):
+        require(beam > 0 and word_beam > 0 and max_branches > 0, "limits must be positive")
         require(graph.graph.n_states <= scorer.n_states, "the graph has states that are not scored")
-        require(frames.shape[1] == scorer.width, f"frames must have {scorer.width} values")
-        require(0 < frames.shape[0] < 1 << 30, "a sequence needs a frame")
         self.cache, self.graph = ScoreCache(scorer), graph
-        self.beam, self.word_beam, self.max_active = beam, word_beam, max_active
-        cdef list storage = []
+        self.beam, self.word_beam = beam, word_beam
+        self.max_active, self.max_branches = max_active, max_branches
+        self.waiting = np.empty((0, scorer.width), np.float32)
+        self.token_storage, self.storage = [], []
         cdef size_t n_groups = graph.n_groups, n_all_groups = graph.n_places // GROUP + 1
         cdef Sweep* sweep = &self.sweep
         sweep.chains, sweep.prepare, sweep.context = graph.chains, prepare, <void*>self
-        sweep.n_words = n_groups // 64 + 1
+        sweep.n_words, sweep.cutoff = n_groups // 64 + 1, -INFINITY
         self.n_silent_words = (graph.n_places - n_groups * GROUP) // 64 + 1
-        sweep.tokens = <Tokens*>kept(storage, n_all_groups * sizeof(Tokens))
-        sweep.awake = <uint64_t*>kept(storage, 8 * (sweep.n_words + self.n_silent_words))
+        sweep.tokens = <Tokens*>kept(self.token_storage, n_all_groups * sizeof(Tokens))
+        sweep.awake = <uint64_t*>kept(self.token_storage, 8 * (sweep.n_words + self.n_silent_words))
         self.silent_bits = sweep.awake + sweep.n_words
-        sweep.ready = <uint8_t*>kept(storage, n_groups)
-        sweep.leaving = <Tokens*>kept(storage, (n_groups + 1) * sizeof(Tokens))
-        sweep.leaving_groups = <int*>kept(storage, (n_groups + 1) * sizeof(int))
-        sweep.leaving_lanes = <uint8_t*>kept(storage, n_groups + 8)
-        cdef bint fits
-        with nogil:
-            self.cache.start(&frames[0, 0], frames.shape[0], frames.shape[0])
-            fits = self.search()
-        if not fits:
+        sweep.ready = <uint8_t*>kept(self.storage, n_groups)
+        sweep.leaving = <Tokens*>kept(self.storage, (n_groups + 1) * sizeof(Tokens))
+        sweep.leaving_groups = <int*>kept(self.storage, (n_groups + 1) * sizeof(int))
+        sweep.leaving_lanes = <uint8_t*>kept(self.storage, n_groups + 8)
+        cdef size_t n_exits = graph.places[graph.n_places].first_exit
+        if graph.has_branches:
+            self.arrivals = <Arrival*>kept(self.storage, (n_exits + 1) * sizeof(Arrival))
+            self.latest_arrivals = <int*>kept(self.storage, graph.n_places * sizeof(int))
+        self.drop_tokens()
+        score_at(sweep.tokens, graph.start)[0] = 0
+        trail_at(sweep.tokens, graph.start)[0] = trail(0, -1)
+        cdef int bit = graph.start - n_groups * GROUP
+        self.silent_bits[bit >> 6] = <uint64_t>1 << (bit & 63)
+        self.done.collect_at = FIRST_COLLECTION
+        cdef Token origin = Token(0, trail(-1, 0))  # becomes record 0, whose arc means nothing
+        if not (self.record(&origin) and self.leave_junctions()):
             raise MemoryError
-        self.records, self.branches = np.empty(self.n_records, RECORD), np.empty(self.n_branches, BRANCH)
-        cdef Record[::1] records = self.records
-        cdef Branch[::1] branches = self.branches
-        cdef int i
-        for i in range(self.n_records):
-            records[i] = (<Record*>self.record_buffer.data)[i]
-        for i in range(self.n_branches):
-            branches[i] = (<Branch*>self.branch_buffer.data)[i]
-        self.score = records[self.n_records - 1].score if self.n_records else -INFINITY
 
     def __dealloc__(self):
         free(self.record_buffer.data)
         free(self.branch_buffer.data)
         free(self.number_buffer.data)
 
-    cdef bint search(self) noexcept nogil:
-        """Returns False if memory ran out."""
-        cdef int t, place, n_frames = self.cache.n_frames
-        cdef int64_t collect_at = FIRST_COLLECTION
-        if not reserve(&self.record_buffer, sizeof(Record)):
-            return False
-        (<Record*>self.record_buffer.data)[0] = Record(0, -1, -1, 0)
-        self.n_records = 1
+    @property
+    def mean_active(self):
+        return <double>self.done.n_active / max(self.done.n_frames, 1)
+
+    def advance(self, const float[:, ::1] frames not None):
+        require(not self.is_finished, "the search is finished")
+        require(frames.shape[1] == self.waiting.shape[1], "the frames have the wrong width")
+        joined = np.concatenate([self.waiting, frames]) if len(self.waiting) else np.asarray(frames)
+        n_whole = len(joined) // BLOCK * BLOCK
+        self.search(joined[:n_whole])
+        self.waiting = joined[n_whole:].copy()
+
+    def partial(self):
+        """The records of the best path through all the frames so far, wherever it has got to."""
+        cdef Progress done = self.done
+        cdef double cutoff = self.sweep.cutoff
+        saved = [memory.copy() for memory in self.token_storage]
+        self.done.collect_at = INT64_MAX  # a collection could not be undone
+        self.search(self.waiting)
+        path = self.best_path()
+        self.done, self.sweep.cutoff = done, cutoff
+        for memory, earlier in zip(self.token_storage, saved):
+            memory[:] = earlier
+        return path
+
+    def finish(self):
+        """The records and branches that lead to the end, or None if no path does.
+
+        Records are in time order, from start to end. Branches are by target, and then best first.
+        """
+        self.search(self.waiting)
+        self.is_finished, self.waiting = True, self.waiting[:0]
+        if self.done.end_record < 0:
+            return None
+        self.drop_tokens()
+        if not self.collect():
+            raise MemoryError
+        return (copied(self.record_buffer, self.done.n_records, RECORD),
+                copied(self.branch_buffer, self.done.n_branches, BRANCH))
+
+    cdef void drop_tokens(self) noexcept:
+        cdef int place
         for place in range(self.graph.n_places // GROUP * GROUP + GROUP):
             score_at(self.sweep.tokens, place)[0] = -INFINITY
-        score_at(self.sweep.tokens, self.graph.start)[0] = 0
-        trail_at(self.sweep.tokens, self.graph.start)[0] = trail(0, -1)
-        place = self.graph.start - self.graph.n_groups * GROUP
-        self.silent_bits[place >> 6] = <uint64_t>1 << (place & 63)
-        self.sweep.cutoff = -INFINITY
-        for t in range(n_frames + 1):
-            if t > 0:
-                if self.n_records > collect_at and not self.graph.has_branches:
-                    if not self.collect(-1):
-                        return False
-                    collect_at = max(collect_at, 2 * <int64_t>self.n_records)
-                if not self.emit(t - 1):
-                    return False
-                self.leave_states()
-            if not self.leave_junctions(t):
-                return False
-        self.mean_active /= n_frames
-        if self.end_record < 0:
-            self.n_records = self.n_branches = 0
-            return True
-        return self.collect(self.end_record)
 
-    cdef inline bint record(self, Token* token, int frame) noexcept nogil:
-        """Record a token that has just come in by an arc. Returns False if memory ran out."""
+    cdef best_path(self):
+        cdef const Record* records = <Record*>self.record_buffer.data
+        cdef int place, at = max(self.done.end_record, 0)
+        cdef double best = records[at].score if at else -INFINITY
+        for place in range(self.graph.n_groups * GROUP):
+            if score_at(self.sweep.tokens, place)[0] > best:
+                best = score_at(self.sweep.tokens, place)[0]
+                at = <int>trail_at(self.sweep.tokens, place)[0]
+        path = []
+        while at >= 0:
+            path.append((records[at].score, records[at].arc, records[at].frame))
+            at = records[at].previous
+        return np.array([(score, number - 1, arc, frame)
+                         for number, (score, arc, frame) in enumerate(reversed(path))], RECORD)
+
+    cdef search(self, const float[:, ::1] frames):
+        require(not self.is_busy, "the search is in use by another thread, or ran out of memory")
+        require(self.done.n_frames + frames.shape[0] < 1 << 30, "the sequence is too long")
+        if not frames.shape[0]:
+            return
+        cdef int row
+        self.is_busy = True
+        with nogil:
+            self.cache.start(&frames[0, 0], frames.shape[0], frames.shape[0])
+            for row in range(frames.shape[0]):
+                if not self.step(row):
+                    raise MemoryError
+        self.is_busy = False
+
+    cdef bint step(self, int row) noexcept nogil:
+        """Like the methods that it calls, returns False if memory ran out."""
+        if <int64_t>self.done.n_records + self.done.n_branches > self.done.collect_at:
+            if not self.collect():
+                return False
+        if not self.emit(row):
+            return False
+        self.done.n_frames += 1
+        self.leave_states()
+        return self.leave_junctions()
+
+    cdef inline bint record(self, Token* token) noexcept nogil:
+        """Record a token that has just come in by an arc."""
         if arc_of(token[0]) < 0:
             return True
-        if self.n_records == MOST_RECORDS or not reserve(
-            &self.record_buffer, (<size_t>self.n_records + 1) * sizeof(Record)
+        if self.done.n_records == MOST_RECORDS or not reserve(
+            &self.record_buffer, (<size_t>self.done.n_records + 1) * sizeof(Record)
         ):
             return False
-        (<Record*>self.record_buffer.data)[self.n_records] = Record(
-            token.score, record_of(token[0]), arc_of(token[0]), frame
+        (<Record*>self.record_buffer.data)[self.done.n_records] = Record(
+            token.score, record_of(token[0]), arc_of(token[0]), self.done.n_frames
         )
-        token.trail = trail(self.n_records, -1)
-        self.n_records += 1
+        token.trail = trail(self.done.n_records, -1)
+        self.done.n_records += 1
         return True
 
-    cdef bint emit(self, int frame) noexcept nogil:
+    cdef bint branch(self, int latest, int target) noexcept nogil:
+        """Keep the best of a place's arrivals. A branching source stands for its branches."""
+        cdef Record* records = <Record*>self.record_buffer.data
+        cdef const Arrival* arrival = self.arrivals + latest
+        cdef int at, n_best = 0, first = self.done.n_branches
+        cdef size_t room = <size_t>first + min(self.max_branches, self.done.n_records) + 1
+        if room > MOST_RECORDS or not reserve(&self.branch_buffer, room * sizeof(Branch)):
+            return False
+        cdef Branch* branches = <Branch*>self.branch_buffer.data
+        cdef Branch rival
+        while arrival != self.arrivals:
+            if n_best < self.max_branches or arrival.score >= branches[first + n_best - 1].score:
+                at = arrival.n_branches
+                while at and branches[at - 1].target == arrival.source:
+                    at -= 1
+                    rival = Branch(arrival.score, branches[at].source, target)
+                    rival.score += branches[at].score - records[arrival.source].score
+                    n_best = min(rank(branches + first, n_best, rival), self.max_branches)
+                if at == arrival.n_branches:
+                    rival = Branch(arrival.score, arrival.source, target)
+                    n_best = min(rank(branches + first, n_best, rival), self.max_branches)
+            arrival = self.arrivals + arrival.earlier
+        if n_best:  # so that the branching records on the way can be collected
+            records[target].previous = branches[first].source
+        self.done.n_branches += n_best
+        return True
+
+    cdef bint emit(self, int row) noexcept nogil:
         """Score the tokens, move them along their chains, and set the frame's cutoff."""
         cdef Sweep* sweep = &self.sweep
-        if frame % BLOCK == 0:
+        if row % BLOCK == 0:
             memset(sweep.ready, 0, self.graph.n_groups)
-        self.frame, sweep.scores = frame, &self.cache.scores[0] + frame % BLOCK
+        self.row, sweep.scores = row, &self.cache.scores[0] + row % BLOCK
         if not self.cache.scorer.variant.sweep(sweep):
             return False
-        self.mean_active += sweep.n_alive
+        self.done.n_active += sweep.n_alive
         sweep.cutoff = sweep.best - self.beam
         if 0 < self.max_active < sweep.n_alive:
             sweep.cutoff = max(sweep.cutoff, self.crowded_cutoff())
@@ -193,7 +287,7 @@ cdef class BeamSearch:
 
     cdef inline bint prepare_lanes(self, int group, unsigned int lanes) noexcept nogil:
         """See that these places' states are scored, and record the tokens of marked ones."""
-        cdef int64_t tag = self.cache.first_score_tag + self.frame // BLOCK
+        cdef int64_t tag = self.cache.first_score_tag + self.row // BLOCK
         cdef Tokens* tokens = self.sweep.tokens + group
         cdef int lane, state
         cdef Token token
@@ -202,12 +296,12 @@ cdef class BeamSearch:
             lanes &= lanes - 1
             state = <unsigned int>self.graph.chains[group].offsets[lane] // BLOCK
             if self.cache.score_tags[state] != tag:
-                self.cache.fill(state, self.frame)
+                self.cache.fill(state, self.row)
             if not self.graph.places[group * GROUP + lane].marks:
                 self.sweep.ready[group] |= 1 << lane
                 continue
             token = Token(tokens.scores[lane], tokens.trails[lane])
-            if not self.record(&token, self.frame):
+            if not self.record(&token):
                 return False
             tokens.trails[lane] = token.trail
         return True
@@ -260,21 +354,19 @@ cdef class BeamSearch:
                     bit = target >> 3 if target < first_silent else target + silent_shift
                     arrive(sweep.tokens, sweep.awake, bit, exits + i, token)
 
-    cdef bint leave_junctions(self, int t) noexcept nogil:
+    cdef bint leave_junctions(self) noexcept nogil:
         """Pass on the tokens of non-emitting nodes in order, since they may reach later ones."""
         cdef const Place* places = self.graph.places
         cdef const Exit* exits = self.graph.exits
         cdef Tokens* tokens = self.sweep.tokens
         cdef uint64_t* awake = self.sweep.awake
         cdef uint64_t* silent_bits = self.silent_bits
-        cdef int first_silent = self.graph.n_groups * GROUP, first_branch = self.n_branches
-        cdef int word, node, i, target
-        cdef bint has_branches = self.graph.has_branches
+        cdef int first_silent = self.graph.n_groups * GROUP, word, node, i, target
+        cdef int* latest_arrivals = self.latest_arrivals
         cdef double cutoff = self.sweep.cutoff, best_word_end = -INFINITY
         cdef const Place* place
         cdef Token token
-        cdef Branch* branches
-        self.end_record = -1
+        self.done.end_record = -1
         for word in range(self.n_silent_words):
             while silent_bits[word]:
                 node = first_silent + 64 * word + lowest_bit(silent_bits[word])
@@ -289,11 +381,14 @@ cdef class BeamSearch:
                         best_word_end = max(best_word_end, token.score)
                         if token.score < best_word_end - self.word_beam:
                             continue
-                    if not self.record(&token, t):
+                    if not self.record(&token):
                         return False
-                    trail_at(tokens, node)[0] = token.trail
+                    if place.marks & IS_BRANCHING:
+                        if not self.branch(latest_arrivals[node], record_of(token)):
+                            return False
+                        latest_arrivals[node] = 0
                     if node == self.graph.end:
-                        self.end_record = record_of(token)
+                        self.done.end_record = record_of(token)
                 for i in range(place.first_exit, place.first_silent_exit):
                     arrive(tokens, awake, exits[i].target >> 3, exits + i, token)
                 for i in range(place.first_silent_exit, place[1].first_exit):
@@ -301,44 +396,35 @@ cdef class BeamSearch:
                         break
                     target = exits[i].target
                     arrive(tokens, silent_bits, target - first_silent, exits + i, token)
-                    if has_branches and places[target].marks & IS_BRANCHING:
-                        if self.n_branches == MOST_RECORDS or not reserve(
-                            &self.branch_buffer, (<size_t>self.n_branches + 1) * sizeof(Branch)
-                        ):
-                            return False
-                        (<Branch*>self.branch_buffer.data)[self.n_branches] = Branch(
-                            token.score + exits[i].log_weight, record_of(token), target
+                    if latest_arrivals and places[target].marks == ONLY_BRANCHING:
+                        self.arrivals[i + 1] = Arrival(
+                            token.score + exits[i].log_weight, record_of(token),
+                            self.done.n_branches, latest_arrivals[target],
                         )
-                        self.n_branches += 1
-        branches = <Branch*>self.branch_buffer.data
-        for i in range(first_branch, self.n_branches):  # only now do their nodes have records
-            branches[i].target = <int>trail_at(tokens, branches[i].target)[0]
+                        latest_arrivals[target] = i + 1
         return True
 
-    cdef bint collect(self, int root) noexcept nogil:
-        """Keep only the records that lead to `root` or, if that is -1, to a live token."""
-        if not reserve(&self.number_buffer, <size_t>self.n_records * sizeof(int)):
+    cdef bint collect(self) noexcept nogil:
+        """Keep only the records and branches that lead to a live token or to the end."""
+        if not reserve(&self.number_buffer, <size_t>self.done.n_records * sizeof(int)):
             return False
         cdef int* numbers = <int*>self.number_buffer.data
         cdef Record* records = <Record*>self.record_buffer.data
         cdef Branch* branches = <Branch*>self.branch_buffer.data
-        cdef int i, n_kept = 0, branch = self.n_branches - 1
-        cdef int n_live_places = self.graph.n_groups * GROUP if root < 0 else 0
+        cdef int i, n_kept = 0, branch = self.done.n_branches - 1
         cdef Tokens* tokens = self.sweep.tokens
-        cdef uint64_t* own
-        memset(numbers, 0, <size_t>self.n_records * sizeof(int))
-        if root >= 0:
-            numbers[root] = True
-        for i in range(n_live_places):
+        cdef uint64_t* live_trail
+        memset(numbers, 0, <size_t>self.done.n_records * sizeof(int))
+        numbers[max(self.done.end_record, 0)] = True
+        for i in range(self.graph.n_groups * GROUP):
             if score_at(tokens, i)[0] > -INFINITY:
                 numbers[<int>trail_at(tokens, i)[0]] = True
-        for i in range(self.n_records - 1, -1, -1):
-            while branch >= 0 and branches[branch].source >= i:  # they are in order of source
+        for i in range(self.done.n_records - 1, 0, -1):
+            while branch >= 0 and branches[branch].target >= i:  # they are in order of target
                 numbers[branches[branch].source] |= numbers[branches[branch].target]
                 branch -= 1
-            if numbers[i] and i > 0:
-                numbers[records[i].previous] = True
-        for i in range(self.n_records):
+            numbers[records[i].previous] |= numbers[i]
+        for i in range(self.done.n_records):
             if numbers[i]:
                 records[n_kept] = records[i]
                 if i > 0:
@@ -347,19 +433,42 @@ cdef class BeamSearch:
                 n_kept += 1
             else:
                 numbers[i] = -1
-        self.n_records, n_kept = n_kept, 0
-        for i in range(self.n_branches):
+        self.done.n_records, n_kept = n_kept, 0
+        for i in range(self.done.n_branches):
             if numbers[branches[i].target] >= 0:
                 branches[n_kept] = Branch(
                     branches[i].score, numbers[branches[i].source], numbers[branches[i].target]
                 )
                 n_kept += 1
-        self.n_branches = n_kept
-        for i in range(n_live_places):
+        self.done.n_branches = n_kept
+        self.done.collect_at = max(FIRST_COLLECTION, 2 * (<int64_t>self.done.n_records + n_kept))
+        if self.done.end_record >= 0:
+            self.done.end_record = numbers[self.done.end_record]
+        for i in range(self.graph.n_groups * GROUP):
             if score_at(tokens, i)[0] > -INFINITY:
-                own = trail_at(tokens, i)
-                own[0] = trail(numbers[<int>own[0]], own[0] >> 32)
+                live_trail = trail_at(tokens, i)
+                live_trail[0] = trail(numbers[<int>live_trail[0]], live_trail[0] >> 32)
         return True
+
+
+cdef inline int rank(Branch* best, int n_best, Branch rival) noexcept nogil:
+    """Insert before any equals, keeping only the better of two from one source. Gives the count."""
+    cdef int at = 0
+    while at < n_best and best[at].source != rival.source:
+        at += 1
+    if at == n_best:
+        n_best += 1
+    elif best[at].score > rival.score:
+        return n_best
+    while at and best[at - 1].score <= rival.score:
+        best[at] = best[at - 1]
+        at -= 1
+    best[at] = rival
+    return n_best
+
+
+cdef copied(Buffer buffer, Py_ssize_t count, dtype):
+    return np.frombuffer((<char*>buffer.data)[:count * dtype.itemsize] if count else b"", dtype)
 
 
 cdef int prepare(void* search, int group, unsigned int lanes) noexcept nogil:

@@ -22,7 +22,7 @@ from pyhmmk.model.words import WordNetwork
 
 SPELLINGS = {"A": ["a sp", "b a"], "B": ["b"], "C": ["a b a sp"], "PAUSE": ["sp"]}
 DICTIONARY = {
-    word: [Pronunciation(tuple(own.split()), None, 1 / n) for n, own in enumerate(spellings, 1)]
+    word: [Pronunciation(tuple(text.split()), None, 1 / n) for n, text in enumerate(spellings, 1)]
     for word, spellings in SPELLINGS.items()
 }
 MODES = {
@@ -47,12 +47,12 @@ def model_names(spellings, mode):
         return " ".join(spellings).split()
     names = []
     for unit in [" ".join(spellings)] if mode == "cross-word" else spellings:
-        speech = iter(enumerate(own := unit.replace("sp", "").split()))
+        speech = iter(enumerate(phones := unit.replace("sp", "").split()))
         for phone in unit.split():
             if phone != "sp":
                 at, _ = next(speech)
-                phone = "".join(f"{x}-" for x in own[at - 1 : at]) * (at > 0) + phone
-                phone += "".join(f"+{x}" for x in own[at + 1 : at + 2])
+                phone = "".join(f"{x}-" for x in phones[at - 1 : at]) * (at > 0) + phone
+                phone += "".join(f"+{x}" for x in phones[at + 1 : at + 2])
             names.append(phone)
     return names
 
@@ -141,12 +141,12 @@ def test_a_file_that_fails_does_not_stop_the_others(rng, tmp_path):
     models, words = phone_models(rng), WordNetwork.chain(["C", "C"])
     recogniser, frames = Recogniser(models, DICTIONARY), random_frames(rng, models, 30)
     paths = [tmp_path / name for name in ("short", "a", "missing", "damaged", "narrow", "b")]
-    for at, own in {0: frames[:2], 1: frames[:20], 4: frames[:, :1], 5: frames}.items():
-        write_features(paths[at], Features(own, 100_000, models.kind))
+    for at, content in {0: frames[:2], 1: frames[:20], 4: frames[:, :1], 5: frames}.items():
+        write_features(paths[at], Features(content, 100_000, models.kind))
     paths[3].write_bytes(b"junk")
     results = list(recogniser.recognise_files(paths, words, strict=False))
     network = recogniser.compile(words)
-    assert results[1::4] == [recogniser.recognise(own, network) for own in (frames[:20], frames)]
+    assert results[1::4] == [recogniser.recognise(part, network) for part in (frames[:20], frames)]
     failures = [result for result in results if isinstance(result, FailedFile)]
     assert [failure.path for failure in failures] == [str(paths[at]) for at in (0, 2, 3, 4)]
     for failure in failures:

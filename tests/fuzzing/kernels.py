@@ -74,8 +74,14 @@ def searching(call, rng):
     graph = _graph(call)
     marks = [rng.choice((0, 0, 0, 1, 2, 4)) for _ in range(graph.n_nodes)]
     laid, scores = call(SearchGraph, graph, marks), np.tile(FRAMES, 2)
-    call(BeamSearch, call(Scorer, 4), laid, scores, 9.0, 5.0, 3)
-    call(BeamSearch, _scorer(call, 1), laid, FRAMES)
+    pruned = call(BeamSearch, call(Scorer, 4), laid, 9.0, 5.0, 3, 2)
+    for search, frames in (pruned, scores), (call(BeamSearch, _scorer(call, 1), laid), FRAMES):
+        for piece in np.split(frames, [rng.randrange(len(frames))]):
+            search.partial()
+            call(search.advance, piece)
+        search.finish()
+        search.partial()
+        search.finish()
 
 
 def analysing(call, _):
