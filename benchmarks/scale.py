@@ -3,6 +3,7 @@
 import pickle
 import shlex
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ import an4
 import numpy as np
 from harness import OUR_PROGRAMS, FailedError, Session, Table, cpu_seconds
 
-from pyhmmk.formats.feature_file import read_features
+from pyhmmk.formats.feature_file import read_features, write_features
 from pyhmmk.formats.models.files import load_models, write_models
 from pyhmmk.graph.engine import Engine
 from pyhmmk.model.kinds import ParameterKind
@@ -24,6 +25,7 @@ MEASURING = (
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+FRAMES_A_MINUTE = 6000
 JOBS = {
     "HERest": an4.HEREST,
     "HVite, aligning": f"HVite -a -m -b SENT-END -t 250 -C conf/wordint.cfg {an4.MODELS} "
@@ -41,12 +43,8 @@ def run(session: Session) -> Table:
     rows, sizes = [], (1, 2) if session.is_quick else (10, 100)
 
     def measure(title: str, line: str, n_times: int) -> None:
-        own = an4.command(line, an4.repeated(session, "train.scp", n_times))
-        seconds, n_bytes = cost(session, own)
-        each = 1e6 * seconds / (n_frames * n_times)
-        rows.append(
-            [f"{title}, {n_times} x", f"{seconds:.1f}", f"{each:.2f}", f"{n_bytes / 1e6:.0f}"]
-        )
+        command = an4.command(line, an4.repeated(session, "train.scp", n_times))
+        rows.append(costs(session, f"{title}, {n_times} x", command, n_frames * n_times))
 
     for title, line in JOBS.items():
         for n_times in sizes:
@@ -56,17 +54,33 @@ def run(session: Session) -> Table:
     measure("HERest, 32 Gaussians", an4.HEREST.replace("mix8-4", "mix32"), sizes[0])
     return Table(
         f"AN4's training list ({n_frames:,} frames) repeated; whole processes, one run. The MMI "
-        "pass uses the monophones.",
+        "pass uses the monophones. The minutes are test recordings, joined into one file.",
         ["Work", "CPU s", "Microseconds a frame", "Peak MB"],
-        [*rows, *large_set(session)],
+        [*rows, *long_recordings(session), *large_set(session)],
     )
 
 
-def cost(session: Session, line: str) -> tuple[float, int]:
+def costs(session: Session, title: str, line: str, n_frames: int) -> list[str]:
     printed: list[str] = []
     measured = f"{shlex.join([sys.executable, '-S', '-c', MEASURING])} {line}"
     seconds = cpu_seconds(lambda: printed.append(session.call(OUR_PROGRAMS, measured)))
-    return seconds, int(printed[0]) * MAXRSS_BYTES
+    megabytes = int(printed[0]) * MAXRSS_BYTES / 1e6
+    return [title, f"{seconds:.1f}", f"{1e6 * seconds / n_frames:.2f}", f"{megabytes:.0f}"]
+
+
+def long_recordings(session: Session) -> Iterator[list[str]]:
+    paths = (session.folder / "test.scp").read_text().split()
+    recordings = [read_features(session.folder / path) for path in paths]
+    joined = np.concatenate([recording.frames for recording in recordings])
+    (session.folder / "joined.scp").write_text("joined.mfc\n")
+    (session.folder / "joined").mkdir(exist_ok=True)
+    line = an4.command(an4.HVITE, "joined.scp", "joined").replace("-l *", "-l joined")
+    for flags in ("-t 600", "-t 600 -n 4 10", "-t 600 -n 4 -z lat"):
+        for minutes in (1,) if session.is_quick else (1, 2):
+            frames = joined[: minutes * FRAMES_A_MINUTE]
+            write_features(session.folder / "joined.mfc", recordings[0]._replace(frames=frames))
+            title = f"HVite {flags}, {minutes} min"
+            yield costs(session, title, line.replace("-t 250", flags), len(frames))
 
 
 def large_set(session: Session) -> list[list[str]]:

@@ -101,7 +101,7 @@ cdef class BeamSearch:
     cdef Sweep sweep
     cdef uint64_t* silent_bits  # for each non-emitting place that holds a token
     cdef Arrival* arrivals  # one for each exit, as none is taken twice in a frame
-    cdef int* latest_arrivals  # for each place
+    cdef int* latest  # of each place's arrivals
     cdef Buffer record_buffer, branch_buffer, number_buffer
 
     def __cinit__(self, Scorer scorer not None, SearchGraph graph not None, double beam=INFINITY,
@@ -128,7 +128,7 @@ cdef class BeamSearch:
         cdef size_t n_exits = graph.places[graph.n_places].first_exit
         if graph.has_branches:
             self.arrivals = <Arrival*>kept(self.storage, (n_exits + 1) * sizeof(Arrival))
-            self.latest_arrivals = <int*>kept(self.storage, graph.n_places * sizeof(int))
+            self.latest = <int*>kept(self.storage, graph.n_places * sizeof(int))
         self.drop_tokens()
         score_at(sweep.tokens, graph.start)[0] = 0
         trail_at(sweep.tokens, graph.start)[0] = trail(0, -1)
@@ -244,10 +244,10 @@ cdef class BeamSearch:
         self.done.n_records += 1
         return True
 
-    cdef bint branch(self, int latest, int target) noexcept nogil:
+    cdef bint branch(self, int place, int target) noexcept nogil:
         """Keep the best of a place's arrivals. A branching source stands for its branches."""
         cdef Record* records = <Record*>self.record_buffer.data
-        cdef const Arrival* arrival = self.arrivals + latest
+        cdef const Arrival* arrival = self.arrivals + self.latest[place]
         cdef int at, n_best = 0, first = self.done.n_branches
         cdef size_t room = <size_t>first + min(self.max_branches, self.done.n_records) + 1
         if room > MOST_RECORDS or not reserve(&self.branch_buffer, room * sizeof(Branch)):
@@ -266,6 +266,7 @@ cdef class BeamSearch:
                     rival = Branch(arrival.score, arrival.source, target)
                     n_best = min(rank(branches + first, n_best, rival), self.max_branches)
             arrival = self.arrivals + arrival.earlier
+        self.latest[place] = 0
         if n_best:  # so that the branching records on the way can be collected
             records[target].previous = branches[first].source
         self.done.n_branches += n_best
@@ -361,8 +362,7 @@ cdef class BeamSearch:
         cdef Tokens* tokens = self.sweep.tokens
         cdef uint64_t* awake = self.sweep.awake
         cdef uint64_t* silent_bits = self.silent_bits
-        cdef int first_silent = self.graph.n_groups * GROUP, word, node, i, target
-        cdef int* latest_arrivals = self.latest_arrivals
+        cdef int first_silent = self.graph.n_groups * GROUP, word, node, i
         cdef double cutoff = self.sweep.cutoff, best_word_end = -INFINITY
         cdef const Place* place
         cdef Token token
@@ -383,10 +383,8 @@ cdef class BeamSearch:
                             continue
                     if not self.record(&token):
                         return False
-                    if place.marks & IS_BRANCHING:
-                        if not self.branch(latest_arrivals[node], record_of(token)):
-                            return False
-                        latest_arrivals[node] = 0
+                    if place.marks == ONLY_BRANCHING and not self.branch(node, record_of(token)):
+                        return False
                     if node == self.graph.end:
                         self.done.end_record = record_of(token)
                 for i in range(place.first_exit, place.first_silent_exit):
@@ -394,15 +392,22 @@ cdef class BeamSearch:
                 for i in range(place.first_silent_exit, place[1].first_exit):
                     if not token.score + exits[i].log_weight > cutoff:
                         break
-                    target = exits[i].target
-                    arrive(tokens, silent_bits, target - first_silent, exits + i, token)
-                    if latest_arrivals and places[target].marks == ONLY_BRANCHING:
-                        self.arrivals[i + 1] = Arrival(
-                            token.score + exits[i].log_weight, record_of(token),
-                            self.done.n_branches, latest_arrivals[target],
-                        )
-                        latest_arrivals[target] = i + 1
+                    arrive(tokens, silent_bits, exits[i].target - first_silent, exits + i, token)
+                if self.arrivals:  # apart, so that a plain search has nothing more in its loop
+                    self.list_arrivals(place, token)
         return True
+
+    cdef void list_arrivals(self, const Place* source, Token token) noexcept nogil:
+        cdef int i
+        cdef Exit exit
+        for i in range(source.first_silent_exit, source[1].first_exit):
+            exit = self.graph.exits[i]
+            if not token.score + exit.log_weight > self.sweep.cutoff:
+                break
+            if self.graph.places[exit.target].marks == ONLY_BRANCHING:
+                self.arrivals[i + 1] = Arrival(token.score + exit.log_weight, record_of(token),
+                                               self.done.n_branches, self.latest[exit.target])
+                self.latest[exit.target] = i + 1
 
     cdef bint collect(self) noexcept nogil:
         """Keep only the records and branches that lead to a live token or to the end."""
@@ -423,7 +428,8 @@ cdef class BeamSearch:
             while branch >= 0 and branches[branch].target >= i:  # they are in order of target
                 numbers[branches[branch].source] |= numbers[branches[branch].target]
                 branch -= 1
-            numbers[records[i].previous] |= numbers[i]
+            if numbers[i]:
+                numbers[records[i].previous] = True
         for i in range(self.done.n_records):
             if numbers[i]:
                 records[n_kept] = records[i]
