@@ -9,10 +9,11 @@ from training import KIND, N_COMPONENTS, N_STATES, WORDS, prepare
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import Classifier, class_frequencies, class_numbers
 from pyhmmk.model.topology import prototypes
-from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
+from pyhmmk.train.discriminative.ascent import AscentSettings
+from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.floors import default_floors
-from pyhmmk.train.ml.from_scratch import train_from_scratch
 from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.from_scratch import train_from_scratch
 
 N_ITERATIONS = 5
 

@@ -20,8 +20,8 @@ from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.topology import prototypes, transition_matrix
 from pyhmmk.train.floors import default_floors
-from pyhmmk.train.ml.from_scratch import train_from_scratch
 from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.from_scratch import train_from_scratch
 
 N_STATES, N_COMPONENTS = 5, 4
 WORDS = [f"digit{digit}" for digit in range(10)]

@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 
 from pyhmmk import HMM, HMMClassifier, Recogniser, SequenceTagger
-from pyhmmk.align.model import AlignmentModel
 from pyhmmk.align.output_folder import OutputFolder
-from pyhmmk.corpus.data.feature_folder import read_front_end
+from pyhmmk.corpus.feature_folder import read_front_end
+from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.formats.arrays.matrices import read_matrices
 from pyhmmk.formats.models.files import load_models
 from pyhmmk.formats.models.npz import read_npz_models
 from pyhmmk.formats.native.priors import read_priors
 from pyhmmk.formats.native.scorer_files import read_stack
 from pyhmmk.formats.native.tensor_files import FORMATS, opened_tensors
+from pyhmmk.systems.folder import System
 
 STORED, TYPED = (Path(__file__).parent / "samples" / name for name in ("stored", "typed"))
 
@@ -29,15 +30,17 @@ def test_every_listed_format_has_a_sample():
     assert not [name for name in listed if name.encode() not in kept]
 
 
-def test_a_classifier_with_its_priors_and_front_end(tmp_path):
-    model = HMMClassifier.load(STORED / "classifier")
+@pytest.mark.parametrize("folder", ["classifier", "model"])
+def test_a_classifier_with_its_priors_and_front_end(tmp_path, folder):
+    model = HMMClassifier.load(STORED / folder)
     for name, sign in (("rise", 1), ("fall", -1)):
         ramp = np.linspace(-sign, sign, 12)[:, None].repeat(2, 1)
         np.savetxt(tmp_path / f"{name}.csv", ramp, delimiter=",", header="x,y", comments="")
     sequences = model.features([tmp_path / "rise.csv", tmp_path / "fall.csv"])
     assert model.predict(sequences).tolist() == ["up", "down"]
     assert read_priors(STORED / "classifier/hmmdefs.priors").priors == {"down": 0.5, "up": 0.5}
-    assert read_front_end(str(STORED / "front-end.json")).to_dict() == model.trained_.front_end
+    stored = read_front_end(str(STORED / "front-end.json"))
+    assert stored.to_dict() == model.trained_.front_end.to_dict()
 
 
 def test_symbols():
@@ -82,8 +85,12 @@ def test_a_tagger():
 
 
 def test_an_aligner_and_its_record_of_textgrids(tmp_path):
-    model = AlignmentModel.load(str(STORED / "aligner"))
-    assert (model.front_end.high_hz, list(model.models.logical)) == (7600, ["a", "sil"])
+    model = System.load(str(STORED / "aligner"))
+    assert (model.front_end, list(model.models.logical)) == (
+        Preparation.for_speech(7600.0),
+        ["a", "sil"],
+    )
+    assert read_front_end(str(STORED / "front-end-2.json")) == model.front_end
     shutil.copytree(STORED / "aligned", tmp_path, dirs_exist_ok=True)
     shutil.copy(TYPED / "short.TextGrid", tmp_path / "take.TextGrid")
     OutputFolder(str(tmp_path), overwrite=False).remove_stale("take")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 
-from pyhmmk.align.job import AlignmentJob, CorpusAlignment
-from pyhmmk.align.model import AlignmentModel
+from pyhmmk.align.job import AlignmentJob, CorpusAlignment, load_aligner
 from pyhmmk.align.outputs import SCORE_COLUMNS, write_ctm, write_mlf, write_scores
 from pyhmmk.errors import MOST_LISTED, listing
 from pyhmmk.files.guard import will_read, will_write
@@ -66,7 +65,7 @@ def run(call: Call) -> int:
     will_write(given.phone_ctm, CTM)
     will_write(given.scores, table(*SCORE_COLUMNS))
     will_write(given.report, PAGE)
-    model = AlignmentModel.load(given.model, given.configs, given.rate_hz) if given.model else None
+    model = load_aligner(given.model, given.configs, given.rate_hz) if given.model else None
     job = AlignmentJob(call.arguments[0], call.arguments[1:], given.output, bool(given.overwrite))
     if not model:
         job.will_save_model()

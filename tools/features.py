@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 
-from pyhmmk.corpus.data.feature_folder import (
+from pyhmmk.corpus.datasets import read_dataset
+from pyhmmk.corpus.feature_folder import (
     read_front_end,
     will_write_feature_folder,
     write_feature_folder,
 )
-from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Choices, Preparation
-from pyhmmk.systems.classifier.trained import DOCUMENT, TrainedClassifier
+from pyhmmk.formats.native.model_documents import read_model_document
+from pyhmmk.systems.folder import stored_front_end
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.options import Option, UsageError
@@ -35,7 +36,9 @@ def run(call: Call) -> int:
         raise UsageError("--like fixes the whole front end, so leave out its other options")
     if given.like and os.path.realpath(given.like) == os.path.realpath(given.output):
         raise UsageError("-o would overwrite the folder of --like; name another")
-    stored = _stored_front_end(given.like) if given.like else None
+    stored = given.like and (
+        stored_front_end(read_model_document(given.like)) or read_front_end(given.like)
+    )
     dataset = read_dataset(call.arguments, labelled=False, skip_bad=given.skip_bad)
     will_write_feature_folder(given.output, dataset)
     preparation = stored or Preparation.fit(dataset, choices(given), given.n_threads)
@@ -46,12 +49,6 @@ def run(call: Call) -> int:
         f"{preparation.kind} of width {sequences[0].shape[1]}: {given.output}"
     )
     return INCOMPLETE if dataset.skipped else 0
-
-
-def _stored_front_end(folder: str) -> Preparation:
-    is_model = os.path.exists(os.path.join(folder, DOCUMENT))
-    fields = TrainedClassifier.load(folder).front_end if is_model else None
-    return read_front_end(folder) if fields is None else Preparation.from_dict(fields)
 
 
 TOOL = Tool(

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.errors import warn
 from pyhmmk.formats.script import read_script
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.discriminative.classes import AscentSettings, Iteration, train_discriminatively
+from pyhmmk.train.discriminative.ascent import AscentSettings, Iteration
+from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative.ebw import ALL_PARAMETERS
+from pyhmmk.train.discriminative.sequence import SETTINGS
 from pyhmmk.train.discriminative.statistics import Performance
 
 from .cli.isolated import as_classifier
@@ -26,9 +29,11 @@ from .cli.options import (
     positive,
     real,
     whole,
+    with_given,
 )
 from .cli.sample_options import (
     FLOOR_OPTIONS,
+    HELD_OUT,
     IGNORE,
     PRIORS,
     SCORES,
@@ -36,12 +41,12 @@ from .cli.sample_options import (
     load_classifier,
     load_corpus,
     save_classifier,
-    warn_of_overlap,
     will_save_classifier,
 )
 from .cli.sequence_training import SEQUENCE_CRITERIA, SEQUENCE_OPTIONS, start_sequence_training
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
+from .cli.utterances import warn_of_overlap
 
 DEFAULTS = AscentSettings()
 
@@ -110,7 +115,7 @@ OPTIONS = (
         (non_negative,),
         DEFAULTS.tolerance,
     ),
-    Option("--held-out file", "held_out", "script of files on which to keep the best step", (str,)),
+    HELD_OUT,
     Option(
         "--patience n",
         "patience",
@@ -142,7 +147,7 @@ def run(raw_call: Call) -> int:
         will_save(call, models)
         steps, corpora = start_sequence_training(call, models, settings)
         last = _logged(steps)
-        save(call, last.best.models)
+        save(call, last.best)
     else:
         will_save_classifier(call, models)
         steps, corpora = _start_classifier_training(call, models, settings)
@@ -154,13 +159,13 @@ def run(raw_call: Call) -> int:
 
 def _start_classifier_training(
     call: HtkCall, models: ModelSet, settings: AscentSettings
-) -> tuple[Iterator[Iteration], list[Corpus]]:
+) -> tuple[Iterator[Iteration[Any]], list[Corpus]]:
     given = call.options
     corpus = load_corpus(call, call.arguments[1:], models, labelled=True)
     held_out = None
     if given.held_out:
         held_out = load_corpus(call, read_script(given.held_out), models, labelled=True)
-        warn_of_overlap(corpus, held_out)
+        warn_of_overlap(*([origin.name for origin in each.origins] for each in (corpus, held_out)))
     classifier = load_classifier(call, as_classifier(models, corpus))
     limits = floors(call, models, corpus)
 
@@ -180,7 +185,7 @@ def _start_classifier_training(
     return steps, [corpus, held_out] if held_out else [corpus]
 
 
-def _logged(steps: Iterator[Iteration]) -> Iteration:
+def _logged(steps: Iterator[Iteration[Any]]) -> Iteration[Any]:
     for step in steps:
         checked = f"; held-out {_described(step.held_out)}" if step.held_out else ""
         print(f"iteration {step.number}: {_described(step.training)}{checked}", flush=True)
@@ -196,7 +201,7 @@ def _settings(call: HtkCall) -> AscentSettings:
     if is_sequence and (is_thesis or given.ignored):
         raise UsageError("--update thesis and --ignore are for cll and margin")
     if not is_sequence and (
-        flags := [own.flag for own in SEQUENCE_OPTIONS if getattr(given, own.name) is not None]
+        flags := [each.flag for each in SEQUENCE_OPTIONS if getattr(given, each.name) is not None]
     ):
         raise UsageError(f"{flags[0]} is for utterances: give --criterion mmi, mpe or mpfe")
     applies["priors"] = not is_sequence
@@ -204,13 +209,11 @@ def _settings(call: HtkCall) -> AscentSettings:
         if not applies.get(option.name, True) and getattr(given, option.name) is not None:
             warn(f"{option.flag} has no effect with these options")
             setattr(given, option.name, None)
-    chosen = {name: getattr(given, name, None) for name in AscentSettings._fields}
-    defaults = DEFAULTS._replace(max_iterations=6, patience=2) if is_sequence else DEFAULTS
-    settings = defaults._replace(**{name: v for name, v in chosen.items() if v is not None})
+    settings = with_given(SETTINGS if is_sequence else DEFAULTS, given)
     return settings._replace(viterbi=given.scores == "viterbi")
 
 
-def _why_stopped(last: Iteration, settings: AscentSettings) -> str:
+def _why_stopped(last: Iteration[Any], settings: AscentSettings) -> str:
     if last.number == settings.max_iterations:
         return "reached the limit of -i"
     if last.number - last.best_number >= settings.patience:

@@ -7,25 +7,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pyhmmk.corpus.tasks import file_tasks
-from pyhmmk.corpus.transcripts import read_transcripts
-from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.errors import InputError
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import ACCUMULATORS, FAILURES, OCCUPANCY
-from pyhmmk.files.writing import together
+from pyhmmk.files.writing import renamed, together
 from pyhmmk.formats.occupancy import write_occupancy
-from pyhmmk.formats.script import parse_entry
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.model.statistics import PassTotals
 from pyhmmk.parallel.merge_tree import tree_reduce
-from pyhmmk.parallel.workers import map_reduce
-from pyhmmk.train.floors import htk_floors
-from pyhmmk.train.ml.embedded import EmbeddedPass, Outcome, data_variance, update_frequent
-from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.ml.embedded import Outcome, gather, herest_update
 
-from .cli.label_options import LABEL_OPTIONS, label_finder
+from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import (
     HTK_FLOOR_OPTIONS,
     LOADING,
@@ -39,7 +32,7 @@ from .cli.options import Option, UsageError, positive, whole
 from .cli.progress import progress
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
-from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
+from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams, read_corpus
 
 OPTIONS = (
     Option("-c f", "occupancy_beam", "drop occupancies under exp(-f) (default: 10)", (positive,)),
@@ -85,7 +78,7 @@ def run(raw_call: Call) -> int:
     if given.part == 0:
         totals = _merged(words, models)
     else:
-        totals, status = _gathered(call, words, models, list_path)
+        totals, status = _gathered(call, words, models)
     if given.part:
         from pyhmmk.formats.native.accumulators import fingerprint, write_accumulators
 
@@ -93,8 +86,10 @@ def run(raw_call: Call) -> int:
         return status
     if not totals.n_frames:
         raise InputError("the accumulators hold no frames")
+    floors = given.min_variance or 0.0, (given.min_weight or 0.0) * MIN_WEIGHT
+    updated = herest_update(models, totals, given.flags, given.min_examples, *floors)
     with together():
-        save(call, _updated(call, models, totals), given.output_extension)
+        save(call, updated, given.output_extension)
         if given.occupancy_file:
             occupancy = totals.state_occupancy(models)
             write_occupancy(given.occupancy_file, models, totals.n_examples, occupancy)
@@ -107,17 +102,10 @@ def run(raw_call: Call) -> int:
     return status
 
 
-def _gathered(
-    call: HtkCall, words: Sequence[str], models: ModelSet, list_path: str
-) -> tuple[PassTotals, int]:
-    entries, finder = [parse_entry(word) for word in words], label_finder(call)
-    transcripts = read_transcripts(entries, finder, models.logical, list_path)
-    least = math.exp(-min(call.options.occupancy_beam or call.config.real("MINFORPROB", 10.0), 100))
-    job = EmbeddedPass(models, FeatureLoader(call.config), beams(call), least)
-    tasks = file_tasks(entries, job.least_task_bytes)
-    work = [
-        (entries[task.start : task.stop], transcripts[task.start : task.stop]) for task in tasks
-    ]
+def _gathered(call: HtkCall, words: Sequence[str], models: ModelSet) -> tuple[PassTotals, int]:
+    corpus, given = read_corpus(call, models, words, timed=False), call.options
+    entries = [utterance.entry for utterance in corpus.utterances]
+    least = math.exp(-min(given.occupancy_beam or call.config.real("MINFORPROB", 10.0), 100))
     tally = Tally(call, len(entries), "were used")
 
     waiting = iter(progress(entries, len(entries), "files"))
@@ -125,7 +113,7 @@ def _gathered(
     def report(outcomes: list[Outcome]) -> None:
         for outcome, entry in zip(outcomes, waiting, strict=False):
             if call.trace & 1:
-                paths = entry.logical, finder.label_name(entry.logical)
+                paths = entry.logical, renamed(entry.logical, None, given.label_extension)
                 print(" Processing Data: {}; Label {}".format(*map(os.path.basename, paths)))
             if isinstance(outcome, NoPathError):
                 tally.fail(entry.logical, outcome)
@@ -133,7 +121,7 @@ def _gathered(
                 print(f" Utterance prob per frame = {outcome:e}")
         sys.stdout.flush()
 
-    totals = map_reduce(job, PassTotals.add, work, call.workers, report)
+    totals = gather(models, corpus, beams(call), call.workers, None, report, least)
     next(waiting, None)  # ends the progress bar
     return totals, tally.finish()
 
@@ -145,20 +133,6 @@ def _merged(paths: Sequence[str], models: ModelSet) -> PassTotals:
         raise InputError("an accumulator file is given twice, and would count double")
     expected = fingerprint(models)
     return tree_reduce(PassTotals.add, (read_accumulators(p, models, expected) for p in paths))
-
-
-def _updated(call: HtkCall, models: ModelSet, totals: PassTotals) -> ModelSet:
-    given = call.options
-    counts = {models.hmms[hmm].name: totals.n_examples[hmm] for hmm in models.logical.values()}
-    if rare := [f"{name} ({n})" for name, n in counts.items() if n < given.min_examples]:
-        warn(
-            f"{len(rare)} models have fewer than {given.min_examples} examples, and keep the "
-            f"parameters that they do not share: {listing(rare)}"
-        )
-    weight = (given.min_weight or 0.0) * MIN_WEIGHT
-    floors = htk_floors(models, data_variance(models, totals), given.min_variance or 0.0, weight)
-    update = MlUpdate(floors, given.flags, keep_free_ending=False, symbols="truncated")
-    return update_frequent(models, totals, update, given.min_examples)
 
 
 TOOL = Tool(

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from pyhmmk.corpus.tasks import file_tasks
+from pyhmmk.corpus.utterances import file_tasks
 from pyhmmk.errors import InputError, require_extra, suggestion
+from pyhmmk.features.configured import ConfigInput
 from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.features.net_input import with_front_end
 from pyhmmk.files.guard import will_write, will_write_each
 from pyhmmk.files.kinds import FEATURES, NPY, Kind, table, tensors
 from pyhmmk.formats.arrays.numpy_files import write_npy
@@ -29,6 +29,7 @@ from .cli.model_options import BINARY, LOADING, OUTPUT_FOLDER, load_listed_model
 from .cli.options import Option, UsageError, at_most, one_of, positive, real, refuse_given, whole
 from .cli.progress import progress
 from .cli.result_options import result_files
+from .cli.sample_options import HELD_OUT
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
 from .cli.transcribed import load_transcribed
@@ -69,7 +70,7 @@ TRAINING = (
     ),
     Option("--dropout x", "dropout", "share of units to drop", (lambda text: real(text, 0, 0.9),)),
     Option("--realignments n", "realignments", "times that the net aligns the data", (whole,)),
-    Option("--held-out file", "held_out", "script of files on which to keep the best pass", (str,)),
+    HELD_OUT,
     OUTPUT_FOLDER._replace(help="also save the models there, with re-estimated transitions"),
     BINARY,
 )
@@ -87,7 +88,7 @@ OPTIONS = (*DESCENT, *SHAPE, *TRAINING, RESULTS, *MODELS)
 
 
 def with_actions(option: Option) -> Option:
-    takers = ", ".join(action for action, (own, _) in ACTIONS.items() if option in own)
+    takers = ", ".join(action for action, (taken, _) in ACTIONS.items() if option in taken)
     return option._replace(help=f"{takers}: {option.help}")
 
 
@@ -106,7 +107,7 @@ def forward(call: HtkCall) -> int:
     hybrid = read_scorer(path)
     if not isinstance(hybrid, Hybrid):
         raise InputError(f"{path} is a scorer from HLargeMargin, not a net from HHybrid train")
-    loader = FeatureLoader(with_front_end(call.config, hybrid.input.variables))
+    loader = FeatureLoader(ConfigInput(hybrid.input.variables).over(call.config))
 
     def write(task: range) -> None:
         for number in task:
@@ -137,13 +138,13 @@ def run(raw_call: Call) -> int:
     action, *arguments = call.arguments or [""]
     if action not in ACTIONS:
         raise UsageError(f"start with one of {', '.join(ACTIONS)}{suggestion(action, ACTIONS)}")
-    call, given, (own, first) = call._replace(arguments=arguments), call.options, ACTIONS[action]
-    refuse_given(given, [option for option in OPTIONS if option not in own], f"to {action}")
+    call, given, (taken, first) = call._replace(arguments=arguments), call.options, ACTIONS[action]
+    refuse_given(given, [option for option in OPTIONS if option not in taken], f"to {action}")
     if action == "check":
         return _with_torch().check(call)
     if len(arguments) <= bool(first):
         raise UsageError(f"{action} needs {first}{' and then ' * bool(first)}the data files or -S")
-    if RESULTS in own:
+    if RESULTS in taken:
         if not given.result_folder:
             raise UsageError(f"{action} needs -l FOLDER")
         return (forward if action == "forward" else targets)(call)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from pyhmmk.errors import warn
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import tensors
-from pyhmmk.formats.native.scorer_files import LARGE_MARGIN, write_ellipsoids
+from pyhmmk.formats.native.scorer_files import LARGE_MARGIN, write_scorer
 from pyhmmk.train.large_margin.hmms import train_output_models
 
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import LOADING, load_listed_models
 from .cli.options import Option, UsageError, count, non_negative, one_of, positive
+from .cli.sample_options import HELD_OUT
 from .cli.standard import SOURCE_FORMAT, STANDARD, THREADS, start
 from .cli.tool import INCOMPLETE, Call, Tool
 from .cli.transcribed import load_transcribed
@@ -29,7 +30,7 @@ OPTIONS = (
     Option(
         "--trace-weight x", "regulariser", "weight of the precisions' traces", (non_negative,), 0.0
     ),
-    Option("--held-out file", "held_out", "script of files on which to keep the best pass", (str,)),
+    HELD_OUT,
     *LOADING,
     SOURCE_FORMAT,
     *LABEL_OPTIONS,
@@ -53,7 +54,7 @@ def run(raw_call: Call) -> int:
         print(
             f"pass {latest.number}: objective {latest.objective:.6f} a frame{checked}", flush=True
         )
-    write_ellipsoids(given.output, best.ellipsoids, models)
+    write_scorer(given.output, best.ellipsoids, models)
     print(f"saved pass {best.number}")
     if not best.number:
         warn("no pass was better than the starting models; try a lower --rate")

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from pyhmmk.corpus.tasks import file_tasks
-from pyhmmk.corpus.transcripts import read_transcripts
+from pyhmmk.corpus.utterances import TranscribedCorpus, file_tasks
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.files import DecodingJob, NetworkSource, Result
 from pyhmmk.decode.transcription import FORMAT_LETTERS, LabelLayout, as_labels
 from pyhmmk.errors import InputError
-from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.features.loader import FeatureLoader, Loader
 from pyhmmk.files.guard import will_read, will_write, will_write_each
 from pyhmmk.files.kinds import FAILURES, NETWORK
 from pyhmmk.files.writing import renamed
@@ -30,7 +29,13 @@ from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.workers import ordered_map
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
-from .cli.model_options import BINARY, LOADING, load_listed_models
+from .cli.model_options import (
+    BINARY,
+    LOADING,
+    load_listed_models,
+    speakers_by_folder,
+    stored_system,
+)
 from .cli.options import Option, UsageError, count, letters, non_negative, real, whole
 from .cli.progress import progress
 from .cli.result_options import RESULT_OPTIONS, result_files, will_write_results, write_results
@@ -125,18 +130,18 @@ def run(raw_call: Call) -> int:
     call.report(
         f"Read {len(set(models.logical.values()))} physical / {len(models.logical)} logical HMMs"
     )
-    acoustics, data_config = _stand_in(call, models)
+    acoustics, loader, config = _scoring(call, models, entries)
     decoder = Decoder(
         Engine(models, stored_constants=True),
         dictionary,
-        ContextRules.from_config(call.config),
+        ContextRules.from_config(config),
         acoustics,
     )
-    network, sources = _networks(call, entries, dictionary)
+    network, sources = _networks(call, entries, loader, dictionary)
     n_predecessors, n_best = given.n_best or (1, 1)
     job = DecodingJob(
         decoder,
-        FeatureLoader(data_config),
+        loader,
         network,
         Weights(given.language_scale, given.word_penalty, given.pronunciation_scale),
         Pruning(
@@ -154,7 +159,7 @@ def run(raw_call: Call) -> int:
 
     def transcriptions() -> Iterator[tuple[str, Transcription]]:
         work = [[(entries[number], sources[number]) for number in task] for task in tasks]
-        results = (result for own in ordered_map(job, work, call.workers) for result in own)
+        results = (result for task in ordered_map(job, work, call.workers) for result in task)
         for entry, result in zip(entries, progress(results, len(entries), "files"), strict=True):
             call.report(f"{'Aligning ' if given.aligns else ''}File: {entry.logical}")
             if isinstance(result, NoPathError):
@@ -173,22 +178,27 @@ def run(raw_call: Call) -> int:
     return tally.finish()
 
 
-def _stand_in(call: HtkCall, models: ModelSet) -> tuple[Acoustics | None, Config]:
-    """What replaces the Gaussians, and the config with which to read its data."""
-    given = call.options
-    if not given.scorer and not given.has_scores:
-        return None, call.config
+def _scoring(
+    call: HtkCall, models: ModelSet, entries: Sequence[ScriptEntry]
+) -> tuple[Acoustics | None, Loader, Config]:
+    """What replaces the Gaussians, the loader of its data, and the config with its rules."""
+    given, system = call.options, stored_system(call, models)
+    if not (system or given.scorer or given.has_scores):
+        return None, FeatureLoader(call.config), call.config
     if given.scorer and given.has_scores:
         raise UsageError("give --scorer or --scores, not both")
-    from pyhmmk.graph.acoustics import StoredScores, load_scorer
+    from pyhmmk.graph.acoustics import StoredScores, acoustics_of
+    from pyhmmk.systems.folder import System
 
+    system = (system or System(models, None, call.config)).with_scorer(given.scorer)
     if given.has_scores:
-        return StoredScores(models.n_states), Config()
-    return load_scorer(given.scorer, models, call.config)
+        return StoredScores(models.n_states), FeatureLoader(Config()), system.config
+    acoustics = system.scorer and acoustics_of(system.scorer, models)
+    return acoustics, system.loader(speakers_by_folder(entries)), system.config
 
 
 def _networks(
-    call: HtkCall, entries: Sequence[ScriptEntry], dictionary: Dictionary
+    call: HtkCall, entries: Sequence[ScriptEntry], loader: Loader, dictionary: Dictionary
 ) -> tuple[WordNetwork | None, Sequence[NetworkSource]]:
     """The network of all files, or else each file's own words or lattice."""
     given = call.options
@@ -196,8 +206,9 @@ def _networks(
         boundary = [given.boundary] if given.boundary else []
         check_words(boundary, dictionary)
         call.report("Label file will be used to align each file")
-        transcripts = read_transcripts(entries, label_finder(call), dictionary, call.arguments[0])
-        return None, [[*boundary, *words, *boundary] for words in transcripts]
+        finder, where = label_finder(call), call.arguments[0]
+        corpus = TranscribedCorpus.of_files(entries, finder, loader, dictionary, where)
+        return None, [[*boundary, *each.words, *boundary] for each in corpus.utterances]
     if given.network is not True:
         network = read_network(given.network)
         call.report(f"Read lattice with {len(network.words)} nodes / {len(network.sources)} arcs")

@@ -29,7 +29,7 @@ def run(call: Call) -> int:
     classes, posteriors = trained.classifier.classes, trained.classifier.posteriors(scores)
     decisions = zip(dataset.names, scores.argmax(axis=1), posteriors.tolist(), strict=True)
     rows: list[list[str | float]] = [
-        [name, classes[best], own[best], *own] for name, best, own in decisions
+        [name, classes[best], shares[best], *shares] for name, best, shares in decisions
     ]
     if call.options.output:
         write_table(call.options.output, [[*COLUMNS, *classes], *rows])

@@ -13,7 +13,7 @@ from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import PAGE
 from pyhmmk.systems.classifier.automatic import Request
 from pyhmmk.systems.classifier.trained import train_classifier, will_save_classifier
-from pyhmmk.train.discriminative.classes import AscentSettings
+from pyhmmk.train.discriminative.ascent import AscentSettings
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.model_folder import REPORT, described_accuracy, write_report
@@ -87,7 +87,7 @@ def run(call: Call) -> int:
             workers=given.n_threads,
             progress=progress,
         )
-    trained = trained._replace(front_end=preparation.to_dict())
+    trained = trained._replace(front_end=preparation)
     trained.save(given.output)
 
     groups = f", {len(set(dataset.groups))} groups" if dataset.groups else ""

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import os
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyhmmk.align.clips import Clips, Progress
-from pyhmmk.align.front_ends import OwnFrontEnd
-from pyhmmk.align.model import AlignmentModel
 from pyhmmk.align.output_folder import OutputFolder
 from pyhmmk.align.records import Alignment
-from pyhmmk.align.search import Aligner, with_general_model
-from pyhmmk.align.training import Speech, train_models
+from pyhmmk.align.search import Aligner
+from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.speech.folders import UnknownWord, describe_unknown, find_items
 from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.corpus.speech.records import Failure, Item
-from pyhmmk.edit.trees.automatic import add_unseen
 from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.features.configured import ConfigInput
 from pyhmmk.files.guard import guarding, will_read
+from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
-from pyhmmk.graph import transcripts as networks
-from pyhmmk.graph.contexts import split_name
-from pyhmmk.parallel.workers import ordered_map
+from pyhmmk.parallel.workers import Progress, ordered_map
+from pyhmmk.systems.folder import System
+from pyhmmk.systems.schedule import WORK_FOLDER, train_system
+from pyhmmk.systems.stages import ALIGNER
+from pyhmmk.systems.words import front_end_for, speech_corpus
 
 MOST_TRAINING_FRAMES = 1_500_000  # four hours; a larger corpus is sampled
 FEWEST_TRAINING_FRAMES = 18_000  # three minutes
@@ -44,7 +45,7 @@ class CorpusAlignment(NamedTuple):
     @property
     def median_fit(self) -> float:
         """The better of two in the middle, so that one bad file of two stands out."""
-        return statistics.median_high([own.fit for own in self.alignments] or [float("nan")])
+        return statistics.median_high([each.fit for each in self.alignments] or [float("nan")])
 
     @property
     def doubtful(self) -> list[Alignment]:
@@ -76,7 +77,7 @@ class AlignmentJob:
             causes = listing((f"\n  {name}: {cause}" for name, cause in self.failures), "")
             raise InputError(f"{corpus} has no recording with a transcript{causes}")
         self.tokens = [
-            token for item in self.items for own in item.passages for token in own.tokens
+            token for item in self.items for passage in item.passages for token in passage.tokens
         ]
         if all(token.key is None for token in self.tokens):
             raise InputError(
@@ -96,7 +97,7 @@ class AlignmentJob:
 
     def run(
         self,
-        model: AlignmentModel | None = None,
+        model: System | None = None,
         n_threads: int | None = None,
         progress: Progress = lambda *_: None,
     ) -> CorpusAlignment:
@@ -123,39 +124,31 @@ class AlignmentJob:
         return result
 
     def _align(
-        self, model: AlignmentModel | None, n_threads: int | None, progress: Progress
+        self, model: System | None, n_threads: int | None, progress: Progress
     ) -> CorpusAlignment:
-        aligner = self._aligner(model) if model else None
-        front_end = model.front_end if model else OwnFrontEnd.suiting(i.audio for i in self.items)
-        clips = Clips(self.items, front_end, n_threads, progress)
-        result = CorpusAlignment([], self.failures + clips.failures, [])
-        if not clips.items:
+        aligner = model and Aligner(model, self.tokens, self.lexicon.dictionary)
+        recordings = Recordings((model and model.front_end) or front_end_for(self.items))
+        unread = {}
+        if recordings.front_end.per_speaker:
+            speakers = {item.audio: item.speaker for item in self.items}
+            unread = recordings.measure(speakers, n_threads, progress)
+        items = [item for item in self.items if item.audio not in unread]
+        failures = [Failure(x.name, str(unread[x.audio])) for x in self.items if x.audio in unread]
+        result = CorpusAlignment([], self.failures + failures, [])
+        if not items:
             return result
         if aligner is None:
-            if not (speech := list(_speech(clips))):
-                raise InputError(
-                    "no interval of the transcripts lies within its recording; are they of the "
-                    "same speech, and their times in seconds?"
-                )
-            if (n_frames := sum(len(own.frames) for own in speech)) < FEWEST_TRAINING_FRAMES:
-                warn(
-                    f"training on only {n_frames / 100:.0f} s of speech, so results may be poor; "
-                    "give at least three minutes, or a model trained on more"
-                )
-            models, trees = train_models(speech, self.lexicon.dictionary, n_threads, progress)
-            model = AlignmentModel(models, front_end, trees=trees)
-            if self.folder:
-                self.folder.save_model(model)
-            aligner = self._aligner(model)
+            trained = self._train(items, recordings, n_threads, progress)
+            aligner = Aligner(trained, self.tokens, self.lexicon.dictionary)
 
         def attempt(item: Item) -> Alignment | Failure:
             try:
-                return aligner.align(item, clips[item])
+                return aligner.align(item, recordings.clip(item.audio))
             except (InputError, OSError) as error:
                 return Failure(item.name, str(error))
 
-        for number, outcome in enumerate(ordered_map(attempt, clips.items, n_threads)):
-            progress("aligning", number, len(clips.items))
+        for number, outcome in enumerate(ordered_map(attempt, items, n_threads)):
+            progress("aligning", number, len(items))
             if isinstance(outcome, Failure):
                 result.failures.append(outcome)
             else:
@@ -176,32 +169,42 @@ class AlignmentJob:
             result.failures.append(Failure(alignment.name, cause))
         (result.partial if alignment.left_out else result.alignments).append(alignment)
 
-    def _aligner(self, model: AlignmentModel) -> Aligner:
-        lexicon, models = self.lexicon.dictionary, with_general_model(model.models)
-        phones = {split_name(name)[1] for name in models.logical}
-        spoken = networks.spoken_phones(self.tokens, lexicon)
-        if lacking := sorted(phone for phone in spoken if not networks.model_for(phone, phones)):
-            if len(lacking) > len(spoken) / 2:
-                raise InputError(
-                    f"the models lack the phones {listing(lacking)}; use their dictionary"
-                )
-            warn(f"the models lack the phones {listing(lacking)}, which are aligned as any speech")
-        dictionary = networks.search_dictionary(self.tokens, lexicon, phones)
-        if model.trees:
-            in_context = {split_name(name)[1] for name in models.logical if {"-", "+"} & set(name)}
-            models = add_unseen(
-                models, model.trees, sorted(networks.triphone_names(dictionary, in_context))
+    def _train(
+        self, items: list[Item], recordings: Recordings, n_threads: int | None, progress: Progress
+    ) -> System:
+        n_frames = sum(len(recordings.lengths[item.audio].frames) for item in items)
+        sample = items[:: n_frames // MOST_TRAINING_FRAMES + 1]
+        corpus = speech_corpus(sample, recordings, self.lexicon.dictionary)
+        if corpus.n_frames < FEWEST_TRAINING_FRAMES:
+            warn(
+                f"training on only {corpus.n_frames / 100:.0f} s of speech, so results may be "
+                "poor; give at least three minutes, or a model trained on more"
             )
-        return Aligner(models, dictionary, lexicon, model.rules)
+        work = self.output and os.path.join(self.output, WORK_FOLDER)
+        system = train_system(
+            corpus, ALIGNER, n_threads=n_threads, progress=progress, work_folder=work
+        )
+        if self.folder:
+            self.folder.save_model(system)
+        return system
 
 
-def _speech(clips: Clips) -> Iterator[Speech]:
-    for item in clips.items[:: sum(clips.n_frames.values()) // MOST_TRAINING_FRAMES + 1]:
-        clip = clips[item]
-        for tokens, start, end, _ in item.passages:
-            frames = clip.frames[clip.frame_at(start) : clip.frame_at(end or clip.duration)]
-            if len(frames):
-                yield Speech(frames, tokens)
+def load_aligner(folder: PathLike, configs: Sequence[PathLike], rate_hz: float | None) -> System:
+    """A model folder, or someone else's HTK models with their config, as a system for audio."""
+    system = System.load(folder, configs=configs)
+    if system.front_end:
+        if configs or rate_hz:
+            raise InputError(f"{folder} has its own front end; leave out the config and the rate")
+        return system
+    if "TARGETRATE" not in system.config:
+        raise InputError(f"{folder} has no config with TARGETRATE; name the models' HTK config")
+    if not rate_hz and (period_100ns := system.config.real("SOURCERATE", 0.0)):
+        rate_hz = round(1e7 / period_100ns)
+    if not rate_hz:
+        warn("the config does not give the models' sample rate, so recordings keep their own")
+    # Whatever the config was for, here it must lead from audio to the models' kind.
+    config = system.config.overridden(TARGETKIND=str(system.models.kind))
+    return system._replace(front_end=Preparation(config=ConfigInput.of(config, rate_hz)))
 
 
 @guarding()
@@ -219,14 +222,8 @@ def align_corpus(
     """What `pyhmmk align` does. With no `output`, nothing is written."""
     if (config or rate_hz) and not model:
         raise InputError("config and rate_hz describe the models of `model`; give that too")
-    job = AlignmentJob(
-        corpus,
-        [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary,
-        output,
-        overwrite,
-    )
+    job = AlignmentJob(corpus, path_list(dictionary), output, overwrite)
     if unknown := job.unknown_words():
         warn(f"words not in the dictionary: {listing(f'{word} ({n})' for word, n, *_ in unknown)}")
-    configs = [os.fspath(config)] if config else []
-    loaded = AlignmentModel.load(os.fspath(model), configs, rate_hz) if model else None
-    return job.run(loaded, n_threads)
+    configs = [config] if config else []
+    return job.run(load_aligner(model, configs, rate_hz) if model else None, n_threads)

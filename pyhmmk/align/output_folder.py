@@ -11,7 +11,6 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from pyhmmk.align.model import DOCUMENT, AlignmentModel, will_save_aligner
 from pyhmmk.align.outputs import textgrid_path, write_textgrid
 from pyhmmk.align.records import Alignment
 from pyhmmk.corpus.speech.folders import MARKER
@@ -19,6 +18,8 @@ from pyhmmk.errors import InputError, listing
 from pyhmmk.files.guard import will_write, will_write_each
 from pyhmmk.files.writing import together
 from pyhmmk.formats.native.documents import read_document, write_document
+from pyhmmk.formats.native.model_documents import document_in
+from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
 
 FORMAT, VERSION = "pyhmmk-align-output", 1
 JOURNAL, DRAFT = ".pyhmmk-align.journal", ".pyhmmk-align.draft"
@@ -78,11 +79,11 @@ class OutputFolder:
         self._journal.unlink(missing_ok=True)
 
     def will_save_model(self) -> None:
-        will_save_aligner(self._model)
+        will_save(self._model, SPEECH_FILES)
 
-    def save_model(self, model: AlignmentModel) -> None:
+    def save_model(self, model: System) -> None:
         """The last one becomes model.previous, and those before it are numbered."""
-        if not os.path.exists(os.path.join(self._model, DOCUMENT)):
+        if not document_in(self._model):
             return model.save(self._model)
         shutil.rmtree(self._draft, ignore_errors=True)
         try:

@@ -7,33 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyhmmk.align.front_ends import Clip
 from pyhmmk.align.records import AlignedWord, Alignment, Interval
-from pyhmmk.corpus.speech.records import Item, Passage
-from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.corpus.speech.records import Item, Passage, Token
+from pyhmmk.decode.decoder import Decoder
+from pyhmmk.decode.forced import pruning_for
 from pyhmmk.decode.hypothesis import Phone, Word
 from pyhmmk.errors import InputError, listing
-from pyhmmk.graph.beams import Beams
+from pyhmmk.features.configured import Clip
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine, check_fit
-from pyhmmk.graph.transcripts import GENERAL, PAUSE, PAUSE_MODELS, transcript_network
+from pyhmmk.graph.transcripts import GENERAL, PAUSE, PAUSE_MODELS, transcript_network, word_of
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ABSENT, Hmm, Macro, ModelSet
 from pyhmmk.model.topology import transition_matrix
+from pyhmmk.systems.folder import System
+from pyhmmk.systems.words import in_model_names, with_triphones_of
 
-RULES = ContextRules(force=True)  # word-internal triphones, where the set has any
-MOST_SEARCH_STEPS = 1_000_000_000  # frames x active states: it bounds a hopeless search
 GENERAL_COMPONENTS = 256
 SCORE_ROWS = 1024
 MOST_OVERHANG = 0.25  # seconds by which an interval may outlast the recording
-
-
-def pruning_for(n_frames: int) -> Pruning:
-    return Pruning(
-        Beams(250, 0, 1e5, factor=6), max_active=max(MOST_SEARCH_STEPS // n_frames, 1000)
-    )
 
 
 def with_general_model(models: ModelSet) -> ModelSet:
@@ -46,11 +40,13 @@ def with_general_model(models: ModelSet) -> ModelSet:
         raise InputError("the models are all of pauses; name a folder with models of phones")
     gaussians, weights = [], []
     for stream in range(models.n_streams):
-        own = np.flatnonzero(np.isin(models.component_mixture, states * models.n_streams + stream))
-        own = own[:: -(-len(own) // GENERAL_COMPONENTS)]
-        gaussians.append(models.component_gaussian[own])
-        weights.append(models.component_weight[own] / models.component_weight[own].sum())
-    ends = models.mixture_start[-1] + np.cumsum([len(own) for own in weights])
+        drawn = np.flatnonzero(
+            np.isin(models.component_mixture, states * models.n_streams + stream)
+        )
+        drawn = drawn[:: -(-len(drawn) // GENERAL_COMPONENTS)]
+        gaussians.append(models.component_gaussian[drawn])
+        weights.append(models.component_weight[drawn] / models.component_weight[drawn].sum())
+    ends = models.mixture_start[-1] + np.cumsum([len(mixture) for mixture in weights])
     hmm = Hmm(" general", (models.n_states,) * 3, len(models.transitions))
     return replace(
         models,
@@ -66,12 +62,14 @@ def with_general_model(models: ModelSet) -> ModelSet:
 
 
 class Aligner:
-    """Threads may share one. `dictionary` names models; `lexicon` has the user's own phones."""
+    """Threads may share one. It can align these tokens, whose phones the lexicon has."""
 
-    def __init__(
-        self, models: ModelSet, dictionary: Dictionary, lexicon: Dictionary, rules: ContextRules
-    ) -> None:
-        self.decoder, self.lexicon = Decoder(Engine(models), dictionary, rules), lexicon
+    def __init__(self, system: System, tokens: Sequence[Token], lexicon: Dictionary) -> None:
+        system = system._replace(models=with_general_model(system.models))
+        dictionary, self.lexicon = in_model_names(tokens, lexicon, system.models), lexicon
+        rules = ContextRules.from_config(system.config)
+        rules = rules._replace(force=system.config.boolean("FORCECXTEXP", True))
+        self.decoder = Decoder(Engine(with_triphones_of(system, dictionary)), dictionary, rules)
 
     def align(self, item: Item, clip: Clip) -> Alignment:
         """Passages that fail are left out, unless all do."""
@@ -81,15 +79,15 @@ class Aligner:
         shortfall, n_frames, left_out = 0.0, 0, []
         for passage in item.passages:
             try:
-                words, own_shortfall, own_frames = self._passage(passage, clip)
+                words, its_shortfall, its_frames = self._passage(passage, clip)
             except InputError as error:
                 tier = f"tier {passage.tier} " if passage.tier else ""
                 times = f"from {passage.start:.2f} to {passage.end:.2f} s: " if passage.end else ""
                 left_out.append(f"{tier}{times}{error}")
                 continue
             tiers[passage.tier] += words
-            shortfall += own_shortfall
-            n_frames += own_frames
+            shortfall += its_shortfall
+            n_frames += its_frames
         if not n_frames:
             raise InputError(listing(left_out, "; "))
         fit = shortfall / n_frames
@@ -104,8 +102,8 @@ class Aligner:
             )
         end_time = min(end_time, clip.duration)
         first, end = clip.frame_at(passage.start), clip.frame_at(end_time)
-        frames = clip.frames[first:end]
-        network = self.decoder.compile(transcript_network(passage.tokens), Weights(), "phones")
+        frames, said = clip.frames[first:end], list(map(word_of, passage.tokens))
+        network = self.decoder.compile(transcript_network(said), Weights(), "phones")
         found = self.decoder.search(frames, network, pruning_for(len(frames) + 1)).best()
         times = clip.time_of(first) + clip.shift * np.arange(len(frames) + 1)
         times[[0, -1]] = passage.start, end_time
@@ -121,7 +119,7 @@ class Aligner:
             engine.arranged(frames[at : at + SCORE_ROWS])
             for at in range(0, len(frames), SCORE_ROWS)
         )
-        best = np.concatenate([[0.0], *(engine.scorer.scores(own).max(axis=1) for own in rows)])
+        best = np.concatenate([[0.0], *(engine.scorer.scores(block).max(axis=1) for block in rows)])
         return np.cumsum(best)
 
     def _words(
@@ -143,5 +141,7 @@ class Aligner:
                 spelled = zip(
                     self.lexicon[token.key][word.variant].phones, word.phones, strict=True
                 )
-                phones = [interval(name, [own]) for name, own in spelled if own.end > own.start]
+                phones = [
+                    interval(name, [phone]) for name, phone in spelled if phone.end > phone.start
+                ]
             yield AlignedWord(interval(token.text, word.phones), phones, token.key is not None)

@@ -33,7 +33,7 @@ def moments(corpus: Corpus, full: bool = False) -> Moments:
     return corpus.map_reduce(lambda batch: frame_moments(batch.used_frames(), full), pooled)
 
 
-def frame_moments(frames: Floats, full: bool = False) -> Moments:
+def frame_moments(frames: Floats | Doubles, full: bool = False) -> Moments:
     gaps = frames.astype(np.float64)
     mean = gaps.mean(axis=0)
     gaps -= mean

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyhmmk.corpus.data.columns import Columns
 from pyhmmk.corpus.data.files import (
@@ -16,15 +19,19 @@ from pyhmmk.corpus.data.files import (
     check_values,
 )
 from pyhmmk.corpus.datasets import Dataset
-from pyhmmk.errors import InputError
+from pyhmmk.corpus.moments import Moments, frame_moments, pooled
+from pyhmmk.errors import InputError, blaming
+from pyhmmk.features.configured import Clip, ConfigInput
 from pyhmmk.features.conversion import convert, plain_kind
 from pyhmmk.features.pen import PenSettings, pen_features
 from pyhmmk.features.recordings import AudioSettings, recording_cepstra
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
+from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.native.records import from_json_data, to_json_data
 from pyhmmk.formats.pen.ink import Ink
+from pyhmmk.formats.sound.files import read_audio
 from pyhmmk.formats.tables.sheets import Sheet
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
@@ -34,6 +41,8 @@ HIGHEST_RATE_HZ = 16000.0
 DEFAULT_DELTAS = {"audio": 2, "table": 1, "HTK": 0, "pen": 0}
 FRAME_PERIOD_100NS = 100_000
 BATCH_SAMPLES = 32
+DELTA_WINDOWS = ("delta_window", "acceleration_window", "third_window")
+SINCE_VERSION_1 = {"config": None, "per_speaker": False}
 Frames = Floats | Doubles
 
 
@@ -55,7 +64,11 @@ class HtkInput(NamedTuple):
 
 
 class Preparation(NamedTuple):
-    """Statics by the settings of one kind of input, then deltas, segment averages and whitening."""
+    """The stored front end.
+
+    Statics come from the settings of one kind of input. Then follow a speaker's normalisation,
+    deltas, segment averages and whitening.
+    """
 
     audio: AudioSettings | None = None
     table: Columns | None = None
@@ -65,6 +78,12 @@ class Preparation(NamedTuple):
     delta_window: int = 2
     n_segments: int | None = None
     whitening: Whitening | None = None
+    config: ConfigInput | None = None
+    per_speaker: bool = False  # statics get a mean of 0 and a variance of 1 for each speaker
+
+    @classmethod
+    def for_speech(cls, high_hz: float) -> Preparation:
+        return cls(config=ConfigInput.for_speech(high_hz), per_speaker=True, deltas=2)
 
     @classmethod
     def fit(
@@ -85,18 +104,30 @@ class Preparation(NamedTuple):
 
     @property
     def input(self) -> str:
-        return "audio" if self.audio else "table" if self.table else "HTK" if self.htk else "pen"
+        is_audio = self.audio or self.config
+        return "audio" if is_audio else "table" if self.table else "HTK" if self.htk else "pen"
 
     @property
     def kind(self) -> ParameterKind:
-        if self.whitening or not (self.audio or self.htk):
+        if self.whitening or self.table or self.pen:
             return ParameterKind("USER")
-        statics = ParameterKind.parse(self.htk.kind if self.htk else "MFCC_0")
-        return statics.adding("DAT"[: self.deltas])
+        return self._static_kind.adding("DAT"[: self.deltas])
 
     @property
     def period_100ns(self) -> int:
+        if self.config:
+            return int(self.config.over(Config()).real("TARGETRATE", FRAME_PERIOD_100NS))
         return self.htk.period_100ns if self.htk else FRAME_PERIOD_100NS
+
+    @property
+    def changes_only_the_kind(self) -> bool:
+        """Whether the kind and width of feature files show if they are the right ones."""
+        return bool(self.htk or self.table) and not (self.whitening or self.n_segments)
+
+    @property
+    def _static_kind(self) -> ParameterKind:
+        name = self.config.variables.get("TARGETKIND", "ANON") if self.config else "MFCC_0"
+        return ParameterKind.parse(self.htk.kind if self.htk else name)
 
     def apply(self, dataset: Dataset, n_threads: int | None = None) -> list[Frames]:
         """Each sample's (n_frames, width) features. Every sample that has none is named at once."""
@@ -107,27 +138,68 @@ class Preparation(NamedTuple):
             )
         samples = list(zip(dataset.contents, dataset.names, strict=True))
         batches = [samples[n : n + BATCH_SAMPLES] for n in range(0, len(samples), BATCH_SAMPLES)]
-        prepare = partial(attempt, lambda sample: self._frames(*sample))
-        n_threads = n_threads if self.audio else 1  # the rest holds the GIL
-        outcomes = ordered_map(lambda batch: list(map(prepare, batch)), batches, n_threads)
-        hint = SKIP_HINT if self.audio else ""  # some damage shows only now, in decoding
-        return all_or_faults((outcome for batch in outcomes for outcome in batch), hint)
+        make = self._statics if self.per_speaker else self.frames
+        prepare = partial(attempt, lambda sample: make(*sample))
+        is_audio = self.input == "audio"  # the rest holds the GIL, and shows its damage earlier
+        outcomes = ordered_map(
+            lambda x: list(map(prepare, x)), batches, n_threads if is_audio else 1
+        )
+        sequences = all_or_faults(chain.from_iterable(outcomes), SKIP_HINT * is_audio)
+        if not self.per_speaker:
+            return sequences
+        pairs = list(zip(sequences, dataset.groups or dataset.names, strict=True))
+        totals: dict[str, Moments] = {}
+        for statics, speaker in pairs:
+            moments = frame_moments(statics)
+            totals[speaker] = pooled(totals[speaker], moments) if speaker in totals else moments
+        return [self.finished(statics, totals[speaker]) for statics, speaker in pairs]
+
+    def frames(self, contents: Contents, name: str) -> Frames:
+        return self.finished(self._statics(contents, name))
+
+    def clip(self, path: str) -> Clip:
+        """A recording's statics with their times, which no trimming or padding may shift."""
+        if self.config:
+            return self.config.read(path)
+        if not self.audio or self.n_segments:
+            raise InputError(f"these models do not take the frames of recordings, such as {path}")
+        samples, period_100ns, _ = read_audio(path)
+        whole = self.audio._replace(trimming=None, padding_s=0.0)
+        statics = recording_cepstra(samples, round(1e7 / period_100ns), whole)
+        shift, window = (time / 1e7 for time in whole.analysis[:2])
+        return Clip(statics, len(samples) * period_100ns / 1e7, shift, window)
+
+    def finished(self, frames: Frames, speaker: Moments | None = None) -> Frames:
+        """From statics. Without their speaker's moments, they stand for the speaker."""
+        if self.per_speaker:
+            speaker = speaker or frame_moments(frames)
+            frames = (frames - speaker.mean) / np.sqrt(speaker.safe_variance)
+        if self.htk or self.config:
+            windows: dict[str, Any] = dict.fromkeys(DELTA_WINDOWS, self.delta_window)
+            kinds = self._static_kind, self._static_kind.adding("DAT"[: self.deltas])
+            frames = convert(frames.astype(np.float32, copy=False), *kinds, FrontEnd(**windows))
+        elif self.deltas:
+            frames = with_deltas(frames, self.deltas, self.delta_window)
+        if self.n_segments:
+            frames = segment_averages(frames, self.n_segments)
+        return self.whitening.apply(frames) if self.whitening else frames
 
     def to_dict(self) -> dict[str, Any]:
         return to_json_data(self)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Preparation:
+        data = SINCE_VERSION_1 | data if isinstance(data, dict) else data
         return from_json_data(cls, data, "the front end")._check()
 
     def _check(self) -> Preparation:
-        if sum(part is not None for part in (self.audio, self.table, self.htk, self.pen)) != 1:
+        if sum(part is not None for part in (*self[:4], self.config)) != 1:
             raise InputError("a front end needs the settings of exactly one kind of input")
         check_count(self.deltas, "the orders of deltas", 0, 3)
         check_count(self.delta_window, "the delta window", 1, 1000)
         if self.n_segments is not None:
             check_count(self.n_segments, "the number of segments")
-        for part in (self.audio, self.table, self.pen):
+        for part in (self.audio, self.table, self.pen, self.config):
             if part is not None:
                 part.check()
         is_discrete = self.htk and ParameterKind.parse(self.htk.kind).base == "DISCRETE"
@@ -135,13 +207,7 @@ class Preparation(NamedTuple):
             raise InputError("discrete symbols have no deltas, averages or whitening")
         return self
 
-    def _frames(self, contents: Contents, name: str) -> Frames:
-        windows = FrontEnd(
-            delta_window=self.delta_window,
-            acceleration_window=self.delta_window,
-            third_window=self.delta_window,
-        )
-        frames: Frames
+    def _statics(self, contents: Contents, name: str) -> Frames:
         if self.htk and isinstance(contents, Features):
             kind, width = plain_kind(contents.kind), contents.frames.shape[1]
             if (str(kind), width) != self.htk[:2]:
@@ -149,26 +215,20 @@ class Preparation(NamedTuple):
                     f"{name}: {kind} of width {width}, expected {self.htk.kind} of width "
                     f"{self.htk.width}; make all the files with one configuration"
                 )
-            frames = convert(contents.frames, kind, kind.adding("DAT"[: self.deltas]), windows)
-        else:
-            frames = self._statics(contents, name)
-            if self.deltas:
-                frames = with_deltas(frames, self.deltas, self.delta_window)
-        if self.n_segments:
-            frames = segment_averages(frames, self.n_segments)
-        return self.whitening.apply(frames) if self.whitening else frames
-
-    def _statics(self, contents: Contents, name: str) -> Frames:
+            return contents.frames
+        if self.config and isinstance(contents, Recording):
+            return self.config.read(contents.path).frames
         if self.audio and isinstance(contents, Recording):
             return recording_cepstra(contents.samples(), contents.rate_hz, self.audio)
         if self.table and isinstance(contents, Sheet):
             return check_values(self.table.select(contents, name), name)
-        if not isinstance(contents, Ink):
-            raise InputError(f"{name} is not {self.input} input")
-        try:
+        if not (self.pen and isinstance(contents, Ink)):
+            raise InputError(
+                f"{name} is not the {self.input} input that the models' own front end takes; "
+                "give that, or features from `pyhmmk features --like MODEL`"
+            )
+        with blaming(name):
             return pen_features(contents, self.pen)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
 
 
 def _statics_for(dataset: Dataset, choices: Choices) -> Preparation:

@@ -11,7 +11,7 @@ import numpy as np
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus, Origin, Part, joined_part
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.features.loader import Loader
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.arrays import Floats
@@ -36,7 +36,7 @@ class FrameRange(NamedTuple):
 class Reread(NamedTuple):
     """Frames that did not fit in the cache."""
 
-    loader: FeatureLoader
+    loader: Loader
     cuts: Sequence[FrameRange]
 
     def read(self) -> Floats:
@@ -58,7 +58,7 @@ class Loaded(NamedTuple):
 
 def load_samples(
     entries: Sequence[ScriptEntry],
-    loader: FeatureLoader,
+    loader: Loader,
     finder: LabelFinder | None = None,
     label: str | None = None,
     workers: Workers = None,
@@ -138,7 +138,7 @@ def load_samples(
 
 
 def _read_alike(
-    entries: Sequence[ScriptEntry], loader: FeatureLoader, workers: Workers
+    entries: Sequence[ScriptEntry], loader: Loader, workers: Workers
 ) -> Iterator[Loaded]:
     """Files of one kind and width. All that are not, or cannot be read, are named at the end."""
 

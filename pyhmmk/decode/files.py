@@ -11,7 +11,7 @@ from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.traceback import Level, SearchNetwork
 from pyhmmk.errors import InputError, listing
-from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.features.loader import Loader
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import NoPathError
@@ -37,7 +37,7 @@ class DecodingJob(PickledAsArguments):
     def __init__(
         self,
         decoder: Decoder,
-        loader: FeatureLoader,
+        loader: Loader,
         network: WordNetwork | None,
         weights: Weights,
         pruning: Pruning,
@@ -54,10 +54,12 @@ class DecodingJob(PickledAsArguments):
 
     def check(self, sources: Iterable[NetworkSource]) -> None:
         """Report all missing lattices and models now, not when their file's turn comes."""
-        own = [source for source in sources if source]
-        if missing := [path for path in own if isinstance(path, str) and not os.path.exists(path)]:
+        named = [source for source in sources if source]
+        if missing := [
+            path for path in named if isinstance(path, str) and not os.path.exists(path)
+        ]:
             raise InputError(f"lattices that cannot be found: {listing(missing)}; check -L and -X")
-        words = {word: None for source in own if isinstance(source, list) for word in source}
+        words = {word: None for source in named if isinstance(source, list) for word in source}
         if words and not self.decoder.contexts.crosses_words:
             self.decoder.compile(WordNetwork.chain(list(words)), self.weights, "words")
 
@@ -87,18 +89,17 @@ class DecodingJob(PickledAsArguments):
             network = self._compile(WordNetwork.chain(source))
         else:
             raise NoPathError("its transcript is empty")
-        traceback = self.decoder.search(frames, network, self.pruning)
+        pruning = self.pruning._replace(n_predecessors=self.n_predecessors)
+        traceback = self.decoder.search(frames, network, pruning)
         hypotheses, as_network = [traceback.best()], None
         if network.keeps_rivals:
             from pyhmmk.decode.lattice import Lattice
 
-            lattice = Lattice(traceback, self.n_predecessors)
+            lattice = Lattice(traceback)
             hypotheses = lattice.n_best(self.n_best)
             if self.makes_lattices:
                 as_network = lattice.as_network(period_100ns, self.weights.language_scale)
-        return Result(
-            hypotheses, as_network, len(frames), period_100ns, traceback.search.mean_active
-        )
+        return Result(hypotheses, as_network, len(frames), period_100ns, traceback.mean_active)
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from pyhmmk.corpus.corpus import Batch, Corpus
+from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
+from pyhmmk.decode.classify import check_corpus
+from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import Label
+from pyhmmk.graph.beams import Beams, NoPathError, check_length
 from pyhmmk.graph.engine import Acoustics, Engine
+from pyhmmk.graph.transcripts import transcript_network
+from pyhmmk.graph.word_graph import Weights
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Floats, Integers
 from pyhmmk.model.model_set import ModelSet
+from pyhmmk.parallel.workers import Workers, ordered_map
 
-BEAMS = (400.0, 4000.0, np.inf)
+BEAMS = Beams(400, 0, 1e12, factor=10)
+MOST_SEARCH_STEPS = 1_000_000_000  # frames x active states: it bounds a hopeless search
 
 
 class Reference(NamedTuple):
@@ -31,48 +40,81 @@ class Transcribed(NamedTuple):
     transition_counts: Doubles  # of the paths that were searched for, as `flat_transitions`
 
 
+def pruning_for(n_frames: int) -> Pruning:
+    """For searching a transcript's words."""
+    most_active = max(MOST_SEARCH_STEPS // n_frames, 1000)
+    return Pruning(Beams(250, 0, 1e5, factor=6), max_active=most_active)
+
+
+def aligned(
+    models: ModelSet,
+    corpus: TranscribedCorpus,
+    workers: Workers = None,
+    decoder: Decoder | None = None,
+) -> Transcribed:
+    """A corpus with a dictionary needs a decoder, which chooses pronunciations and pauses."""
+
+    def labels(utterance: Utterance) -> Sequence[Label]:
+        if not (decoder and corpus.dictionary):
+            return utterance.timed or list(map(Label, utterance.words))
+        frames = corpus.frames(utterance)
+        network = decoder.compile(transcript_network(utterance.words), Weights(), "phones")
+        with suppress(NoPathError):
+            found = decoder.search(frames, network, pruning_for(len(frames))).best()
+            return [Label(phone.name) for phone in found.phones]
+        return []
+
+    check_corpus(models, batched := corpus.batched(workers))
+    transcripts = ordered_map(labels, corpus.utterances, workers if corpus.dictionary else 1)
+    return transcribed(models, batched, list(transcripts))
+
+
 def transcribed(
     models: ModelSet,
     corpus: Corpus,
     transcripts: Sequence[Sequence[Label]] | Mapping[int, Sequence[Label]],
-    stand_in: Acoustics | None = None,
+    scoring: Acoustics | None = None,
 ) -> Transcribed:
     """`transcripts` has an entry for each file. Utterances that do not fit theirs are skipped.
 
     Where every model has one state, times in the labels are the alignment.
     """
     engine, period_100ns = Engine(models), corpus.period_100ns
-    acoustics, n_transitions = stand_in or engine, len(models.flat_transitions)
+    acoustics, n_transitions = scoring or engine, len(models.flat_transitions)
 
     def reference(frames: Floats, labels: Sequence[Label], counts: Doubles) -> Reference | None:
         hmms, names = [models.logical[label.name] for label in labels], [x.name for x in labels]
         if not hmms:
             return None
-        own = [models.hmms[hmm].states for hmm in hmms]
+        chain = [models.hmms[hmm].states for hmm in hmms]
         if all(
-            len(s) == 1 and label.start is not None for s, label in zip(own, labels, strict=True)
+            len(s) == 1 and label.start is not None for s, label in zip(chain, labels, strict=True)
         ):
             starts = [round((label.start or 0) / period_100ns) for label in labels[1:]]
             links = np.searchsorted(np.maximum.accumulate(starts), np.arange(len(frames)), "right")
-            states = np.array(own)[links, 0]
+            states = np.array(chain)[links, 0]
         else:
             graph, arranged = engine.chain(hmms), acoustics.arranged(frames)
-            for beam in BEAMS:
+
+            def attempt(beam: float) -> Integers | None:
                 trellis = Trellis(acoustics.scorer, viterbi=True, beam=beam)
-                if len(arcs := trellis.trace(graph, arranged)[2]):
-                    break
-            else:
+                return arcs if len(arcs := trellis.trace(graph, arranged)[2]) else None
+
+            try:
+                check_length(graph, len(frames))
+                steps = graph.arc_table()[BEAMS.first_success(attempt)]
+            except NoPathError:
                 return None
-            steps = graph.arc_table()[arcs]
-            np.add.at(counts, steps[steps[:, 5] >= 0, 5], 1)
-            states, links = steps[steps[:, 2] >= 0][:, [2, 4]].T
+            _, _, states, _, links, moves = steps.T
+            np.add.at(counts, moves[moves >= 0], 1)
+            states, links = states[states >= 0], links[states >= 0]
         return Reference(names, _narrowed(states), _narrowed(np.bincount(links)[links]))
 
     def of_batch(
-        batch: Batch, own: Sequence[Sequence[Label]]
+        batch: Batch, said: Sequence[Sequence[Label]]
     ) -> tuple[list[Reference | None], Doubles]:
         counts = np.zeros(n_transitions)
-        pairs = zip(batch.sequences(), own, strict=True)
+        pairs = zip(batch.sequences(), said, strict=True)
         return [reference(frames, labels, counts) for frames, labels in pairs], counts
 
     found: list[Reference | None] = []
@@ -84,9 +126,9 @@ def transcribed(
         transition_counts += counts
     if not any(found):
         raise InputError("no utterance has enough frames for its transcript")
-    unusable = np.array([own is None for own in found])
+    unusable = np.array([reference is None for reference in found])
     usable = corpus.skipping(unusable, "too few frames for the transcript")
-    return Transcribed(usable, [own for own in found if own], transition_counts)
+    return Transcribed(usable, list(filter(None, found)), transition_counts)
 
 
 def _narrowed(values: Integers) -> Integers:

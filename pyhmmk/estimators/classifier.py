@@ -29,7 +29,7 @@ from pyhmmk.parallel.workers import workers_of
 from pyhmmk.systems.classifier.automatic import Request
 from pyhmmk.systems.classifier.sizes import Size
 from pyhmmk.systems.classifier.trained import Frames, TrainedClassifier, train_classifier
-from pyhmmk.train.discriminative.classes import AscentSettings
+from pyhmmk.train.discriminative.ascent import AscentSettings
 
 PerClass = Size | Mapping[Any, int]
 CHOICES = {
@@ -143,7 +143,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         headers = [name.strip().casefold() for name in names or ()]
         if len(headers) == len(set(headers)) > 1:
             table = Columns(len(headers), list(range(len(headers))), headers)  # for the commands
-            trained = trained._replace(front_end=Preparation(table=table).to_dict())
+            trained = trained._replace(front_end=Preparation(table=table))
         return self._adopt(trained._replace(columns=names))
 
     def score(
@@ -162,7 +162,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.trained_.front_end is None:
             raise InputError("this model was trained on arrays, so it has no front end")
         dataset = read_dataset([os.fspath(path) for path in paths], labelled=False)
-        return Preparation.from_dict(self.trained_.front_end).apply(dataset, n_threads(self.n_jobs))
+        return self.trained_.front_end.apply(dataset, n_threads(self.n_jobs))
 
     def predict(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> NDArray[Any]:
         best = self.predict_log_proba(X, lengths).argmax(axis=1)
@@ -183,7 +183,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores - log_sum_exp(scores)[:, None]
 
     def save(self, folder: PathLike) -> None:
-        """Write hmmdefs, hmmlist and hmmdefs.priors, as the tools use them, and classifier.json."""
+        """Write hmmdefs, hmmlist and hmmdefs.priors, as the tools use them, in a model folder."""
         check_is_fitted(self)
         self.trained_.save(folder)
 

@@ -19,7 +19,7 @@ from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.topology import prototypes
 from pyhmmk.train.floors import default_floors
 from pyhmmk.train.large_margin.objectives import frame_margin, labelled, train_large_margin
-from pyhmmk.train.ml.from_scratch import train_from_scratch
+from pyhmmk.train.start.from_scratch import train_from_scratch
 from pyhmmk.train.ml.update import MlUpdate
 
 LEAST_BATCHES = 16  # so that a small set gets enough steps

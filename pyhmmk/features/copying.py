@@ -18,6 +18,7 @@ from pyhmmk.formats.feature_file import HEADER_BYTES, encode_features
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.errors import blaming
 
 
 class CopyJob(NamedTuple):
@@ -63,15 +64,13 @@ class Copier:
 
     def copy(self, job: CopyJob) -> Copied:
         pieces, conversions = zip(*map(self._piece, job.sources), strict=True)
-        try:
+        with blaming(job.target):
             features, labels, _ = joined(pieces)
             if self._format == "NOHEAD" and features.kind != WAVEFORM:
                 raise InputError(f"TARGETFORMAT = NOHEAD is for audio, not {features.kind}")
             data = encode_features(
                 features, compressed=self._compressed, crc=self._crc, big_endian=self._big_endian
             )
-        except InputError as error:
-            raise InputError(f"{job.target}: {error}") from None
         write_bytes(job.target, data[HEADER_BYTES:] if self._format == "NOHEAD" else data)
         return Copied(labels, list(conversions))
 
@@ -84,10 +83,8 @@ class Copier:
         period = source.period_100ns if features.kind == WAVEFORM else features.period_100ns
         before = Form(source.format, source.kind, source.period_100ns)
         conversion = before, Form(self._format, features.kind, period)
-        try:
+        with blaming(entry.logical):
             return excerpt(Excerpt(features, labels, period), self._cut), conversion
-        except InputError as error:
-            raise InputError(f"{entry.logical}: {error}") from None
 
 
 def guard_jobs(jobs: Sequence[CopyJob], kinds: Sequence[Kind]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -36,6 +36,10 @@ class StoredFrames(NamedTuple):
     period_100ns: float
     kind: ParameterKind
     format: str
+
+
+class Loader(Protocol):
+    def load(self, entry: ScriptEntry) -> Features: ...
 
 
 class FeatureLoader:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from pyhmmk.errors import InputError
-from pyhmmk.files.kinds import Kind, document, other_kind
+from pyhmmk.files.kinds import Kind, other_kind
 
 PathLike = str | os.PathLike[str]
 Identity = tuple[int, int, int]
@@ -166,22 +166,20 @@ def will_write_each(
         ledger.claim(path, kinds, source, [source] if in_place else (), is_bulk=True)
 
 
-def will_fill(folder: PathLike, names: Iterable[str], marker: str, format: str) -> None:
-    """These files, in a folder. They replace others only beside `marker`, a document of ours."""
+def will_fill(folder: PathLike, names: Iterable[str], ours: Iterable[str]) -> None:
+    """These files, in a folder. They may replace only those that an earlier run left: `ours`."""
     check_folder(folder)
-    ledger, paths = _ledger(), [os.path.join(folder, name) for name in names]
+    ledger, earlier = _ledger(), set(ours)
     if status := _status(folder):
         ledger.examine_inputs()
         if _identity(status) in ledger.inputs:
             raise InputError(f"{folder} is one of the inputs; name another folder to write")
-    mark = os.path.join(folder, marker)
-    ledger.claim(mark, (document(format),), mark)
-    if not os.path.isfile(mark) and (others := list(filter(os.path.lexists, paths))):
-        raise InputError(
-            f"{others[0]} was made by another tool, and would be lost; name another folder"
-        )
-    for path in paths:
-        ledger.claim(path, (), path, is_bulk=os.path.dirname(path) != os.path.dirname(mark))
+    for name in names:
+        if os.path.lexists(path := os.path.join(folder, name)) and name not in earlier:
+            raise InputError(
+                f"{path} was made by another tool, and would be lost; name another folder"
+            )
+        ledger.claim(path, (), path, is_bulk=os.sep in name)
 
 
 def is_earlier_output(path: str) -> bool:

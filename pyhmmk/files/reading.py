@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -56,6 +56,15 @@ def open_input(path: PathLike) -> BinaryIO:
 def read_input(path: PathLike) -> bytes:
     with open_input(path) as stream:
         return stream.read()
+
+
+def path_list(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    """For arguments that take one path or several."""
+    return (
+        [os.fspath(paths)]
+        if isinstance(paths, str | os.PathLike)
+        else [os.fspath(x) for x in paths]
+    )
 
 
 def plain_name(path: PathLike) -> str:

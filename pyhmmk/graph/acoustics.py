@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pyhmmk.errors import InputError
-from pyhmmk.features.net_input import with_front_end
-from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.config import Config
-from pyhmmk.formats.native.scorer_files import read_scorer
 from pyhmmk.graph.engine import Acoustics, check_fit
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.model.neural_net import NetInput
+from pyhmmk.model.neural_net import Hybrid, NetInput
 from pyhmmk.parallel.pickling import PickledAsArguments
 
 
@@ -60,10 +56,7 @@ class NetAcoustics(PickledAsArguments):
         self.input.check(kind, width, name)
 
 
-def load_scorer(path: PathLike, models: ModelSet, config: Config) -> tuple[Acoustics, Config]:
-    """Also gives the config with which to read the data."""
-    stored = read_scorer(path, models)
-    if isinstance(stored, Ellipsoids):
-        return LargeMarginAcoustics(stored, models), config
-    acoustics = NetAcoustics(stored.scores, stored.input, models.n_states)
-    return acoustics, with_front_end(config, stored.input.variables)
+def acoustics_of(scorer: Ellipsoids | Hybrid, models: ModelSet) -> Acoustics:
+    if isinstance(scorer, Ellipsoids):
+        return LargeMarginAcoustics(scorer, models)
+    return NetAcoustics(scorer.scores, scorer.input, models.n_states)

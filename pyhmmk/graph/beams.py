@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 from pyhmmk.errors import InputError
 from pyhmmk.kernels.graph import Graph
+
+Result = TypeVar("Result")
 
 
 class NoPathError(InputError):
@@ -27,12 +29,15 @@ class Beams(NamedTuple):
         while width < (width := width * self.factor + self.step) <= self.limit:
             yield width
 
-    def failure(self) -> NoPathError:
-        *_, widest = self.widths()
-        if widest == math.inf:
-            return NoPathError("no path through the models has this many frames")
-        return NoPathError(
-            f"every path was pruned away by the beam of {widest:g}; "
+    def first_success(self, attempt: Callable[[float], Result | None]) -> Result:
+        """Try each width in turn, until one gives a result."""
+        for width in self.widths():
+            if (result := attempt(width)) is not None:
+                return result
+        if width == math.inf:
+            raise NoPathError("no path through the models has this many frames")
+        raise NoPathError(
+            f"every path was pruned away by the beam of {width:g}; "
             "check the transcript, or widen the beam"
         )
 

@@ -10,6 +10,14 @@ from pyhmmk.formats.config import Config
 from pyhmmk.model.dictionary import Dictionary
 
 Context = str | None  # None at a boundary
+RULE_VARIABLES = [
+    "ALLOWCXTEXP",
+    "ALLOWXWRDEXP",
+    "FORCECXTEXP",
+    "FORCELEFTBI",
+    "FORCERIGHTBI",
+    "CFWORDBOUNDARY",
+]
 
 
 class ContextRules(NamedTuple):
@@ -24,8 +32,7 @@ class ContextRules(NamedTuple):
 
     @classmethod
     def from_config(cls, config: Config) -> ContextRules:
-        names = "ALLOWCXTEXP ALLOWXWRDEXP FORCECXTEXP FORCELEFTBI FORCERIGHTBI CFWORDBOUNDARY"
-        return cls(*map(config.boolean, names.split(), cls()))
+        return cls(*map(config.boolean, RULE_VARIABLES, cls()))
 
 
 def split_name(name: str) -> tuple[Context, str, Context]:

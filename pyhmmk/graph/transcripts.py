@@ -34,7 +34,7 @@ def word_of(token: Token) -> str:
 
 def spoken_phones(tokens: Iterable[Token], lexicon: Dictionary) -> set[str]:
     keys = {token.key for token in tokens if token.key is not None}
-    return {phone for key in keys for own in lexicon[key] for phone in own.phones}
+    return {phone for key in keys for variant in lexicon[key] for phone in variant.phones}
 
 
 def model_for(phone: str, available: Collection[str]) -> str | None:
@@ -54,8 +54,8 @@ def search_dictionary(
             dictionary[word] = [Pronunciation((GENERAL,) * int(word))]
         else:
             dictionary[word] = [
-                own._replace(phones=tuple(model_for(p, available) or GENERAL for p in own.phones))
-                for own in lexicon[word]
+                said._replace(phones=tuple(model_for(p, available) or GENERAL for p in said.phones))
+                for said in lexicon[word]
             ]
     pauses = [
         Pronunciation((name,), "", PAUSE_PROBABILITY) for name in PAUSE_MODELS if name in available
@@ -63,9 +63,9 @@ def search_dictionary(
     return dictionary | {PAUSE: [Pronunciation((), "", 1 - PAUSE_PROBABILITY), *pauses]}
 
 
-def transcript_network(tokens: Sequence[Token], may_stop_early: bool = False) -> WordNetwork:
+def transcript_network(said: Sequence[str], may_stop_early: bool = False) -> WordNetwork:
     """With `may_stop_early`, a path can end after any word."""
-    words = [PAUSE, *(word for token in tokens for word in (word_of(token), PAUSE))]
+    words = [PAUSE, *(node for word in said for node in (word, PAUSE))]
     if not may_stop_early:
         return WordNetwork.chain(words)
     nodes = np.arange(len(words), dtype=np.int32)
@@ -74,10 +74,27 @@ def transcript_network(tokens: Sequence[Token], may_stop_early: bool = False) ->
     return WordNetwork([*words, None], sources, targets, np.zeros(len(sources)), 0, len(words))
 
 
+def with_pauses(network: WordNetwork) -> WordNetwork:
+    """A pause is allowed at the start, and after every word."""
+    n_nodes = len(network.words)
+    spoken = np.flatnonzero([word is not None for word in network.words])
+    pauses, opening = n_nodes + np.arange(len(spoken)), n_nodes + len(spoken)
+    exits = np.arange(n_nodes)
+    exits[spoken] = pauses
+    return WordNetwork(
+        [*network.words, *[PAUSE] * (len(spoken) + 1)],
+        np.concatenate([exits[network.sources], spoken, [opening]], dtype=np.int32),
+        np.concatenate([network.targets, pauses, [network.start]], dtype=np.int32),
+        np.pad(network.log_probabilities, (0, len(spoken) + 1)),
+        opening,
+        int(exits[network.end]),
+    )
+
+
 def triphone_names(dictionary: Dictionary, phones: Collection[str]) -> set[str]:
     """Each of these phones in each context that it has within a word."""
     names = set()
-    for spelling in {own.phones for entries in dictionary.values() for own in entries}:
+    for spelling in {variant.phones for entry in dictionary.values() for variant in entry}:
         lefts = ["", *(f"{phone}-" if phone in phones else "" for phone in spelling)]
         rights = [*(f"+{phone}" if phone in phones else "" for phone in spelling[1:]), ""]
         triples = zip(lefts, spelling, rights, strict=False)

@@ -50,16 +50,17 @@ class NetTraining:
         models: ModelSet,
         data: Transcribed,
         held_out: Transcribed | None,
-        net_input: NetInput,
+        net_input: NetInput | None,
         settings: NetSettings,
         stack: NeuralNet | None,
         output: str,
         device: torch.device,
     ) -> None:
+        net_input = net_input or NetInput(data.corpus.kind, data.corpus.width, {})
         self.settings, self.input = settings, net_input
         self.models = with_counted_transitions(models, data)
-        self.sets = [own for own in (data, held_out) if own]
-        self.alignments = [[own.states for own in each.references] for each in self.sets]
+        self.sets = list(filter(None, (data, held_out)))
+        self.alignments = [[said.states for said in each.references] for each in self.sets]
         self.state_class = state_classes(models, settings.targets)
         self.n_classes = int(self.state_class.max()) + 1
         torch.manual_seed(settings.seed)
@@ -150,7 +151,7 @@ class NetTraining:
 
         def realigned(data: Transcribed) -> Transcribed:
             pairs = zip(data.corpus.origins, data.references, strict=True)
-            untimed = {origin.number: list(map(Label, own.labels)) for origin, own in pairs}
+            untimed = {origin.number: list(map(Label, said.labels)) for origin, said in pairs}
             # PyTorch has its own threads.
             return transcribed(self.models, replace(data.corpus, workers=1), untimed, acoustics)
 
@@ -166,7 +167,7 @@ class NetTraining:
     def _state(self) -> tuple[Marks, Tensors]:
         marks = {name: getattr(self, name) for name in PROGRESS}
         tensors: Tensors = {
-            f"states.{n}": np.concatenate(own) for n, own in enumerate(self.alignments)
+            f"states.{n}": np.concatenate(part) for n, part in enumerate(self.alignments)
         }
         tensors["transitions"] = self.models.flat_transitions
         return marks, tensors | self.best | self.descent.state()
@@ -177,7 +178,7 @@ class NetTraining:
         self.best = named("best", picked("best", tensors).items())
         self.models = with_transitions(self.models, tensors["transitions"])
         self.alignments = [
-            _split(tensors[f"states.{n}"], own) for n, own in enumerate(self.alignments)
+            _split(tensors[f"states.{n}"], part) for n, part in enumerate(self.alignments)
         ]
 
 
@@ -189,4 +190,4 @@ def _updated(data: Transcribed, alignments: Sequence[Integers], new: Transcribed
 
 
 def _split(joined: Integers, like: Sequence[Integers]) -> list[Integers]:
-    return np.split(joined, np.cumsum([len(own) for own in like[:-1]], dtype=int))
+    return np.split(joined, np.cumsum([len(part) for part in like[:-1]], dtype=int))

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 Workers: TypeAlias = "int | Forks | Cluster | None"  # threads; None for the default number
 
 
+# Called with a stage of the work, the steps of it that are done, and how many it may take.
+Progress = Callable[[str, int, int], None]
+
+
 def default_threads() -> int:
     """PYHMMK_THREADS, or else the number of CPUs that the process may run on."""
     if setting := os.environ.get("PYHMMK_THREADS"):

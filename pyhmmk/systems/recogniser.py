@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, compress
 from typing import Any
@@ -13,84 +13,107 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyhmmk.corpus.data.arrays import check_sequences
-from pyhmmk.corpus.tasks import file_tasks
+from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
+from pyhmmk.corpus.speech.records import Token
+from pyhmmk.corpus.speech.tokens import tokens
+from pyhmmk.corpus.utterances import file_tasks
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.files import DecodingJob, FailedFile, best_or_failure
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.traceback import SearchNetwork, Traceback
 from pyhmmk.errors import InputError, listing
-from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.config import Config, read_config
+from pyhmmk.formats.config import Config
 from pyhmmk.formats.dictionary import read_dictionary
-from pyhmmk.formats.models.files import load_models, read_model_list
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
-from pyhmmk.graph.acoustics import NetAcoustics, load_scorer
+from pyhmmk.graph.acoustics import acoustics_of
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
-from pyhmmk.graph.word_graph import Weights
+from pyhmmk.graph.transcripts import PAUSE, with_pauses
+from pyhmmk.graph.word_graph import Weights, check_words
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.neural_net import Hybrid
+from pyhmmk.model.ngram import ENTER, EXIT
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.pickling import PickledAsArguments
 from pyhmmk.parallel.workers import ordered_map, workers_of
+from pyhmmk.systems.folder import System
+from pyhmmk.systems.words import in_model_names, with_triphones_of
 
 # A search that fails is tried again with a wider beam, and in the end with one that prunes nothing.
 WIDENING = Beams(300, 0, 1e9, factor=8)
+SENTENCE_ENDS = {ENTER, EXIT, "<s>", "</s>", "SENT-START", "SENT-END"}
+MOST_NORMALISED_POWER = 3.0  # with their deltas, normalised features have under 1
 
 
 class Recogniser(PickledAsArguments):
     """A model set and a dictionary. Threads may share one.
 
-    `data` is a (frames, dimensions) array of the models' kind, or the path of a feature file or a
-    recording, which is converted as the config says. Results have words, phones and states, with
-    times in frames. If there is no path, NoPathError (an InputError) gives the reason.
-    `scorer` is a file from HHybrid or HLargeMargin, which then scores the states.
+    `data` is the path of a recording or feature file, which goes through the models' own front end
+    or else the config's, or a (frames, dimensions) array of their features. Results have words,
+    phones and states, with times in frames. If there is no path, NoPathError (an InputError) gives
+    the reason. `scorer` is a file from HHybrid or HLargeMargin, which then scores the states.
     """
 
     def __init__(
         self,
-        models: ModelSet,
-        dictionary: Dictionary,
+        models: ModelSet | System,
+        dictionary: Dictionary | None = None,
         config: Config | None = None,
         scorer: PathLike | None = None,
+        *,
+        speakers: Mapping[str, str] | None = None,
     ) -> None:
-        config = config or Config()
-        self.models = models
-        rules, acoustics = ContextRules.from_config(config), None
-        if scorer:
-            acoustics, config = load_scorer(scorer, models, config)
-        self._decoder = Decoder(Engine(models), dictionary, rules, acoustics)
-        self._kind = acoustics.input.kind if isinstance(acoustics, NetAcoustics) else models.kind
-        self._loader = FeatureLoader(config)
+        system = models if isinstance(models, System) else System(models, None, config or Config())
+        self.system = system = system.with_scorer(scorer)
+        if not (dictionary := dictionary or system.dictionary):
+            raise InputError("these models come with no dictionary; give one")
+        self.models, self._lexicon = (
+            system.models,
+            Lexicon(dictionary) if system.adds_pauses else None,
+        )
+        acoustics = system.scorer and acoustics_of(system.scorer, system.models)
+        rules = ContextRules.from_config(system.config)
+        words = {} if self._lexicon else dictionary
+        self._decoder = Decoder(Engine(system.models), words, rules, acoustics)
+        self._dictionary, self._loader = dictionary, system.loader(speakers)
 
     @classmethod
     def load(
         cls,
         model_files: PathLike | Sequence[PathLike],
-        dictionary: PathLike,
+        dictionary: PathLike | None = None,
         model_list: PathLike | None = None,
         config: PathLike | None = None,
         scorer: PathLike | None = None,
     ) -> Recogniser:
-        """The files that HVite takes. Without a model list, every model in the files is used."""
-        files = [model_files] if isinstance(model_files, str | os.PathLike) else model_files
-        models = load_models(files, read_model_list(model_list) if model_list else None)
-        settings = read_config([config] if config else [])
-        return cls(models, read_dictionary(dictionary), settings, scorer)
+        """A model folder, or the files that HVite takes. Without a list, every model is used."""
+        system = System.load(model_files, model_list, [config] if config else [])
+        if dictionary and system.adds_pauses:
+            return cls(system, read_lexicon([dictionary]).dictionary, None, scorer)
+        return cls(system, read_dictionary(dictionary) if dictionary else None, None, scorer)
+
+    def for_speaker(self, paths: Iterable[PathLike]) -> Recogniser:
+        """One that normalises these recordings together, if the models' front end does that."""
+        return Recogniser(
+            self.system, self._dictionary, speakers=dict.fromkeys(path_list(paths), "")
+        )
 
     def align(
         self, data: ArrayLike | PathLike, words: str | Sequence[str], *, beam: float | None = None
     ) -> Hypothesis:
         """Find the times of these words, choosing among their pronunciations."""
+        if isinstance(words, str) and self._lexicon:
+            words = [token.text for token in tokens(words, self._lexicon)]
         if not (words := words.split() if isinstance(words, str) else list(words)):
             raise InputError("there are no words to align")
-        network = self._decoder.compile(WordNetwork.chain(words), Weights(), "states")
-        return self._search(data, network, beam).best()
+        return self.recognise(data, self.compile(WordNetwork.chain(words)), beam=beam)
 
     def compile(
         self,
@@ -101,15 +124,15 @@ class Recogniser(PickledAsArguments):
         n_best: bool = False,
     ) -> SearchNetwork:
         """Prepare a network, or an SLF file, once for many calls of `recognise` or `n_best`."""
-        words = network if isinstance(network, WordNetwork) else read_network(network)
-        return self._decoder.compile(words, Weights(language_scale, word_penalty), "states", n_best)
+        decoder, words = self._decoder_for(network)
+        return decoder.compile(words, Weights(language_scale, word_penalty), "states", n_best)
 
     def recognise(
         self, data: ArrayLike | PathLike, network: SearchNetwork, *, beam: float | None = None
     ) -> Hypothesis:
         if not isinstance(network, SearchNetwork):
             raise InputError("the network must be one that `compile` gave")
-        return self._search(data, network, beam).best()
+        return _spoken(self._search(data, network, beam).best())
 
     def recognise_files(
         self,
@@ -129,9 +152,10 @@ class Recogniser(PickledAsArguments):
         if isinstance(paths, str | os.PathLike):
             raise InputError(f"paths must be in a list, not {paths!r}")
         entries = [ScriptEntry(os.fspath(path), os.fspath(path)) for path in paths]
-        words = network if isinstance(network, WordNetwork) else read_network(network)
+        decoder, words = self._decoder_for(network)
         weights = Weights(language_scale, word_penalty)
-        job = DecodingJob(self._decoder, self._loader, words, weights, _pruning(beam), "states")
+        loader = self.system.loader({entry.path: os.path.dirname(entry.path) for entry in entries})
+        job = DecodingJob(decoder, loader, words, weights, _pruning(beam), "states")
         exists = [os.path.exists(entry.path) for entry in entries]
         present = list(compress(entries, exists))
         tasks = file_tasks(present) if present or not entries else []
@@ -143,7 +167,7 @@ class Recogniser(PickledAsArguments):
             result = next(results) if is_there else missing
             if isinstance(result, FailedFile):
                 errors.append(result.error)
-            yield result
+            yield result if isinstance(result, FailedFile) else _spoken(result)
         if errors and strict:
             kind = NoPathError if all(isinstance(e, NoPathError) for e in errors) else InputError
             raise kind(
@@ -163,7 +187,29 @@ class Recogniser(PickledAsArguments):
             raise InputError(f"n must be a whole number from 1, not {n!r}")
         if not (isinstance(network, SearchNetwork) and network.keeps_rivals):
             raise InputError("compile the network with n_best=True")
-        return Lattice(self._search(data, network, beam), n).n_best(n)
+        pruning = _pruning(beam)._replace(n_predecessors=int(n))
+        return list(
+            map(
+                _spoken,
+                Lattice(self._decoder.search(self._frames(data), network, pruning)).n_best(n),
+            )
+        )
+
+    def _decoder_for(self, network: WordNetwork | PathLike) -> tuple[Decoder, WordNetwork]:
+        """Models that we trained get their pauses, phones' names and unseen triphones here."""
+        words = network if isinstance(network, WordNetwork) else read_network(network)
+        if not (lexicon := self._lexicon):
+            return self._decoder, words
+        keys = {word: lexicon.find(word) for word in words.words if word}
+        entries = {word: lexicon.dictionary[key] for word, key in keys.items() if key}
+        check_words(
+            [word for word in keys.keys() - SENTENCE_ENDS if not keys[word]], lexicon.dictionary
+        )
+        dictionary = in_model_names([Token(word, word) for word in entries], entries, self.models)
+        engine = Engine(with_triphones_of(self.system, dictionary))
+        decoder = Decoder(engine, dictionary, self._decoder.contexts.rules, self._decoder.acoustics)
+        spoken = [word if word in entries else None for word in words.words]
+        return decoder, with_pauses(words._replace(words=spoken))
 
     def _search(
         self, data: ArrayLike | PathLike, network: SearchNetwork, beam: float | None
@@ -177,8 +223,16 @@ class Recogniser(PickledAsArguments):
             self._decoder.acoustics.check(kind, frames.shape[1], path)
             return frames
         (given,) = check_sequences([data])
-        self._decoder.acoustics.check(self._kind, given.shape[1], "the array")
+        scorer, front_end = self.system.scorer, self.system.front_end
+        kind = scorer.input.kind if isinstance(scorer, Hybrid) else self.models.kind
+        self._decoder.acoustics.check(kind, given.shape[1], "the array")
+        if front_end and front_end.per_speaker and np.mean(given**2) > MOST_NORMALISED_POWER:
+            raise InputError("the array is not of the models' own front end; give the recording")
         return np.ascontiguousarray(given, np.float32)
+
+
+def _spoken(hypothesis: Hypothesis) -> Hypothesis:
+    return hypothesis._replace(words=tuple(word for word in hypothesis.words if word.name != PAUSE))
 
 
 def _pruning(beam: float | None) -> Pruning:

@@ -18,6 +18,7 @@ from pyhmmk.files.text import read_text
 from pyhmmk.files.writing import PathLike
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.model.arrays import Offsets
+from pyhmmk.errors import blaming
 
 BASIC = """bias word prefix1 prefix2 prefix3 suffix1 suffix2 suffix3 suffix4
     lower[-2] lower[-1] lower lower[1] lower[2] shape[-2] shape[-1] shape shape[1] shape[2]"""
@@ -97,10 +98,8 @@ def read_templates(path: PathLike) -> list[str]:
     templates: list[str] = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         for template in expand(line.partition("#")[0]):
-            try:
+            with blaming(f"{path}, line {number}"):
                 parse_template(template)
-            except InputError as error:
-                raise InputError(f"{path}, line {number}: {error}") from None
             templates.append(template)
     return templates
 

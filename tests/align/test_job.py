@@ -6,41 +6,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import butter, sosfilt
+from speech_support import WORDS, record
 
 from pyhmmk import align_corpus
-from pyhmmk.align import front_ends, training
 from pyhmmk.align.search import with_general_model
+from pyhmmk.corpus.speech.records import Item
 from pyhmmk.errors import InputError
+from pyhmmk.features import configured
 from pyhmmk.formats.praat.textgrid import Span, Tier, read_textgrid, write_textgrid
+from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.topology import prototypes
+from pyhmmk.systems import stages
+from pyhmmk.systems.words import front_end_for
 
-BANDS = {"a": 400, "ʃ": 3600, "i-": 2300, "u": 900, "k": 1500}
-WORDS = {"ash": "a ʃ", "she's": "ʃ i- k", "cue": "k u", "ouija": "u i- a", "ika": "i- k a"}
 pytestmark = pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")
-
-
-def record(rng, path, rate, n_words=6):
-    """Returns the true start of every phone."""
-    words, pieces, starts = [], [np.zeros(int(0.3 * rate))], []
-    while len(words) < n_words:
-        word = rng.choice(list(WORDS))
-        if words and WORDS[word].split()[0] == WORDS[words[-1]].split()[-1]:
-            continue  # nothing would mark the boundary
-        words.append(word)
-        for phone in WORDS[word].split():
-            starts.append(sum(map(len, pieces)) / rate)
-            band = butter(
-                2, [0.85 * BANDS[phone], 1.15 * BANDS[phone]], "band", fs=rate, output="sos"
-            )
-            sound = sosfilt(band, rng.normal(size=int(rate * rng.uniform(0.06, 0.14))))
-            pieces.append(0.1 * sound / sound.std())
-        pieces.append(np.zeros(int(0.3 * rate) * (rng.random() < 0.3 or len(words) == n_words)))
-    samples = np.concatenate(pieces)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, samples + 0.01 * rng.normal(size=len(samples)), rate)
-    path.with_suffix(".txt").write_text(", ".join(words).capitalize().replace("'", "\u2019") + "!")
-    return starts
 
 
 def errors(result, truth):
@@ -65,7 +44,7 @@ def test_boundaries_are_right_against_the_audio(trained):
 
 
 def test_a_long_recording_read_in_pieces_does_not_drift(trained, rng, tmp_path, monkeypatch):
-    monkeypatch.setattr(front_ends, "PIECE_SECONDS", 10)
+    monkeypatch.setattr(configured, "PIECE_SECONDS", 10)
     truth = {"long": record(rng, tmp_path / "long.flac", 11025, n_words=250)}
     gaps = errors(align_corpus(tmp_path, trained[0] / "dict", model=trained[0] / "out"), truth)
     assert abs(np.median(gaps[-100:])) < 0.004
@@ -73,7 +52,7 @@ def test_a_long_recording_read_in_pieces_does_not_drift(trained, rng, tmp_path, 
 
 
 def test_long_recordings_train_triphones_that_serve_new_words(trained, rng, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "TRIPHONE_FRAMES", 1000)
+    monkeypatch.setattr(stages, "TRIPHONE_FRAMES", 1000)
     truth = {name: record(rng, tmp_path / f"in/{name}.wav", 16000, n_words=130) for name in "xyz"}
     result = align_corpus(tmp_path / "in", trained[0] / "dict", tmp_path / "out")
     assert np.mean(abs(errors(result, truth)) < 0.03) > 0.9
@@ -165,7 +144,7 @@ def test_files_that_narrow_the_band_are_named(rng, tmp_path):
     for name, rate in zip("abc", (16000, 11025, 44100), strict=True):
         record(rng, tmp_path / f"{name}.wav", rate)
     with pytest.warns(UserWarning, match=r"apart: [^,]*b\.wav \(11025 Hz\)$"):
-        front_ends.OwnFrontEnd.suiting(map(str, tmp_path.glob("*.wav")))
+        front_end_for(Item("", str(path), "", []) for path in tmp_path.glob("*.wav"))
 
 
 def test_silence_fails_and_a_good_fit_is_not_doubted(align):
@@ -215,4 +194,4 @@ def test_jobs_that_cannot_start_name_the_cause(trained, rng, tmp_path):
     with pytest.raises(InputError, match="describe the models"):
         align_corpus(tmp_path, dictionary, rate_hz=8000)
     with pytest.raises(InputError, match="all of pauses"):
-        with_general_model(prototypes({"sil": (3, 1)}, front_ends.KIND, [39]))
+        with_general_model(prototypes({"sil": (3, 1)}, ParameterKind("USER"), [39]))

@@ -11,7 +11,7 @@ from pyhmmk import InputError, Recogniser
 from pyhmmk.decode.files import FailedFile
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features, write_features
-from pyhmmk.formats.native.scorer_files import write_ellipsoids
+from pyhmmk.formats.native.scorer_files import write_scorer
 from pyhmmk.graph import word_graph
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.engine import Engine
@@ -173,7 +173,7 @@ def test_only_the_unknown_words_that_are_shown_cost_a_suggestion(monkeypatch):
 def test_a_large_margin_scorer_takes_frames_in_any_memory_order(rng, tmp_path):
     models = phone_models(rng)
     ellipsoids = Ellipsoids.from_gaussians(models, np.zeros(3), np.eye(3))
-    write_ellipsoids(tmp_path / "scorer", ellipsoids, models)
+    write_scorer(tmp_path / "scorer", ellipsoids, models)
     recogniser = Recogniser(models, DICTIONARY, scorer=tmp_path / "scorer")
     frames = random_frames(rng, models, 9)
     assert recogniser.align(np.asfortranarray(frames), "C") == recogniser.align(frames, "C")

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pyhmmk.edit.model_names import NameIndex
 from pyhmmk.edit.models.cloning import clone_models, make_triphones
 from pyhmmk.edit.models.editor import edit
 from pyhmmk.edit.models.items import select
 from pyhmmk.edit.models.mixtures import merge_mixtures, split_mixtures
-from pyhmmk.edit.models.names import NameIndex
 from pyhmmk.edit.models.script import parse_script
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.formats.models.files import load_models, write_models

@@ -10,8 +10,7 @@ from media import write_media
 from scipy.io import savemat
 
 from pyhmmk import HMM
-from pyhmmk.align.model import AlignmentModel
-from pyhmmk.corpus.data.feature_folder import read_front_end
+from pyhmmk.corpus.feature_folder import read_front_end
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.corpus.speech.passages import read_passages
@@ -48,7 +47,7 @@ from pyhmmk.formats.tables.manifests import read_manifest
 from pyhmmk.formats.tables.sheets import read_sheet
 from pyhmmk.formats.tables.time_series import read_time_series
 from pyhmmk.formats.trees import read_trees
-from pyhmmk.graph.acoustics import load_scorer
+from pyhmmk.graph.acoustics import acoustics_of
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.grammars import grammar_network
@@ -57,6 +56,7 @@ from pyhmmk.graph.word_graph import Weights
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.systems.classifier.trained import TrainedClassifier
+from pyhmmk.systems.folder import System
 from pyhmmk.tagger.files import read_tagger
 from pyhmmk.tagger.templates import read_templates
 
@@ -158,7 +158,7 @@ def use_ded(path):
 
 
 def use_scorer(path):
-    acoustics, _ = load_scorer(path, models(), Config())
+    acoustics = acoustics_of(System(models()).with_scorer(path).scorer, models())
     acoustics.check(USER, 2, "the frames")
     acoustics.scorer.scores(acoustics.arranged(FRAMES))
 
@@ -244,6 +244,7 @@ PARSERS = {
     "tagger": ("tagger.safetensors", lambda path: read_tagger(path).tag([["Ann", "sings"]])),
     "classifier": ("classifier/classifier.json", use_classifier),
     "front-end": ("front-end.json", read_front_end),
-    "aligner": ("aligner/aligner.json", lambda _: AlignmentModel.load("aligner")),
+    "aligner": ("aligner/aligner.json", lambda _: System.load("aligner")),
+    "model": ("model/pyhmmk-model.json", lambda _: TrainedClassifier.load("model")),
     "symbols": ("weather.symbols", lambda _: HMM.load("weather").decode(["sun", "rain"])),
 }

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from pyhmmk import HMM, HMMClassifier, Recogniser
-from pyhmmk.corpus import corpus, samples, tasks
+from pyhmmk.corpus import corpus, samples, utterances
 from pyhmmk.formats.feature_file import read_features
 from pyhmmk.parallel.workers import map_reduce
 
 distributed = pytest.importorskip("distributed")
-from pyhmmk.corpus import cluster  # noqa: E402
+from pyhmmk.parallel import cluster  # noqa: E402
 
 TRAIN = "-I all.mlf -S train.scp -H ml/hmmdefs -M OUT list"
 COMMANDS = [
@@ -47,7 +47,7 @@ def client():
 @pytest.fixture
 def outputs(run, n_errors, monkeypatch):
     """Runs a command on many small tasks, and returns all that it printed and wrote."""
-    monkeypatch.setattr(tasks, "TASK_BYTES", 600)
+    monkeypatch.setattr(utterances, "TASK_BYTES", 600)
     monkeypatch.setattr(samples, "BATCH_FRAMES", 90)
     Path("delta.cfg").write_text("TARGETKIND = USER_D")
 

@@ -9,7 +9,7 @@ import pytest
 from engine_support import blank_models
 from numpy.testing import assert_allclose
 
-from pyhmmk.corpus import tasks
+from pyhmmk.corpus import utterances
 from pyhmmk.errors import InputWarning
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.models.files import load_models, write_models
@@ -55,7 +55,7 @@ def test_a_flat_start_finds_the_phones_and_their_boundaries(run, corpus):
 
 
 def test_threads_and_parts_give_the_same_models(run, corpus, monkeypatch):
-    monkeypatch.setattr(tasks, "TASK_BYTES", 500)
+    monkeypatch.setattr(utterances, "TASK_BYTES", 500)
     models = ["-H", "flat/hmmdefs", "list"]
     for n_threads in "13":
         run("HERest", *TRAIN, "--threads", n_threads, "-M", n_threads, *models)

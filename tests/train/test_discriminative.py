@@ -11,7 +11,8 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import class_numbers
 from pyhmmk.model.statistics import GaussianSums
 from pyhmmk.model.topology import FREE_EXIT, with_free_ending
-from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
+from pyhmmk.train.discriminative.ascent import AscentSettings
+from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.discriminative.criteria import ConditionalLikelihood, Margin
 from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative.ebw import least_smoothing

@@ -10,7 +10,8 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import class_numbers
 from pyhmmk.errors import InputWarning
-from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
+from pyhmmk.train.discriminative.ascent import AscentSettings
+from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.floors import default_floors, htk_floors
 from pyhmmk.train.ml.reestimate import reestimate
 from pyhmmk.train.ml.update import MlUpdate

@@ -36,7 +36,7 @@ def score_data(call: Call, labelled: bool) -> Scored:
     trained = TrainedClassifier.load(call.arguments[0])
     dataset = read_dataset(call.arguments[1:], labelled, call.options.skip_bad)
     if trained.front_end is not None:
-        preparation = Preparation.from_dict(trained.front_end)
+        preparation = trained.front_end
     elif dataset.input in ("table", "HTK"):  # it was trained on frames as they are
         preparation = Preparation.fit(dataset, Choices(deltas=0))
     else:

@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from pyhmmk.errors import InputError
+from pyhmmk.features.loader import FeatureLoader, Loader
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import MODELS, TEXT, other_kind
+from pyhmmk.files.writing import together
 from pyhmmk.formats.models.files import load_models, model_layout, read_model_list, save_models
+from pyhmmk.formats.native.model_documents import describes
+from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.model_set import ModelSet
 
 from .options import Option, UsageError, letters, non_negative
 from .standard import HtkCall
 
-MODEL_FILES = Option("-H file", "model_files", "load a model macro file", (str,), repeat=True)
+if TYPE_CHECKING:
+    from pyhmmk.systems.folder import System
+
+
+def model_file(path: str) -> str:
+    return os.path.join(path, "hmmdefs") if os.path.isdir(path) else path
+
+
+MODEL_FILES = Option(
+    "-H file", "model_files", "load models, or a folder's", (model_file,), repeat=True
+)
 MODEL_FOLDER = Option("-d folder", "model_folder", "where to find models not loaded by -H", (str,))
 MODEL_EXTENSION = Option("-x ext", "model_extension", "extension of those models' files", (str,))
 OUTPUT_FOLDER = Option(
@@ -67,6 +82,25 @@ def load_listed_models(call: HtkCall, list_path: str) -> ModelSet:
     )
 
 
+def stored_system(call: HtkCall, models: ModelSet) -> System | None:
+    """The models with all that lies beside them, if they came from a model folder."""
+    if not describes(call.options.model_files):
+        return None
+    from pyhmmk.systems.folder import System
+
+    return System.around(models, os.path.dirname(call.options.model_files[-1]), call.config)
+
+
+def loader_for(call: HtkCall, models: ModelSet, entries: Sequence[ScriptEntry]) -> Loader:
+    if not (system := stored_system(call, models)):
+        return FeatureLoader(call.config)
+    return system._replace(scorer=None).loader(speakers_by_folder(entries))
+
+
+def speakers_by_folder(entries: Sequence[ScriptEntry]) -> dict[str, str]:
+    return {entry.path: os.path.dirname(entry.logical) for entry in entries}
+
+
 def saves_binary(call: HtkCall) -> bool:
     return call.config.boolean("SAVEBINARY", False) or call.options.binary
 
@@ -76,6 +110,8 @@ def will_save(call: HtkCall, models: ModelSet, extension: str | None = None) -> 
     keep_distinct = call.config.boolean("KEEPDISTINCT", False)
     paths = list(model_layout(models, call.options.output_folder, extension, keep_distinct))
     will_update_models(paths, models)
+    if system := _travelling(call, models, paths):
+        system.will_save(call.options.output_folder, has_models=False)
     return paths
 
 
@@ -90,10 +126,24 @@ def will_update_models(paths: Iterable[str], models: ModelSet) -> None:
 
 def save(call: HtkCall, models: ModelSet, extension: str | None = None) -> list[str]:
     """Save as -M and -B ask, and return the paths."""
-    return save_models(
-        models,
-        call.options.output_folder,
-        extension=extension,
-        binary=saves_binary(call),
-        keep_distinct=call.config.boolean("KEEPDISTINCT", False),
+    folder, keep_distinct = call.options.output_folder, call.config.boolean("KEEPDISTINCT", False)
+    with together():
+        paths = save_models(
+            models,
+            folder,
+            extension=extension,
+            binary=saves_binary(call),
+            keep_distinct=keep_distinct,
+        )
+        if system := _travelling(call, models, paths):
+            system.save(folder, has_models=False)
+    return paths
+
+
+def _travelling(call: HtkCall, models: ModelSet, paths: list[str]) -> System | None:
+    """What goes with the models from one folder to another. A scorer would not fit new ones."""
+    is_moving = os.path.basename(paths[-1]) == "hmmdefs" and not any(
+        os.path.realpath(paths[-1]) == os.path.realpath(source) for source in models.sources
     )
+    system = stored_system(call, models) if is_moving and call.options.output_folder else None
+    return system and system._replace(scorer=None)

@@ -10,8 +10,6 @@ from pyhmmk.corpus.moments import moments
 from pyhmmk.corpus.samples import load_samples
 from pyhmmk.decode.classify import Classifier, check_corpus
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
-from pyhmmk.errors import warn
-from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.writing import together
 from pyhmmk.formats.native.priors import priors_path, read_priors
@@ -20,11 +18,14 @@ from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.train.floors import Floors, default_floors, htk_floors
 
 from .label_options import label_finder
-from .model_options import HTK_FLOOR_OPTIONS, save, will_save
+from .model_options import HTK_FLOOR_OPTIONS, loader_for, save, will_save
 from .options import Option, one_of, real
 from .standard import HtkCall
 
 IGNORE = Option("--ignore label", "ignored", "leave out such labels", (str,), repeat=True)
+HELD_OUT = Option(
+    "--held-out file", "held_out", "script of files to choose the best step on", (str,)
+)
 PRIORS = Option(
     "--priors file",
     "priors",
@@ -54,8 +55,8 @@ def load_corpus(
     call: HtkCall, words: Sequence[str], models: ModelSet, labelled: bool, label: str | None = None
 ) -> Corpus:
     corpus = load_samples(
-        [parse_entry(word) for word in words],
-        FeatureLoader(call.config),
+        entries := [parse_entry(word) for word in words],
+        loader_for(call, models, entries),
         label_finder(call) if labelled else None,
         label,
         call.workers,
@@ -108,8 +109,3 @@ def _with_priors(paths: list[str], models: ModelSet) -> list[str]:
     """The priors go beside every file that holds a model, so that none is left with old ones."""
     names = {os.path.basename(macro.source) for macro in models.macros if macro.type == "h"}
     return [path for path in paths if os.path.basename(path) in names] or paths[-1:]
-
-
-def warn_of_overlap(training: Corpus, held_out: Corpus) -> None:
-    if both := {own.name for own in held_out.origins} & {own.name for own in training.origins}:
-        warn(f"{len(both)} held-out files are training files too, so they cannot show a loss")

@@ -11,15 +11,19 @@ from pyhmmk.graph.contexts import ContextRules, Contexts
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.discriminative.classes import AscentSettings, Iteration
-from pyhmmk.train.discriminative.sequence import Rivalry, SequenceCriterion, train_sequences
+from pyhmmk.train.discriminative.ascent import AscentSettings, Iteration
+from pyhmmk.train.discriminative.sequence import (
+    I_SMOOTHING,
+    Rivalry,
+    SequenceCriterion,
+    train_sequences,
+)
 
-from .options import Option, UsageError, non_negative, positive
+from .options import Option, UsageError, non_negative, positive, with_given
 from .sample_options import floors
 from .standard import HtkCall
 from .transcribed import load_transcribed
 
-I_SMOOTHING = {"mmi": 25.0, "mpe": 50.0, "mpfe": 100.0}  # frames
 SEQUENCE_CRITERIA = tuple(I_SMOOTHING)
 SEQUENCE_OPTIONS = (
     Option(
@@ -45,34 +49,24 @@ SEQUENCE_OPTIONS = (
 
 def start_sequence_training(
     call: HtkCall, models: ModelSet, settings: AscentSettings
-) -> tuple[Iterator[Iteration], list[Corpus]]:
+) -> tuple[Iterator[Iteration[ModelSet]], list[Corpus]]:
     given = call.options
     if given.boost and given.criterion != "mmi":
         raise UsageError("--boost is for --criterion mmi")
     if given.scale and given.scale > 1:
         raise UsageError("--scale is at most 1: it is about one over HVite's -s")
-    chosen = {name: getattr(given, name) for name in ("scale", "boost", "beam")}
-    criterion = SequenceCriterion(given.criterion, **{k: v for k, v in chosen.items() if v})
+    criterion = with_given(SequenceCriterion(given.criterion), given)
     data, held_out = load_transcribed(call, models)
+    rivalry = None
     if given.network:
         network, dictionary = read_network(given.network[0]), read_dictionary(given.network[1])
         contexts = Contexts(models.logical, dictionary, ContextRules.from_config(call.config))
         words = expand_words(network, dictionary, contexts, make_topologies(models), Weights())
         rivalry = Rivalry.of_network(words.network, data, models)
-    else:
-        rivalry = Rivalry.of_phones(data, models)
     print(
         f"{len(data.corpus)} utterances, {data.corpus.lengths.sum()} frames; {criterion.name} "
         f"criterion, scale {criterion.scale:g}; the objective and the accuracy are per frame"
     )
-    steps = train_sequences(
-        models,
-        data,
-        rivalry,
-        criterion,
-        floors(call, models, data.corpus),
-        settings,
-        I_SMOOTHING[criterion.name] if given.i_smoothing is None else given.i_smoothing,
-        held_out,
-    )
-    return steps, [own.corpus for own in (data, held_out) if own]
+    limits = floors(call, models, data.corpus)
+    steps = train_sequences(models, data, criterion, limits, settings, held_out, rivalry)
+    return steps, [each.corpus for each in (data, held_out) if each]

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 
+from pyhmmk.corpus.utterances import TranscribedCorpus
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.htk_text import write_lines
+from pyhmmk.formats.script import parse_entry
 from pyhmmk.graph.beams import Beams
+from pyhmmk.model.model_set import ModelSet
 
+from .label_options import label_finder
+from .model_options import loader_for
 from .options import Option, UsageError, non_negative
 from .standard import STRICT, HtkCall
 from .tool import INCOMPLETE
@@ -25,6 +31,20 @@ FAILURE_OPTIONS = (
     STRICT,
     Option("--failures file", "failure_list", "list the files that were skipped, and why", (str,)),
 )
+
+
+def read_corpus(
+    call: HtkCall, models: ModelSet, words: Sequence[str], timed: bool = True
+) -> TranscribedCorpus:
+    entries = [parse_entry(word) for word in words]
+    finder, loader = label_finder(call), loader_for(call, models, entries)
+    where = call.arguments[0]
+    return TranscribedCorpus.of_files(entries, finder, loader, models.logical, where, timed)
+
+
+def warn_of_overlap(training: Iterable[str], held_out: Iterable[str] = ()) -> None:
+    if both := set(held_out).intersection(training):
+        warn(f"{len(both)} held-out files are training files too, so they cannot show a loss")
 
 
 def beams(call: HtkCall) -> Beams:

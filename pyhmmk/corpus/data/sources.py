@@ -13,6 +13,7 @@ from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import MEDIA_SUFFIXES
 from pyhmmk.files.guard import is_earlier_output
 from pyhmmk.files.reading import plain_suffix
+from pyhmmk.formats.native.model_documents import FORMATS
 from pyhmmk.formats.pen.files import pen_format
 from pyhmmk.formats.pen.unipen_includes import included_files
 from pyhmmk.formats.tables.cells import read_rows
@@ -78,13 +79,13 @@ def _files(folder: str) -> Iterator[tuple[str, str]]:
             for name in sorted(os.listdir(path), key=lambda x: normalize("NFC", x), reverse=True):
                 child = os.path.join(path, name)
                 if not STRAY.fullmatch(name):
-                    own = name if os.path.isdir(child) else ""
-                    pending.append((child, label or own, above | {real}))
+                    subfolder = name if os.path.isdir(child) else ""
+                    pending.append((child, label or subfolder, above | {real}))
 
 
 def _is_output(folder: str, is_nested: bool) -> bool:
     """A model, or features that were made from the data around them."""
-    marks = ["classifier.json", *["front-end.json"] * is_nested]
+    marks = [*FORMATS, *["front-end.json"] * is_nested]
     return any(os.path.exists(os.path.join(folder, name)) for name in marks)
 
 
@@ -127,7 +128,7 @@ def _without_included(files: list[DataFile]) -> list[DataFile]:
     """A UNIPEN file that another includes is a part of that one."""
     pens = [s.path for s in files if s.format == "pen" and attempt(pen_format, s.path) == "unipen"]
     found = (attempt(included_files, path) for path in pens)
-    parts = {os.path.realpath(part) for own in found if isinstance(own, list) for part in own}
+    parts = {os.path.realpath(part) for paths in found if isinstance(paths, list) for part in paths}
     return [s for s in files if os.path.realpath(s.path) not in parts] if parts else files
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.edit.labels.editor import LabelEditor
 from pyhmmk.edit.missing_words import describe_missing
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, blaming
 from pyhmmk.formats.htk_text import read_text, split_names
 from pyhmmk.formats.labels import Transcription, parse_labels
 from pyhmmk.formats.mlf import MlfEntry, is_mlf, parse_mlf
@@ -27,10 +27,8 @@ def edit_files(
     """After the last file, one error lists all the words that the editor's dictionary lacks."""
     places: dict[str, str] = {}
     for file, text in _read(paths, finder):
-        try:
+        with blaming(file.name):
             edited = editor.edit(file.transcription)
-        except InputError as error:
-            raise InputError(f"{file.name}: {error}") from None
         if unknown := [word for word in editor.unknown if word not in places]:
             places.update(_places(unknown, file, text))
         yield file._replace(transcription=edited)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyhmmk.edit.models.names import htk_order
+from pyhmmk.edit.model_names import htk_order
 from pyhmmk.edit.models.pools import (
     POINTER_FIELD,
     copied,

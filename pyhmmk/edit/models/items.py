@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.edit.models.names import NameIndex
+from pyhmmk.edit.model_names import NameIndex
 from pyhmmk.edit.models.pools import (
     distinct,
     indices,

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyhmmk.edit.model_names import htk_order
 from pyhmmk.edit.models.items import ITEM_NAMES, Items
-from pyhmmk.edit.models.names import htk_order
 from pyhmmk.edit.models.pools import (
     appended,
     copied,

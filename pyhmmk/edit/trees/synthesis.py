@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyhmmk.edit.models.names import htk_order
+from pyhmmk.edit.model_names import htk_order
 from pyhmmk.edit.trees.questions import NameAnswers
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import strip_context

@@ -17,7 +17,7 @@ def write_document(path: PathLike, format: str, version: int, fields: Mapping[st
 
 
 def read_document(path: PathLike, format: str, version: int) -> dict[str, Any]:
-    """The fields, without the two marks."""
+    """The fields, without the two marks, of any version up to this one."""
     data = read_input(path)
     try:
         document = json.loads(data)
@@ -25,6 +25,6 @@ def read_document(path: PathLike, format: str, version: int) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or is not a {format} file: {error}") from None
     if not isinstance(document, dict) or document.pop("format", None) != format:
         raise InputError(f"{path} is not a {format} file")
-    if (found := document.pop("version", None)) != version:
+    if (found := document.pop("version", None)) not in range(1, version + 1):
         raise InputError(f"{path} has version {found} of its format, which needs a newer pyhmmk")
     return document

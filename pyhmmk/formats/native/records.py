@@ -27,6 +27,8 @@ def from_json_data(kind: Any, data: Any, name: str) -> Any:
         return None if data is None else from_json_data(other, data, name)
     if get_origin(kind) is Sequence and isinstance(data, list):
         return tuple(from_json_data(get_args(kind)[0], item, name) for item in data)
+    if get_origin(kind) is dict and isinstance(data, dict):
+        return {key: from_json_data(get_args(kind)[1], item, name) for key, item in data.items()}
     if hasattr(kind, "_fields") and isinstance(data, dict):
         if odd := set(data) ^ set(kind._fields):
             raise InputError(f"{name} lacks, or should not have, {listing(sorted(odd))}")

@@ -23,14 +23,13 @@ def state_layout(models: ModelSet) -> str:
     return hashlib.sha256(ascii(layout).encode()).hexdigest()
 
 
-def write_ellipsoids(path: PathLike, ellipsoids: Ellipsoids, models: ModelSet) -> None:
-    write_tensors(path, LARGE_MARGIN, {"states": state_layout(models)}, ellipsoids._asdict())
-
-
-def write_hybrid(path: PathLike, hybrid: Hybrid, models: ModelSet) -> None:
-    marks, tensors = _flattened(hybrid.net, hybrid.input)
-    tensors |= {"log_priors": hybrid.log_priors, "state_class": hybrid.state_class}
-    write_tensors(path, HYBRID, marks | {"states": state_layout(models)}, tensors)
+def write_scorer(path: PathLike, scorer: Ellipsoids | Hybrid, models: ModelSet) -> None:
+    states = {"states": state_layout(models)}
+    if isinstance(scorer, Ellipsoids):
+        return write_tensors(path, LARGE_MARGIN, states, scorer._asdict())
+    marks, tensors = _flattened(scorer.net, scorer.input)
+    tensors |= {"log_priors": scorer.log_priors, "state_class": scorer.state_class}
+    return write_tensors(path, HYBRID, marks | states, tensors)
 
 
 def read_scorer(path: PathLike, models: ModelSet | None = None) -> Ellipsoids | Hybrid:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -14,22 +14,21 @@ from pyhmmk.decode.classify import Classifier, class_frequencies, class_numbers,
 from pyhmmk.errors import InputError, collected_warnings
 from pyhmmk.model.arrays import Doubles, Mask
 from pyhmmk.model.topology import Covariance, Topology, prototypes
+from pyhmmk.parallel.workers import Progress
 from pyhmmk.systems.classifier.calibration import brier_score, calibrated_scale
 from pyhmmk.systems.classifier.sizes import Design, Size, choose_design
-from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
+from pyhmmk.train.discriminative.ascent import AscentSettings
+from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.floors import Floors, default_floors
 from pyhmmk.train.folds import held_out_folds
-from pyhmmk.train.ml.from_scratch import train_from_scratch
 from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.from_scratch import train_from_scratch
 
 N_FOLDS = 5
 MOST_HELD_OUT_WORK = 6e6  # folds x frames x classes: a large corpus needs, and gets, fewer folds
 N_ML_ITERATIONS = 6
 # On the default scale. Models grown to fit the data separate it already, and need a harder goal.
 WIDER_MARGIN = 0.3
-
-# Called with the stage, the steps of it that are done, and how many it may take.
-Progress = Callable[[str, int, int], None]
 
 
 class Request(NamedTuple):

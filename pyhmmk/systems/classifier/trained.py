@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyhmmk.corpus.corpus import Corpus
+from pyhmmk.corpus.data.files import check_values
+from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.decode.classify import Classifier
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
 from pyhmmk.errors import InputError
-from pyhmmk.files.guard import will_fill
-from pyhmmk.files.writing import PathLike, together
-from pyhmmk.formats.models.files import load_models, read_model_list, write_model_list, write_models
-from pyhmmk.formats.native.documents import read_document, write_document
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.models.files import load_models, write_models
+from pyhmmk.formats.native.accumulators import fingerprint
+from pyhmmk.formats.native.model_documents import CENTRED_MODELS, ML_MODELS, MODEL_LIST, MODELS
 from pyhmmk.formats.native.priors import priors_path
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
-from pyhmmk.parallel.workers import Workers
-from pyhmmk.systems.classifier.automatic import HeldOut, Progress, Request, Step, fit_classifier
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.parallel.workers import Progress, Workers
+from pyhmmk.systems.classifier.automatic import HeldOut, Request, Step, fit_classifier
 from pyhmmk.systems.classifier.sizes import Sizes
+from pyhmmk.systems.folder import System, will_save
 
-DOCUMENT, FORMAT, VERSION = "classifier.json", "pyhmmk-classifier", 1
-MODELS, MODEL_LIST = "hmmdefs", "hmmlist"
-ML_MODELS, CENTRED_MODELS = "hmmdefs.ml", "hmmdefs.centred"
 # In deviations. Farther from 0 than this, float32 keeps too few digits of a feature's variation.
 FARTHEST_MEAN = 1000
 FOREIGN_DEVIATIONS = 10
@@ -43,7 +45,7 @@ class TrainedClassifier(NamedTuple):
     viterbi: bool = True
     topology: str = "linear"
     history: Sequence[Step] = ()
-    front_end: dict[str, Any] | None = None  # how `pyhmmk train` turned its input into frames
+    front_end: Preparation | None = None  # how `pyhmmk train` turned its input into frames
     columns: list[str] | None = None  # of the data frames that it was trained on
 
     @property
@@ -51,7 +53,7 @@ class TrainedClassifier(NamedTuple):
         models = self.classifier.models
         most = np.diff(models.mixture_start).reshape(models.n_states, -1).max(axis=1)
         states = [list(models.hmms[hmm].states) for hmm in models.logical.values()]
-        return Sizes(tuple(map(len, states)), tuple(int(most[own].max()) for own in states))
+        return Sizes(tuple(map(len, states)), tuple(int(most[rows].max()) for rows in states))
 
     @property
     def n_iterations(self) -> int:
@@ -75,67 +77,65 @@ class TrainedClassifier(NamedTuple):
     def scores(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Doubles:
         return self.classifier.scores(self.corpus(sequences, n_threads), self.viterbi)
 
-    @together()
     def save(self, folder: PathLike) -> None:
-        will_save_classifier(folder)
-        models = self.classifier.models
-        stored = {MODELS: self.classifier}
-        if self.offset.any():  # the tools know nothing of an offset
-            moved = replace(models, means=(models.means + self.offset).astype(np.float32))
-            stored = {
-                MODELS: self.classifier._replace(models=moved),
-                CENTRED_MODELS: self.classifier,
-            }
+        # The tools know nothing of an offset, so it goes into the means that they see.
+        stored = {MODELS: _moved(self.classifier, self.offset)}
+        if self.offset.any():
+            stored[CENTRED_MODELS] = self.classifier
         if self.ml_classifier:
-            stored[ML_MODELS] = self.ml_classifier
-        for name, classifier in stored.items():
-            write_models(os.path.join(folder, name), classifier.models)
-            save_priors(os.path.join(folder, name), classifier)
-        write_model_list(os.path.join(folder, MODEL_LIST), models)
-        fields = {
-            "labels": self.labels,
+            stored[ML_MODELS] = _moved(self.ml_classifier, self.offset)
+        section = {
+            **{name: getattr(self, name) for name in ("labels", "viterbi", "topology", "columns")},
             "offset": self.offset.tolist(),
-            "has_ml_models": bool(self.ml_classifier),
-            "viterbi": self.viterbi,
-            "topology": self.topology,
-            "front_end": self.front_end,
-            "columns": self.columns,
             "history": [step._asdict() for step in self.history],
         }
-        write_document(os.path.join(folder, DOCUMENT), FORMAT, VERSION, fields)
+        system = System(stored[MODELS].models, self.front_end, sections={"classifier": section})
+        writers: dict[str, Callable[[str], None]] = {}
+        for name, classifier in stored.items():
+            writers[name] = partial(write_models, models=classifier.models)
+            writers[priors_path(name)] = partial(_write_priors, classifier=classifier)
+        system.save(folder, writers)
 
     @classmethod
     def load(cls, path: PathLike) -> TrainedClassifier:
-        """From a folder that `save` wrote, or any folder with hmmdefs, or a model file."""
-        if not os.path.exists(document := os.path.join(path, DOCUMENT)):
-            classifier = _read(os.path.join(path, MODELS) if os.path.isdir(path) else path)
-            return cls(classifier, classifier.classes, np.zeros(classifier.models.vector_size))
-        fields = read_document(document, FORMAT, VERSION)
-        names = read_model_list(os.path.join(path, MODEL_LIST))
+        """From a model folder, any folder with hmmdefs, or a model file."""
+        system = System.load(path)
+        classifier, sections = _with_stored_priors(system.models), system.sections
+        offset = np.zeros(system.models.vector_size)
+        if (fields := sections.get("classifier")) is None:
+            return cls(classifier, classifier.classes, offset, front_end=system.front_end)
         try:
-            offset = np.array(fields["offset"], np.float64)
+            offset = check_values(np.array(fields["offset"], float).reshape(1, len(offset)), "")[0]
             by_name = {str(label): label for label in fields["labels"]}
-            labels = [by_name[name] for name in names]
-            has_ml, history = fields["has_ml_models"], [Step(**s) for s in fields["history"]]
-            rest = (
-                bool(fields["viterbi"]),
-                str(fields["topology"]),
-                history,
-                fields["front_end"],
-                fields["columns"],
-            )
+            history = [Step(**step) for step in fields["history"]]
+            rest = bool(fields["viterbi"]), str(fields["topology"]), history, system.front_end
+            labels, columns = [by_name.get(x, x) for x in classifier.classes], fields["columns"]
         except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{document} is damaged, or is another model's ({error})") from None
-        classifier = _read(os.path.join(path, CENTRED_MODELS if offset.any() else MODELS), names)
-        if offset.shape != (classifier.models.vector_size,) or not np.isfinite(offset).all():
-            raise InputError(f"{document} does not belong to the models beside it")
-        ml = _read(os.path.join(path, ML_MODELS), names) if has_ml else None
-        return cls(classifier, labels, offset, ml, *rest)
+            raise InputError(f"{path} is damaged, or mixes two models' files ({error})") from None
+
+        def beside(name: str) -> Classifier | None:
+            """Unless it is gone, or `hmmdefs` has been given other classes."""
+            file = os.path.join(sections["folder"], name)
+            models = (
+                load_models([file]) if name in sections["files"] and os.path.isfile(file) else None
+            )
+            is_alike = models and list(models.logical) == classifier.classes
+            return _with_stored_priors(models) if models and is_alike else None
+
+        if (ml := beside(ML_MODELS)) and not fields.get("ml_is_centred"):
+            ml = _moved(ml, -offset)
+        # The centred models only add digits to `hmmdefs`, and count for as long as they agree.
+        centred = beside(CENTRED_MODELS) if offset.any() else None
+        if centred and fingerprint(_moved(centred, offset).models) == fingerprint(system.models):
+            return cls(
+                classifier._replace(models=centred.models), labels, offset, ml, *rest, columns
+            )
+        return cls(_moved(classifier, -offset), labels, offset, ml, *rest, columns)
 
 
 def will_save_classifier(folder: PathLike) -> None:
     models = MODELS, ML_MODELS, CENTRED_MODELS
-    will_fill(folder, [*models, *map(priors_path, models), MODEL_LIST], DOCUMENT, FORMAT)
+    will_save(folder, [*models, MODEL_LIST, *map(priors_path, models)])
 
 
 def train_classifier(
@@ -175,7 +175,17 @@ def _centred(sequences: Sequence[Frames], offset: Doubles) -> list[Floats]:
     return [frames.astype(np.float32, copy=False) for frames in shifted]
 
 
-def _read(path: PathLike, names: dict[str, str] | None = None) -> Classifier:
-    models = load_models([path], names)
+def _write_priors(path: str, classifier: Classifier) -> None:
+    save_priors(path.removesuffix(".priors"), classifier)
+
+
+def _moved(classifier: Classifier, offset: Doubles) -> Classifier:
+    if not offset.any():
+        return classifier
+    means = (classifier.models.means + offset).astype(np.float32)
+    return classifier._replace(models=replace(classifier.models, means=means))
+
+
+def _with_stored_priors(models: ModelSet) -> Classifier:
     priors = priors_beside(models)
     return with_priors(models, priors) if priors else with_uniform_priors(models)

@@ -11,7 +11,8 @@ import numpy as np
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import Classifier, class_numbers
 from pyhmmk.errors import InputError, listing
-from pyhmmk.train.discriminative.classes import AscentSettings, train_discriminatively
+from pyhmmk.train.discriminative.ascent import AscentSettings
+from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.floors import Floors
 from pyhmmk.train.folds import held_out_folds
 from pyhmmk.train.ml.reestimate import reestimate

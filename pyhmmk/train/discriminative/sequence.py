@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from pyhmmk.model.arrays import Doubles, Floats, Integers, Mask
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.parallel.pickling import PickledAsArguments
-from pyhmmk.train.discriminative.classes import AscentSettings, Iteration, climb
+from pyhmmk.train.discriminative.ascent import AscentSettings, Iteration, climb
 from pyhmmk.train.discriminative.ebw import DefaultUpdate
 from pyhmmk.train.discriminative.statistics import EbwStatistics, Performance, Side
 from pyhmmk.train.floors import Floors
@@ -28,6 +29,8 @@ from pyhmmk.train.ml.gaussian_update import with_floored_variances
 
 USUAL_SCALE = 0.1
 TRANSCRIPT_BEAM = 50.0
+I_SMOOTHING = {"mmi": 25.0, "mpe": 50.0, "mpfe": 100.0}
+SETTINGS = AscentSettings(max_iterations=6, patience=2)
 PRUNING_LOSS = 0.1  # the most that a beam may take from a sum of paths, in nats
 
 
@@ -37,6 +40,7 @@ class SequenceCriterion(NamedTuple):
     boost: float = 0.0
     beam: float = 12.0  # on the rivals' scaled scores
     least_posterior: float = 1e-4
+    i_smoothing: float | None = None  # frames of the ML estimate for each Gaussian
 
 
 class Rivalry(NamedTuple):
@@ -47,7 +51,7 @@ class Rivalry(NamedTuple):
 
     @classmethod
     def of_phones(cls, data: Transcribed, models: ModelSet) -> Rivalry:
-        bigram = PhoneBigram([own.labels for own in data.references], models)
+        bigram = PhoneBigram([reference.labels for reference in data.references], models)
         return cls(bigram.network(), lambda reference: bigram.log_probability(reference.labels))
 
     @classmethod
@@ -60,12 +64,12 @@ class Rivalry(NamedTuple):
             if (labels := tuple(reference.labels)) not in known:
                 chain = chain_graph(topologies, [models.logical[name] for name in labels])
                 occupier = Occupier(models.n_states, np.inf)
-                within, alone = (occupier.along(own, reference.states) for own in (graph, chain))
+                within, alone = (occupier.along(way, reference.states) for way in (graph, chain))
                 known[labels] = within - alone
             return known[labels]
 
         pairs = zip(data.corpus.origins, data.references, strict=True)
-        if lacking := [origin.name for origin, own in pairs if log_probability(own) == -np.inf]:
+        if lacking := [origin.name for origin, said in pairs if log_probability(said) == -np.inf]:
             raise InputError(
                 f"the network cannot produce the labels of {listing(lacking)}; it needs their "
                 "words, silences and pronunciations, and the config's context rules must give "
@@ -80,7 +84,7 @@ class Occupier:
     def __init__(self, n_states: int, beam: float, least_posterior: float = 0.0) -> None:
         self._n_states, scorer = n_states, Scorer(n_states)
         self._trellises = [
-            Trellis(scorer, beam=own, least_posterior=least_posterior) for own in (beam, np.inf)
+            Trellis(scorer, beam=width, least_posterior=least_posterior) for width in (beam, np.inf)
         ]
 
     def __call__(
@@ -135,7 +139,7 @@ class _SequencePass(PickledAsArguments):
         widening = max(criterion.scale / USUAL_SCALE, 1)  # a larger scale spreads the scores
         for_, against, ml = (Statistics.zeros(models) for _ in range(3))
         least = criterion.least_posterior
-        adders = [engine.accumulator(own, least_occupancy=least) for own in (for_, against, ml)]
+        adders = [engine.accumulator(sums, least_occupancy=least) for sums in (for_, against, ml)]
         among_rivals = Occupier(models.n_states, criterion.beam * widening, least)
         in_transcript = Occupier(models.n_states, TRANSCRIPT_BEAM * widening, least)
         total = Performance(0.0, 0, 0)
@@ -146,27 +150,27 @@ class _SequencePass(PickledAsArguments):
             scores = engine.scorer.scores(frames)
             scores -= scores.max(axis=1, keepdims=True)  # it cancels, and float32 keeps more digits
             scores *= np.float32(criterion.scale)
-            own_graph = chain_graph(self.topologies, [models.logical[x] for x in reference.labels])
-            own_score, own, own_moves = in_transcript(own_graph, scores)
-            own_score += log_probability
+            said_graph = chain_graph(self.topologies, [models.logical[x] for x in reference.labels])
+            said_score, said, said_moves = in_transcript(said_graph, scores)
+            said_score += log_probability
             is_right = self.phones[reference.states, None] == self.phones
             if criterion.boost:
                 scores -= np.float32(criterion.boost) * is_right
-            at_least = own_score - criterion.boost * len(frames)
+            at_least = said_score - criterion.boost * len(frames)
             all_score, occupancy, moves = among_rivals(self.rivals, scores, at_least)
-            if -np.inf in (own_score, all_score):
+            if -np.inf in (said_score, all_score):
                 continue
             n_correct = int(is_right[np.arange(len(frames)), occupancy.argmax(axis=1)].sum())
             if criterion.name == "mmi":
-                objective = own_score - all_score
-                gradient, moves = own - occupancy, own_moves - moves
+                objective = said_score - all_score
+                gradient, moves = said - occupancy, said_moves - moves
             else:
                 rewards = _rewards(criterion, is_right, reference)
                 objective, gradient, moves = among_rivals.latest.expect(*rewards)
             total = total.add(Performance(objective, n_correct, len(frames)))
             if self.gathers:
                 for adder, table, sign in zip(
-                    adders, (gradient, gradient, own), (1, -1, 1), strict=True
+                    adders, (gradient, gradient, said), (1, -1, 1), strict=True
                 ):
                     adder.add_table(frames, table, sign)
                 for_.transition_counts += np.maximum(moves, 0)
@@ -186,34 +190,31 @@ def _rewards(
 def train_sequences(
     models: ModelSet,
     data: Transcribed,
-    rivalry: Rivalry,
     criterion: SequenceCriterion,
     floors: Floors,
-    settings: AscentSettings,
-    i_smoothing: float,
+    settings: AscentSettings = SETTINGS,
     held_out: Transcribed | None = None,
-) -> Iterator[Iteration]:
-    """The classifiers' EBW, with `i_smoothing` frames of the ML estimate for each Gaussian."""
+    rivalry: Rivalry | None = None,
+) -> Iterator[Iteration[ModelSet]]:
+    """By the classifiers' EBW. The rivals are by default a phone bigram of the transcripts."""
+    rivals = rivalry or Rivalry.of_phones(data, models)
     update = DefaultUpdate(floors, settings.flags.replace("p", ""), settings.e, settings.tau)
+    n_frames = (
+        I_SMOOTHING[criterion.name] if criterion.i_smoothing is None else criterion.i_smoothing
+    )
 
-    def step(start: Classifier, current: EbwStatistics, damping: float) -> Classifier:
+    def step(start: ModelSet, current: EbwStatistics, damping: float) -> ModelSet:
         prior = None
         if current.ml and not models.is_discrete:
-            prior = current.ml.gaussian_sums(start.models).with_count(i_smoothing)
-        return update(start, current.numerator, current.denominator, damping, prior)
+            prior = current.ml.gaussian_sums(start).with_count(n_frames)
+        one_class = Classifier(start, np.ones(1))
+        return update(one_class, current.numerator, current.denominator, damping, prior).models
 
-    def check(candidate: Classifier) -> Performance | None:
-        plain = criterion._replace(boost=0.0)
-        return (
-            held_out and sequence_statistics(candidate.models, held_out, rivalry, plain, False)[0]
-        )
+    def check(candidate: ModelSet) -> Performance | None:
+        unboosted = criterion._replace(boost=0.0)
+        return held_out and sequence_statistics(candidate, held_out, rivals, unboosted, False)[0]
 
     if "v" in settings.flags:
         models = with_floored_variances(models, floors)
-    return climb(
-        Classifier(models, np.ones(1)),  # one class, which has all the models
-        lambda candidate: sequence_statistics(candidate.models, data, rivalry, criterion),
-        step,
-        check,
-        settings,
-    )
+    evaluate = partial(sequence_statistics, data=data, rivalry=rivals, criterion=criterion)
+    return climb(models, evaluate, step, check, settings)

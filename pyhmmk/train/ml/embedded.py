@@ -3,76 +3,107 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
+from itertools import repeat
 
 import numpy as np
 
 from pyhmmk.corpus.moments import Moments
-from pyhmmk.features.loader import FeatureLoader
-from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
+from pyhmmk.errors import listing, warn
 from pyhmmk.graph.beams import Beams, NoPathError, check_length
-from pyhmmk.graph.engine import Engine, check_fit, columns_by_stream
-from pyhmmk.kernels.graph import Graph
+from pyhmmk.graph.engine import Engine, HmmNetwork, columns_by_stream
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.model_set import ABSENT, ModelSet
 from pyhmmk.model.selection import used_by
 from pyhmmk.model.statistics import PassTotals
+from pyhmmk.parallel.pickling import PickledAsArguments
+from pyhmmk.parallel.workers import Workers, map_reduce
+from pyhmmk.train.floors import htk_floors
 from pyhmmk.train.ml.distributions import with_transitions
 from pyhmmk.train.ml.update import MlUpdate
 
 LEAST_OCCUPANCY = math.exp(-10)
-
-
-class Utterance(NamedTuple):
-    frames: Floats
-    graph: Graph | None  # None for an empty transcript
-    hmms: Sequence[int]  # those that it is an example of
+UNPRUNED = Beams()
 
 
 Outcome = float | NoPathError  # an utterance's log likelihood per frame, or why it has none
 
 
-def accumulate(
-    engine: Engine,
-    utterances: Iterable[Utterance],
-    beams: Beams,
-    totals: PassTotals,
+def gather(
+    models: ModelSet,
+    corpus: TranscribedCorpus,
+    beams: Beams = UNPRUNED,
+    workers: Workers = None,
+    networks: Sequence[HmmNetwork] | None = None,
+    report: Callable[[list[Outcome]], None] = lambda _: None,
     chain_floor: float = 0.0,
-) -> list[Outcome]:
-    """Add the utterances to `totals`. `Trellis` describes `chain_floor`."""
-    accumulator = engine.accumulator(
-        totals.statistics, least_occupancy=chain_floor or LEAST_OCCUPANCY
-    )
-    trellises: dict[float, Trellis] = {}
-    examples: list[int] = []
+) -> PassTotals:
+    """One pass. Without `networks`, an utterance's words are models, to be chained.
 
-    def add(frames: Floats, graph: Graph | None, hmms: Sequence[int]) -> float:
-        if graph is None:
-            raise NoPathError("its transcript is empty")
-        check_length(graph, len(frames))
-        frames = engine.arranged(frames)
-        for beam in beams.widths():
-            if beam not in trellises:
-                trellises[beam] = Trellis(engine.scorer, beam=beam, chain_floor=chain_floor)
-            (score,) = trellises[beam].run([graph], frames, [0], [len(frames)], [0], accumulator)
-            if score > -math.inf:
-                totals.log_likelihood += score
-                totals.n_frames += len(frames)
-                examples.extend(hmms)
-                return score / len(frames)
-        raise beams.failure()
+    `report` gets the outcomes, in order. `Trellis` describes `chain_floor`.
+    """
+    # Enough data that making and merging a task's statistics costs little beside it.
+    tasks = corpus.tasks(16 * models.means.size + 8 * models.precisions.size)
+    pairs = list(zip(corpus.utterances, networks or repeat(None), strict=False))
+    job = _EmbeddedPass(models, corpus.with_only(()), beams, chain_floor)
+    work = [pairs[task.start : task.stop] for task in tasks]
+    return map_reduce(job, PassTotals.add, work, workers, report)
 
-    outcomes: list[Outcome] = []
-    for utterance in utterances:
-        try:
-            outcomes.append(add(*utterance))
-        except NoPathError as error:
-            outcomes.append(error.with_traceback(None))
-    np.add.at(totals.n_examples, np.array(examples, int), 1)
-    return outcomes
+
+class _EmbeddedPass(PickledAsArguments):
+    def __init__(
+        self, models: ModelSet, corpus: TranscribedCorpus, beams: Beams, chain_floor: float
+    ) -> None:
+        # HTK's HERest gives every stream a weight of 1.
+        unweighted = np.full(models.n_states, ABSENT, np.int32)
+        self.engine = Engine(replace(models, state_stream_weights=unweighted))
+        self.corpus, self.beams, self.chain_floor = corpus, beams, chain_floor
+
+    def __call__(
+        self, task: Sequence[tuple[Utterance, HmmNetwork | None]]
+    ) -> tuple[PassTotals, list[Outcome]]:
+        engine, floor = self.engine, self.chain_floor
+        totals, examples = PassTotals.zeros(engine.models), list[int]()
+        adder = engine.accumulator(totals.statistics, least_occupancy=floor or LEAST_OCCUPANCY)
+        trellis = cache(lambda beam: Trellis(engine.scorer, beam=beam, chain_floor=floor))
+
+        def add(utterance: Utterance, network: HmmNetwork | None) -> float:
+            frames = engine.arranged(self._frames(utterance))
+            hmms = [] if network else [engine.models.logical[word] for word in utterance.words]
+            if not network and not hmms:
+                raise NoPathError("its transcript is empty")
+            graph = network.graph(engine.topologies) if network else engine.chain(hmms)
+            check_length(graph, len(frames))
+
+            def attempt(beam: float) -> float | None:
+                (score,) = trellis(beam).run([graph], frames, [0], [len(frames)], [0], adder)
+                return score if score > -math.inf else None
+
+            score = self.beams.first_success(attempt)
+            totals.log_likelihood += score
+            totals.n_frames += len(frames)
+            examples.extend(hmms)
+            return score / len(frames)
+
+        outcomes: list[Outcome] = []
+        for pair in task:
+            try:
+                outcomes.append(add(*pair))
+            except NoPathError as error:
+                outcomes.append(error.with_traceback(None))
+        np.add.at(totals.n_examples, np.array(examples, int), 1)
+        return totals, outcomes
+
+    def _frames(self, utterance: Utterance) -> Floats:
+        if utterance.span:
+            return self.corpus.frames(utterance)
+        frames, _, kind = self.corpus.loader.load(utterance.entry)
+        self.engine.check(kind, frames.shape[1], utterance.entry.path)
+        return frames
 
 
 def data_variance(models: ModelSet, totals: PassTotals) -> Doubles:
@@ -82,20 +113,38 @@ def data_variance(models: ModelSet, totals: PassTotals) -> Doubles:
         return variance
     sums = totals.statistics.gaussian_sums(models)
     for stream, columns in enumerate(columns_by_stream(models)):
-        own = models.gaussian_stream == stream
-        counts, first = sums.counts[own, None], sums.first[own]
-        centres, n_frames = models.means[models.gaussian_mean[own]].astype(np.float64), counts.sum()
+        in_stream = models.gaussian_stream == stream
+        counts, first = sums.counts[in_stream, None], sums.first[in_stream]
+        centres, n_frames = (
+            models.means[models.gaussian_mean[in_stream]].astype(np.float64),
+            counts.sum(),
+        )
         mean = (first + counts * centres).sum(axis=0) / n_frames
         gaps = centres - mean
-        spread = (sums.squares[own] + 2 * gaps * first + counts * gaps**2).sum(axis=0) / n_frames
+        spread = (sums.squares[in_stream] + 2 * gaps * first + counts * gaps**2).sum(
+            axis=0
+        ) / n_frames
         variance[columns] = Moments(totals.n_frames, mean, spread).safe_variance[: len(columns)]
     return variance
 
 
-def update_frequent(
-    models: ModelSet, totals: PassTotals, update: MlUpdate, min_examples: int
+def herest_update(
+    models: ModelSet,
+    totals: PassTotals,
+    flags: str = "tmvw",
+    min_examples: int = 3,
+    min_variance: float = 0.0,
+    min_weight: float = 0.0,
 ) -> ModelSet:
     """As in HTK, a parameter moves only if some model that shares it has enough examples."""
+    counts = {models.hmms[hmm].name: totals.n_examples[hmm] for hmm in models.logical.values()}
+    if rare := [f"{name} ({n})" for name, n in counts.items() if n < min_examples]:
+        warn(
+            f"{len(rare)} models have fewer than {min_examples} examples, and keep the "
+            f"parameters that they do not share: {listing(rare)}"
+        )
+    floors = htk_floors(models, data_variance(models, totals), min_variance, min_weight)
+    update = MlUpdate(floors, flags, keep_free_ending=False, symbols="truncated")
     new = update(models, totals.statistics)
     used = used_by(models, np.flatnonzero(totals.n_examples >= max(min_examples, 1)).tolist())
     by_component = used["s"][models.component_mixture // models.n_streams]
@@ -110,38 +159,3 @@ def update_frequent(
         precisions=np.where(used["i"][:, None, None], new.precisions, models.precisions),
         component_weight=np.where(by_component, new.component_weight, models.component_weight),
     )
-
-
-class EmbeddedPass:
-    """The job of one task: statistics from some files and their transcripts of logical models."""
-
-    def __init__(
-        self, models: ModelSet, loader: FeatureLoader, beams: Beams, chain_floor: float
-    ) -> None:
-        # HTK's HERest gives every stream a weight of 1.
-        unweighted = replace(
-            models, state_stream_weights=np.full(models.n_states, ABSENT, np.int32)
-        )
-        self.engine, self.loader, self.beams = Engine(unweighted), loader, beams
-        self.chain_floor = chain_floor
-
-    @property
-    def least_task_bytes(self) -> int:
-        """Enough data that making and merging a task's statistics costs little beside it."""
-        models = self.engine.models
-        return 16 * models.means.size + 8 * models.precisions.size
-
-    def __call__(
-        self, task: tuple[Sequence[ScriptEntry], Sequence[Sequence[str]]]
-    ) -> tuple[PassTotals, list[Outcome]]:
-        totals = PassTotals.zeros(self.engine.models)
-        return totals, accumulate(
-            self.engine, map(self._utterance, *task), self.beams, totals, self.chain_floor
-        )
-
-    def _utterance(self, entry: ScriptEntry, labels: Sequence[str]) -> Utterance:
-        models = self.engine.models
-        frames, _, kind = self.loader.load(entry)
-        check_fit(models, kind, frames.shape[1], entry.path)
-        hmms = [models.logical[label] for label in labels]
-        return Utterance(frames, self.engine.chain(hmms) if hmms else None, hmms)

@@ -11,7 +11,8 @@ import numpy as np
 from pyhmmk.corpus.datasets import Dataset
 from pyhmmk.corpus.preparation import Frames, Preparation
 from pyhmmk.errors import InputError, warn
-from pyhmmk.files.guard import will_fill
+from pyhmmk.files.guard import will_fill, will_write
+from pyhmmk.files.kinds import document
 from pyhmmk.files.writing import together
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.htk_text import write_lines
@@ -21,7 +22,7 @@ from pyhmmk.formats.native.documents import read_document, write_document
 from pyhmmk.formats.tables.writing import write_table
 
 FRONT_END_FILE = "front-end.json"
-FORMAT, VERSION = "pyhmmk front end", 1
+FORMAT, VERSION = "pyhmmk front end", 2
 OWN_FILES = ("features.scp", "labels.mlf", "groups.tsv")
 LONGEST_STEM = 100
 MOST_ROUNDING = 0.01  # of a column's deviation
@@ -41,7 +42,9 @@ def will_write_feature_folder(folder: str, dataset: Dataset) -> list[str]:
     if re.search(r'["=*?\n]', folder := os.path.abspath(folder)):
         raise InputError(f'{folder}: a script file cannot name a folder with ", =, * or ? in it')
     names = [os.path.join("features", f"{stem}.htk") for stem in _unique_stems(dataset.names)]
-    will_fill(folder, [*OWN_FILES, *names], FRONT_END_FILE, FORMAT)
+    files, mark = [*OWN_FILES, *names], os.path.join(folder, FRONT_END_FILE)
+    will_write(mark, document(FORMAT), source=mark)
+    will_fill(folder, files, files if os.path.isfile(mark) else ())
     return [os.path.join(folder, name) for name in names]
 
 

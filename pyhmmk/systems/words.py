@@ -1,0 +1,108 @@
+"""From a user's words and recordings to what a system's models take."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.recordings import Recordings
+from pyhmmk.corpus.speech.folders import describe_unknown, find_items
+from pyhmmk.corpus.speech.lexicon import read_lexicon
+from pyhmmk.corpus.speech.records import Item, Token
+from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
+from pyhmmk.edit.trees.automatic import add_unseen
+from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.features.configured import HIGHEST_SPEECH_HZ
+from pyhmmk.files.reading import path_list
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.script import ScriptEntry
+from pyhmmk.formats.sound.files import audio_rate
+from pyhmmk.graph import transcripts
+from pyhmmk.graph.contexts import split_name
+from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.systems.folder import System
+
+
+def read_speech(
+    folder: PathLike,
+    dictionary: PathLike | Sequence[PathLike],
+    *,
+    like: System | None = None,
+    n_threads: int | None = None,
+) -> TranscribedCorpus:
+    """Recordings with transcripts, as `pyhmmk align` takes them, for a new system or one `like`."""
+    lexicon = read_lexicon(path_list(dictionary))
+    items, failures = find_items(folder, lexicon)
+    recordings = Recordings((like and like.front_end) or front_end_for(items))
+    unread = recordings.measure({item.audio: item.speaker for item in items}, n_threads)
+    if causes := [*(f"{name}: {cause}" for name, cause in failures), *map(str, unread.values())]:
+        warn(f"left out {listing(causes, '; ')}")
+    if unknown := describe_unknown(items, lexicon):
+        warn(f"words not in the dictionary: {listing(f'{word} ({n})' for word, n, *_ in unknown)}")
+    items = [item for item in items if item.audio not in unread]
+    return speech_corpus(items, recordings, lexicon.dictionary, like and like.models)
+
+
+def speech_corpus(
+    items: Sequence[Item], measured: Recordings, lexicon: Dictionary, models: ModelSet | None = None
+) -> TranscribedCorpus:
+    """An utterance for each passage that lies within its recording."""
+    utterances, tokens = [], list[Token]()
+    for item in items:
+        clip, entry = measured.lengths[item.audio], ScriptEntry(item.name, item.audio)
+        for said, start, end, _ in item.passages:
+            if span := range(clip.frame_at(start), clip.frame_at(end or clip.duration)):
+                words = list(map(transcripts.word_of, said))
+                utterances.append(Utterance(entry, item.speaker, words, span=span))
+                tokens += said
+    if not utterances:
+        raise InputError(
+            "no interval of the transcripts lies within its recording; are they of the "
+            "same speech, and their times in seconds?"
+        )
+    return TranscribedCorpus(utterances, measured, in_model_names(tokens, lexicon, models))
+
+
+def front_end_for(items: Iterable[Item]) -> Preparation:
+    """It uses only the band that every recording has."""
+    rates = {}
+    for item in items:
+        with suppress(InputError, OSError):  # reading it will name the fault
+            rates[item.audio] = round(audio_rate(item.audio))
+    bands = {path: min(HIGHEST_SPEECH_HZ, 0.475 * rate) for path, rate in rates.items()}
+    high_hz = min(bands.values(), default=HIGHEST_SPEECH_HZ)
+    usual_hz = statistics.median_high(bands.values() or [high_hz])
+    if narrow := [f"{path} ({rates[path]} Hz)" for path in bands if bands[path] < usual_hz]:
+        warn(
+            f"low sample rates narrow the band of all recordings from {usual_hz:.0f} to "
+            f"{high_hz:.0f} Hz; consider aligning these apart: {listing(narrow)}"
+        )
+    return Preparation.for_speech(high_hz)
+
+
+def in_model_names(
+    tokens: Sequence[Token], lexicon: Dictionary, models: ModelSet | None
+) -> Dictionary:
+    """A dictionary of these words and the pause, for the models or else for new ones."""
+    spoken = transcripts.spoken_phones(tokens, lexicon)
+    phones = {transcripts.SILENCE, transcripts.GENERAL, *map(transcripts.model_name, spoken)}
+    if models:
+        phones = {split_name(name)[1] for name in models.logical}
+    if lacking := sorted(phone for phone in spoken if not transcripts.model_for(phone, phones)):
+        if len(lacking) > len(spoken) / 2:
+            raise InputError(f"the models lack the phones {listing(lacking)}; use their dictionary")
+        warn(f"the models lack the phones {listing(lacking)}, which are taken as any speech")
+    return transcripts.search_dictionary(tokens, lexicon, phones)
+
+
+def with_triphones_of(system: System, dictionary: Dictionary) -> ModelSet:
+    """The system's models, and from its trees any more that these words need."""
+    models = system.models
+    if not system.trees:
+        return models
+    in_context = {split_name(name)[1] for name in models.logical if {"-", "+"} & set(name)}
+    unseen = transcripts.triphone_names(dictionary, in_context) - models.logical.keys()
+    return add_unseen(models, system.trees, sorted(unseen)) if unseen else models
