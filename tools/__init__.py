@@ -21,8 +21,8 @@ for _name, _mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
 
 # Work is spread over our own threads. BLAS's would compete with them, and slow every start.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# Searching the imported modules for garbage, as they load and at exit, slows short calls.
-gc.set_threshold(100_000)
+# Imports and edits make many objects and few cycles. Searching them, then or at exit, wastes time.
+gc.set_threshold(1_000_000)
 atexit.register(gc.freeze)
 # Once it has freed a block this large, glibc reuses its heap for smaller ones. Otherwise each
 # batch's arrays are fresh pages, whose faults are a twentieth of a training pass.

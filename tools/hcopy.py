@@ -12,15 +12,14 @@ from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import MLF, TEXT
 from pyhmmk.files.writing import renamed
 from pyhmmk.formats.htk_text import read_lines
-from pyhmmk.formats.labels import Transcription, write_labels
-from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.parallel.workers import ordered_map
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
 from .cli.options import Option, UsageError, count, non_negative, one_of, real
 from .cli.progress import progress
-from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
+from .cli.result_options import write_transcriptions
+from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, start
 from .cli.tool import Call, Tool
 
 TRACE_FILES, TRACE_KINDS = 1, 2
@@ -83,7 +82,7 @@ def run(raw_call: Call) -> None:
         if finder:
             name = renamed(job.target, given.output_folder, given.label_extension)
             labelled.append((name, copied.labels))
-    _write_labels(labelled, call)
+    write_transcriptions(call, given.output_mlf, labelled)
 
 
 def _jobs(words: list[str]) -> list[CopyJob]:
@@ -151,16 +150,6 @@ def _trace(job: CopyJob, width: int) -> str:
             lines.append("    ")
         lines[-1] += f"{word} "
     return "\n".join(lines)
-
-
-def _write_labels(labelled: list[tuple[str, Transcription]], call: HtkCall) -> None:
-    octal = not call.config.boolean("NONUMESCAPES", False)
-    mark = call.config.text("LABELSQUOTE", None)
-    if call.options.output_mlf:
-        write_mlf(call.options.output_mlf, labelled, octal=octal, mark=mark)
-    else:
-        for name, labels in labelled:
-            write_labels(name, labels, octal=octal, mark=mark)
 
 
 TOOL = Tool(

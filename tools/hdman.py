@@ -14,7 +14,7 @@ from pyhmmk.files.kinds import DICTIONARY_LOG, NAMES, TEXT
 from pyhmmk.files.writing import renamed
 from pyhmmk.formats.htk_text import read_lines, write_lines
 
-from .cli.edit_scripts import SUMMARY, show_commands, without_cycle_collection, write_names
+from .cli.edit_scripts import SUMMARY, show_commands, write_names
 from .cli.options import Option, UsageError, count, whole
 from .cli.standard import STANDARD, start
 from .cli.tool import Call, Tool
@@ -39,7 +39,6 @@ OPTIONS = (
 )
 
 
-@without_cycle_collection()
 def run(raw_call: Call) -> None:
     call = start(raw_call, inputs=slice(1, None))
     given = call.options

@@ -11,14 +11,13 @@ from pyhmmk.files.writing import together
 from pyhmmk.formats.models.files import load_single_model, write_model_list, write_models
 from pyhmmk.model.selection import renamed_hmm, replicate
 from pyhmmk.train.floors import LEAST_LIVE_WEIGHT
-from pyhmmk.train.ml.reestimate import reestimate
+from pyhmmk.train.ml.reestimate import MlIteration
 from pyhmmk.train.ml.update import MlUpdate
 from pyhmmk.train.start.initialise import N_VITERBI_ITERATIONS, initialise
 
 from .cli import isolated
 from .cli.model_options import save, saves_binary, will_save, will_update_models
 from .cli.options import Option, UsageError, whole
-from .cli.progress import progress
 from .cli.sample_options import floors, load_corpus, will_update_priors
 from .cli.standard import start
 from .cli.tool import Call, Tool
@@ -32,6 +31,11 @@ OPTIONS = (
     Option("-o name", "new_name", "give the model this name", (str,)),
     *isolated.ISOLATED_OPTIONS,
 )
+
+
+def describe(step: MlIteration, gain: float | None) -> str:
+    change = "" if gain is None else f"  Change ={gain:12.5f}"
+    return f"Iteration {step.number}: Average LogP ={step.log_likelihood:12.5f}{change}"
 
 
 def run(raw_call: Call) -> int:
@@ -72,24 +76,7 @@ def run(raw_call: Call) -> int:
     if not given.keeps_start:
         models = initialise(models, corpus, hmms, update)
     call.report("Starting Estimation Process")
-    steps = reestimate(
-        models,
-        corpus,
-        hmms,
-        update,
-        viterbi=True,
-        max_iterations=given.max_iterations,
-        tolerance=given.tolerance,
-        stretch=given.all,
-    )
-    last = None
-    for step in progress(steps, given.max_iterations, "iterations"):
-        change = f"  Change ={step.log_likelihood - last.log_likelihood:12.5f}" if last else ""
-        call.report(f"Iteration {step.number}: Average LogP ={step.log_likelihood:12.5f}{change}")
-        models, last = step.models, step
-    if last:
-        outcome = "converged" if last.has_converged else "aborted"
-        call.report(f"Estimation {outcome} at iteration {last.number + 1}")
+    models, status = isolated.iterate(call, models, corpus, hmms, update, describe, viterbi=True)
 
     if given.all:
         with together():
@@ -99,7 +86,7 @@ def run(raw_call: Call) -> int:
     else:
         save(call, models)
     call.report(f"Output written to directory {given.output_folder or 'current'}")
-    return isolated.status(call, corpus, last.n_used if last else len(corpus))
+    return status
 
 
 TOOL = Tool(

@@ -15,13 +15,12 @@ from pyhmmk.files.kinds import MLF, NAMES, TEXT
 from pyhmmk.files.writing import renamed
 from pyhmmk.formats.dictionary import read_dictionary
 from pyhmmk.formats.htk_text import read_lines
-from pyhmmk.formats.labels import Transcription, write_labels
-from pyhmmk.formats.mlf import write_mlf
+from pyhmmk.formats.labels import Transcription
 
-from .cli.edit_scripts import SUMMARY, show_commands, without_cycle_collection, write_names
+from .cli.edit_scripts import SUMMARY, show_commands, write_names
 from .cli.label_options import LABEL_OPTIONS
 from .cli.options import Option, UsageError, non_negative
-from .cli.result_options import RESULT_OPTIONS
+from .cli.result_options import RESULT_OPTIONS, write_transcriptions
 from .cli.standard import STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
 
@@ -79,7 +78,6 @@ def check_call(call: HtkCall) -> None:
     will_write(given.name_list, NAMES)
 
 
-@without_cycle_collection()
 def run(raw_call: Call) -> None:
     call = start(raw_call)
     given, config = call.options, call.config
@@ -92,11 +90,11 @@ def run(raw_call: Call) -> None:
     finder = LabelFinder(given.mlfs, format=given.label_format, config=config)
     if given.monophones:
         finder.filter = finder.filter._replace(strip_contexts=True)
-    octal, mark = not config.boolean("NONUMESCAPES", False), config.text("LABELSQUOTE", None)
+    octal = not config.boolean("NONUMESCAPES", False)
     names: dict[str, None] = {}
     edited = results(call, edit_files(paths, finder, editor), editor, names)
     if given.result_mlf:
-        write_mlf(given.result_mlf, (result[1:] for result in edited), octal=octal, mark=mark)
+        write_transcriptions(call, given.result_mlf, (result[1:] for result in edited))
     else:
         files: dict[str, Transcription] = {}
         sources: dict[str, str] = {}
@@ -105,8 +103,7 @@ def run(raw_call: Call) -> None:
                 raise InputError(f"two transcriptions would be written to {path}; use -i")
             sources[path] = "" if file.entry else file.name
         will_write_each(((source, path) for path, source in sources.items()), TEXT, in_place=True)
-        for path, transcription in files.items():
-            write_labels(path, transcription, octal=octal, mark=mark)
+        write_transcriptions(call, None, files.items())
     if given.name_list:
         write_names(given.name_list, names, octal)
     if editor.found:

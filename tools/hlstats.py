@@ -13,7 +13,7 @@ from pyhmmk.files.kinds import ARPA, MATRIX_BIGRAM, NAMES
 from pyhmmk.formats.bigrams import write_arpa, write_matrix_bigram
 from pyhmmk.formats.htk_text import quote, read_text, write_lines
 from pyhmmk.formats.labels import Label
-from pyhmmk.formats.mlf import is_mlf, read_mlf
+from pyhmmk.formats.mlf import is_mlf, parse_mlf
 from pyhmmk.formats.models.files import read_model_list
 from pyhmmk.model.ngram import ENTER, EXIT
 from pyhmmk.train.bigrams import PairCounts, backoff_bigram, count_pairs, matrix_bigram
@@ -29,8 +29,8 @@ UNITS_PER_MS = 10_000
 def _transcripts(call: HtkCall) -> Iterator[tuple[str, list[Label]]]:
     finder = LabelFinder(call.options.mlfs, format=call.options.label_format, config=call.config)
     for path in call.arguments[1:]:
-        if os.path.isfile(path) and is_mlf(read_text(path)):
-            for entry in read_mlf(path):
+        if os.path.isfile(path) and is_mlf(text := read_text(path)):
+            for entry in parse_mlf(text, path):
                 if entry.arrow:
                     raise InputError(
                         f"{path}, line {entry.line}: this entry points to a folder; "

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 
 from pyhmmk.formats.models.files import load_single_model
-from pyhmmk.train.ml.reestimate import reestimate
+from pyhmmk.train.ml.reestimate import MlIteration
 from pyhmmk.train.ml.sharing import unshared_flags
 from pyhmmk.train.ml.update import MlUpdate
 
 from .cli import isolated
 from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save, will_save
 from .cli.options import Option, UsageError, real, whole
-from .cli.progress import progress
 from .cli.sample_options import floors, load_corpus, save_classifier, will_save_classifier
 from .cli.standard import start
 from .cli.tool import Call, Tool
@@ -26,6 +25,11 @@ OPTIONS = (
     MODEL_EXTENSION,
     *isolated.ISOLATED_OPTIONS,
 )
+
+
+def describe(step: MlIteration, gain: float | None) -> str:
+    used = f"using {step.n_used} examples" + ("" if gain is None else f"  change = {gain:10.5f}")
+    return f"Ave LogProb at iter {step.number} = {step.log_likelihood:10.5f} {used}"
 
 
 def run(raw_call: Call) -> int:
@@ -52,32 +56,14 @@ def run(raw_call: Call) -> int:
     call.report(f"Reestimating HMM {path} . . . ")
     longest, shortest = corpus.lengths.max(), corpus.lengths.min()
     call.report(f"{len(corpus)} Examples loaded, Max length = {longest}, Min length = {shortest}")
-    steps = reestimate(
-        models,
-        corpus,
-        hmms,
-        MlUpdate(limits, flags, keep_free_ending, "exact" if given.all else "truncated"),
-        max_iterations=given.max_iterations,
-        tolerance=given.tolerance,
-        stretch=given.all,
-    )
-    last = None
-    for step in progress(steps, given.max_iterations, "iterations"):
-        change = f"  change = {step.log_likelihood - last.log_likelihood:10.5f}" if last else ""
-        call.report(
-            f"Ave LogProb at iter {step.number} = {step.log_likelihood:10.5f} "
-            f"using {step.n_used} examples{change}"
-        )
-        models, last = step.models, step
-    if last:
-        outcome = "converged" if last.has_converged else "aborted"
-        call.report(f"Estimation {outcome} at iteration {last.number}")
+    update = MlUpdate(limits, flags, keep_free_ending, "exact" if given.all else "truncated")
+    models, status = isolated.iterate(call, models, corpus, hmms, update, describe)
 
     if given.all:
         save_classifier(call, isolated.as_classifier(models, corpus))
     else:
         save(call, models)
-    return isolated.status(call, corpus, last.n_used if last else len(corpus))
+    return status
 
 
 TOOL = Tool(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.errors import InputError, blaming, listing, warn
 from pyhmmk.evaluate.alignment import NULL_CLASS, Counts, LabelAlignment, NameNormaliser, align
 from pyhmmk.evaluate.confusion import Confusions
 from pyhmmk.evaluate.report import (
@@ -115,10 +115,8 @@ class Scoring:
             self.normaliser(label.name for label in labels)
             for labels in (sentence.reference, *sentence.hypotheses[: self.options.depth])
         )
-        try:
+        with blaming(sentence.name):
             alignments = [align(reference, h, nist=self.options.nist_costs) for h in hypotheses]
-        except InputError as error:
-            raise InputError(f"{sentence.name}: {error}") from None
         errors = [alignment.counts.errors for alignment in alignments]
         if self.trace & TRACE_ALTERNATIVES:
             print(f"{os.path.basename(sentence.name)}:" + "".join(f" {n:2}" for n in errors))

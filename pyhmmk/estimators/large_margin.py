@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +20,13 @@ from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.topology import prototypes
 from pyhmmk.train.floors import default_floors
 from pyhmmk.train.large_margin.objectives import frame_margin, labelled, train_large_margin
-from pyhmmk.train.start.from_scratch import train_from_scratch
 from pyhmmk.train.ml.update import MlUpdate
+from pyhmmk.train.start.from_scratch import train_from_scratch
 
 LEAST_BATCHES = 16  # so that a small set gets enough steps
 
 
+@dataclass(eq=False, repr=False)
 class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Sha and Saul's classifier: `n_mix` ellipsoids a class, started from EM. It is deterministic.
 
@@ -32,19 +34,11 @@ class LargeMarginGMM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     traces of the precision matrices in whitened units. `loss_curve_` has that per sample and pass.
     """
 
-    def __init__(
-        self,
-        n_mix: int = 1,
-        alpha: float = 1.0,
-        max_iter: int = 30,
-        learning_rate: float = 0.02,
-        batch_size: int = 128,
-    ) -> None:
-        self.n_mix = n_mix
-        self.alpha = alpha
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
+    n_mix: int = 1
+    alpha: float = 1.0
+    max_iter: int = 30
+    learning_rate: float = 0.02
+    batch_size: int = 128
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         vectors, labels = validate_data(self, X, y, dtype=np.float64)

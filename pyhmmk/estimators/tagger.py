@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from pyhmmk.tagger.training import TaggerSettings, train_tagger
 USUAL = TaggerSettings()
 
 
+@dataclass(eq=False, repr=False)
 class SequenceTagger(BaseEstimator):  # type: ignore[misc]
     """A hidden Markov SVM, structured perceptron or HMM. docs/tagging.md lists the parameters.
 
@@ -25,40 +27,22 @@ class SequenceTagger(BaseEstimator):  # type: ignore[misc]
     y is a list of lists of tags, which are text or whole numbers.
     """
 
-    def __init__(
-        self,
-        learner: str = USUAL.learner,
-        *,
-        C: float | None = USUAL.C,
-        margin: str = USUAL.margin,
-        kernel: str = USUAL.kernel,
-        degree: int = USUAL.degree,
-        gamma: float | None = USUAL.gamma,
-        coef0: float = USUAL.coef0,
-        max_passes: int = USUAL.max_passes,
-        tolerance: float = USUAL.tolerance,
-        features: str | Sequence[str] | None = USUAL.features,
-        context: int = USUAL.context,
-        mark_ends: bool = USUAL.mark_ends,
-        share_types: bool = USUAL.share_types,
-        cache_mb: float = USUAL.cache_mb,
-        seed: int = USUAL.seed,
-    ) -> None:
-        self.learner = learner
-        self.C = C
-        self.margin = margin
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.max_passes = max_passes
-        self.tolerance = tolerance
-        self.features = features
-        self.context = context
-        self.mark_ends = mark_ends
-        self.share_types = share_types
-        self.cache_mb = cache_mb
-        self.seed = seed
+    learner: str = USUAL.learner
+    _: KW_ONLY
+    C: float | None = USUAL.C
+    margin: str = USUAL.margin
+    kernel: str = USUAL.kernel
+    degree: int = USUAL.degree
+    gamma: float | None = USUAL.gamma
+    coef0: float = USUAL.coef0
+    max_passes: int = USUAL.max_passes
+    tolerance: float = USUAL.tolerance
+    features: str | Sequence[str] | None = USUAL.features
+    context: int = USUAL.context
+    mark_ends: bool = USUAL.mark_ends
+    share_types: bool = USUAL.share_types
+    cache_mb: float = USUAL.cache_mb
+    seed: int = USUAL.seed
 
     def fit(
         self,

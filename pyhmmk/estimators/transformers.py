@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pyhmmk.corpus.data.arrays import check_sequences
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, blaming
 from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.pen import PenSettings, Strokes, pen_features
 from pyhmmk.features.settings import FrontEnd
@@ -26,12 +27,10 @@ LOUDEST_FLOAT = 8  # resampling and mixing overshoot 1 a little
 
 
 def _each(function: Callable[[Sample], Floats], samples: Iterable[Sample]) -> list[Floats]:
-    results: list[Floats] = []
-    try:
-        for sample in samples:
+    results = []
+    for number, sample in enumerate(samples):
+        with blaming(f"sequence {number}"):
             results.append(function(sample))
-    except InputError as error:
-        raise InputError(f"sequence {len(results)}: {error}") from None
     return results
 
 
@@ -46,24 +45,16 @@ class _Stateless(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class MFCC(_Stateless):
     """HTK's MFCC_0 from waveforms: floats from -1 to 1, or int16. Channels are averaged."""
 
-    def __init__(
-        self,
-        sample_rate: float = 16000,
-        n_cepstra: int = 12,
-        n_channels: int = 26,
-        window_ms: float = 25.0,
-        step_ms: float = 10.0,
-        subtract_mean: bool = False,
-    ) -> None:
-        self.sample_rate = sample_rate
-        self.n_cepstra = n_cepstra
-        self.n_channels = n_channels
-        self.window_ms = window_ms
-        self.step_ms = step_ms
-        self.subtract_mean = subtract_mean
+    sample_rate: float = 16000
+    n_cepstra: int = 12
+    n_channels: int = 26
+    window_ms: float = 25.0
+    step_ms: float = 10.0
+    subtract_mean: bool = False
 
     def transform(self, X: Iterable[ArrayLike]) -> list[Floats]:
         check_count(self.n_cepstra, "n_cepstra")
@@ -106,12 +97,12 @@ def _as_16_bit(wave: ArrayLike) -> Floats:
     return (samples.mean(axis=1) * (1 if is_whole else FULL_SCALE)).astype(np.float32)
 
 
+@dataclass(eq=False, repr=False)
 class Deltas(_Stateless):
     """Append deltas (order 1), accelerations too (2), or third differentials too (3)."""
 
-    def __init__(self, order: int = 2, window: int = 2) -> None:
-        self.order = order
-        self.window = window
+    order: int = 2
+    window: int = 2
 
     def transform(self, X: Iterable[ArrayLike]) -> list[Floats | Doubles]:
         check_count(self.order, "order", least=0, most=3)
@@ -119,21 +110,21 @@ class Deltas(_Stateless):
         return [with_deltas(frames, self.order, self.window) for frames in check_sequences(X)]
 
 
+@dataclass(eq=False, repr=False)
 class SegmentAverage(_Stateless):
     """Bring every sequence to `n_segments` frames, each the mean of a run of its own."""
 
-    def __init__(self, n_segments: int = 10) -> None:
-        self.n_segments = n_segments
+    n_segments: int = 10
 
     def transform(self, X: Iterable[ArrayLike]) -> list[Doubles]:
         return [segment_averages(frames, self.n_segments) for frames in check_sequences(X)]
 
 
+@dataclass(eq=False, repr=False)
 class PCAWhitening(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Project frames on at most `n_components` principal components, each of unit variance."""
 
-    def __init__(self, n_components: int | None = None) -> None:
-        self.n_components = n_components
+    n_components: int | None = None
 
     def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
         self.whitening_ = Whitening.fit(check_sequences(X), self.n_components)
@@ -146,20 +137,14 @@ class PCAWhitening(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return [self.whitening_.apply(frames) for frames in sequences]
 
 
+@dataclass(eq=False, repr=False)
 class PenFeatures(_Stateless):
     """Each sample is an Ink, a list of strokes or one (n, 2) array. See `PenSettings`."""
 
-    def __init__(
-        self,
-        channels: Sequence[str] = PEN.channels,
-        n_points: int | None = PEN.n_points,
-        normalise: bool = PEN.normalise,
-        deslant: bool = PEN.deslant,
-    ) -> None:
-        self.channels = channels
-        self.n_points = n_points
-        self.normalise = normalise
-        self.deslant = deslant
+    channels: Sequence[str] = PEN.channels
+    n_points: int | None = PEN.n_points
+    normalise: bool = PEN.normalise
+    deslant: bool = PEN.deslant
 
     def transform(self, X: Iterable[Strokes]) -> list[Floats]:
         settings = PenSettings(**self.get_params())

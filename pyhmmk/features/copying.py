@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pyhmmk.errors import InputError, listing
+from pyhmmk.errors import InputError, blaming, listing
 from pyhmmk.features.excerpts import Cut, Excerpt, excerpt, joined
 from pyhmmk.features.loader import WAVEFORM, FeatureLoader
 from pyhmmk.files import kinds as file_kinds
@@ -18,7 +18,6 @@ from pyhmmk.formats.feature_file import HEADER_BYTES, encode_features
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.kinds import ParameterKind
-from pyhmmk.errors import blaming
 
 
 class CopyJob(NamedTuple):

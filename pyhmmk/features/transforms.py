@@ -74,9 +74,6 @@ class Whitening(NamedTuple):
             raise InputError(f"expected {len(self.mean)} values a frame, not shape {values.shape}")
         return ((values - self.mean) @ self.matrix).astype(np.float32)
 
-    def to_lists(self) -> dict[str, Any]:
-        return {"mean": self.mean.tolist(), "matrix": self.matrix.tolist()}
-
     @classmethod
     def from_lists(cls, lists: Mapping[str, Any]) -> Whitening:
         try:

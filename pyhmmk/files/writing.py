@@ -32,13 +32,10 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     except FileNotFoundError:
         status = None
     mode = status.st_mode if status else None
-    if mode is not None and not stat.S_ISREG(mode):
-        with _blaming(path), open(path, "wb") as stream:
-            yield stream
-        return
     # Replacing the file that a shell redirected to would lose all else that goes there.
-    if mode is not None and (descriptor := descriptor_of(path)) is not None:
-        with _blaming(path), open(descriptor, "wb", closefd=False) as stream:
+    direct = None if mode is None else descriptor_of(path) if stat.S_ISREG(mode) else path
+    if direct is not None:
+        with _blaming(path), open(direct, "wb", closefd=direct is path) as stream:
             yield stream
         return
     needs_sync = before_writing(os.fspath(path), status) and status is not None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.errors import InputError, warn
+from pyhmmk.errors import InputError, blaming, warn
 from pyhmmk.files.audio_marks import container_of
 from pyhmmk.files.guard import note_input
 from pyhmmk.files.kinds import PACKED_MARKS
@@ -186,10 +186,8 @@ def write_features(
     big_endian: bool = True,
 ) -> None:
     """Write a file. The arguments decide on _C and _K, whatever the kind says."""
-    try:
+    with blaming(path):
         data = encode_features(features, compressed=compressed, crc=crc, big_endian=big_endian)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     write_bytes(path, data)
 
 

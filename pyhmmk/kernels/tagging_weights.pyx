@@ -142,13 +142,13 @@ cdef class SparseWeights:
 
     cdef int gather(self, Py_ssize_t row, Cell* cells) noexcept nogil:
         """Write a row's weights that are not 0, and count them."""
-        cdef Row own = self.rows[row]
+        cdef Row stored = self.rows[row]
         cdef int k, n = 0
-        for k in range(self.n_tags if own.size == DENSE else own.size):
-            if own.size == DENSE:
-                cells[n] = Cell((<double*>own.data)[k], 0, k)
+        for k in range(self.n_tags if stored.size == DENSE else stored.size):
+            if stored.size == DENSE:
+                cells[n] = Cell((<double*>stored.data)[k], 0, k)
             else:
-                cells[n] = (<Cell*>own.data)[k]
+                cells[n] = (<Cell*>stored.data)[k]
             n += cells[n].value != 0
         return n
 

@@ -321,7 +321,7 @@ cdef class Trellis:
         cdef double* earned = <double*>self.shares.data
         cdef double* so_far = earned + self.n_steps
         cdef Step* step
-        cdef Mass* own = NULL
+        cdef Mass* current = NULL
         cdef Mass* target
         cdef Mass* source
         cdef int64_t i
@@ -333,29 +333,29 @@ cdef class Trellis:
             t, state, origin = step.n_consumed, graph.nodes[step.node].state, graph.arcs[step.arc].source
             target = rows + (t & 1) * n_nodes + step.node
             source = rows + ((t - (state >= 0)) & 1) * n_nodes + origin
-            if target != own:
-                own = target
-                own[0] = Mass(0, 0)
+            if target != current:
+                current = target
+                current[0] = Mass(0, 0)
             earned[i] = 0
             if state >= 0:
                 earned[i] = rewards[(t - 1) * n_states + state]
                 earned[i] += entry_reward * (graph.nodes[origin].state < 0)
             so_far[i] = source.kept / source.whole + earned[i]
-            own.whole += step.posterior
-            own.kept += step.posterior * so_far[i]
-        cdef double expected = own.kept / own.whole
+            current.whole += step.posterior
+            current.kept += step.posterior * so_far[i]
+        cdef double expected = current.kept / current.whole
 
         memset(rows, 0, 2 * n_nodes * sizeof(Mass))
-        own = NULL
+        current = NULL
         for i in range(self.n_steps):
             step = <Step*>self.steps.data + i
             t, state, origin = step.n_consumed, graph.nodes[step.node].state, graph.arcs[step.arc].source
             target = rows + (t & 1) * n_nodes + step.node
             source = rows + ((t - (state >= 0)) & 1) * n_nodes + origin
-            if target != own:
-                own = target
-                to_come = own.kept / own.whole if own.whole > 0 else 0
-                own[0] = Mass(0, 0)
+            if target != current:
+                current = target
+                to_come = current.kept / current.whole if current.whole > 0 else 0
+                current[0] = Mass(0, 0)
             source.whole += step.posterior
             source.kept += step.posterior * (earned[i] + to_come)
             step.posterior *= so_far[i] + to_come - expected

@@ -136,5 +136,14 @@ class ModelSet:
         spreads[~is_full] = self.variances[self.gaussian_variance[~is_full], None] * np.eye(width)
         return spreads
 
+    def gaussian_constants(self) -> Doubles:
+        """HTK's gConst: log((2 pi)^n |covariance|). The padding adds nothing to a determinant."""
+        least = np.finfo(np.float32).tiny  # a prototype's variances may be 0
+        diagonal = np.log(np.maximum(self.variances, least)).sum(axis=1, dtype=np.float64)
+        full = np.nan_to_num(-np.linalg.slogdet(self.precisions.astype(np.float64))[1], posinf=0)
+        logs = np.append(diagonal, 0)[self.gaussian_variance]  # ABSENT finds the 0
+        logs += np.append(full, 0)[self.gaussian_precision]
+        return self.mean_widths[self.gaussian_mean] * np.log(2 * np.pi) + logs
+
     def macro(self, type: str, name: str) -> Macro | None:
         return next((m for m in self.macros if m.type == type and m.name == name), None)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyhmmk.errors import InputError, listing, suggestion
-from pyhmmk.model.arrays import Indices, Mask
+from pyhmmk.model.arrays import Mask, starts_of
 from pyhmmk.model.model_set import ABSENT, Hmm, Macro, ModelSet
 
 # By macro type: the arrays with a row for each entry, and the arrays that point at entries.
@@ -122,7 +122,7 @@ def merged(sets: Sequence[ModelSet]) -> ModelSet:
     joined = replace(
         sets[0],
         **arrays,
-        mixture_start=_starts(np.concatenate([np.diff(models.mixture_start) for models in sets])),
+        mixture_start=starts_of(np.concatenate([np.diff(models.mixture_start) for models in sets])),
         transitions=tuple(matrix for models in sets for matrix in models.transitions),
         hmms=tuple(hmms),
         logical=logical,
@@ -179,10 +179,6 @@ def _hmm_roots(models: ModelSet) -> list[tuple[str, int]]:
     return [("h", entry) for entry in range(len(models.hmms))]
 
 
-def _starts(sizes: Indices) -> Indices:
-    return np.append(0, np.cumsum(sizes)).astype(np.int32)
-
-
 def _components_of(models: ModelSet, states: Mask) -> Mask:
     return states[models.component_mixture // models.n_streams]
 
@@ -222,7 +218,7 @@ def _subset(models: ModelSet, kept: dict[str, Mask]) -> ModelSet:
         models,
         **arrays,
         component_weight=models.component_weight[components],
-        mixture_start=_starts(np.diff(models.mixture_start)[kept["s"].repeat(models.n_streams)]),
+        mixture_start=starts_of(np.diff(models.mixture_start)[kept["s"].repeat(models.n_streams)]),
         transitions=tuple(models.transitions[entry] for entry in np.flatnonzero(kept["t"])),
         hmms=tuple(
             Hmm(hmm.name, tuple(states[s] for s in hmm.states), transitions[hmm.transition])

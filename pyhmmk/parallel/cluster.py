@@ -8,9 +8,9 @@ import os
 import time
 import warnings
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from threading import Thread
 from typing import Any
 from uuid import uuid4
@@ -23,7 +23,7 @@ from distributed.client import FutureCancelledError
 from pyhmmk import __version__
 from pyhmmk.errors import InputError, listing
 from pyhmmk.parallel import cluster_tasks
-from pyhmmk.parallel.merge_tree import Done, Item, Note, Result, block_size, tree_reduce
+from pyhmmk.parallel.merge_tree import Done, Merge, block_size, lagging, tree_reduce
 
 CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 30
@@ -96,38 +96,26 @@ class Cluster:
         ]:
             raise InputError(f"workers need pyhmmk {__version__}, but {listing(others)}")
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def blocks(
+        self, function: Callable[[Any], Any], merge: Merge | None, items: Sequence[Any]
+    ) -> Iterator[Done]:
+        """Totals are merged on the workers, and only the last comes here."""
         n_ahead = BLOCKS_PER_THREAD * self._wait_for_a_worker()
-        size = block_size(len(items), n_ahead, None)
-        job, pending = self._shipped(function), deque[Any]()
-        for start in range(0, len(items), size):
-            pending.append(self._block(job, None, items[start : start + size]))
-            if len(pending) > n_ahead:
-                yield from self._notes(pending.popleft())
-        while pending:
-            yield from self._notes(pending.popleft())
+        size = block_size(len(items), n_ahead, merge)
+        job, starts = self._shipped(function), range(0, len(items), size)
+        blocks = (self._block(job, merge, items[start : start + size]) for start in starts)
+        if merge is None:
+            yield from map(self._result, lagging(blocks, n_ahead))
+            return
+        notes = []
 
-    def map_reduce(
-        self,
-        function: Callable[[Item], tuple[Result, Note]],
-        merge: Callable[[Result, Result], Result],
-        items: Sequence[Item],
-        take_note: Callable[[Note], None],
-    ) -> Result:
-        size = block_size(len(items), BLOCKS_PER_THREAD * self._wait_for_a_worker(), merge)
-        job, notes = self._shipped(function), []
+        def noted(block: Future[Any]) -> Future[Any]:
+            notes.append(self._submit(cluster_tasks.without_total, block))
+            return block
 
-        def blocks() -> Iterator[Future[Any]]:
-            for start in range(0, len(items), size):
-                block = self._block(job, merge, items[start : start + size])
-                notes.append(self._submit(cluster_tasks.without_total, block))
-                yield block
-
-        total = tree_reduce(lambda a, b: self._submit(cluster_tasks.merged, merge, a, b), blocks())
-        for block in notes:
-            for note in self._notes(block):
-                take_note(note)
-        return self._result(total).total
+        total = tree_reduce(partial(self._submit, cluster_tasks.merged, merge), map(noted, blocks))
+        yield from map(self._result, notes)
+        yield Done(self._result(total).totals, [])  # a lone block would give its notes again
 
     def _submit(self, function: Callable[..., Any], *arguments: object) -> Future[Any]:
         with warnings.catch_warnings():
@@ -159,9 +147,6 @@ class Cluster:
         return self._submit(
             cluster_tasks.run_pickled, *place, job, merge, stream.getvalue(), *arrays
         )
-
-    def _notes(self, block: Future[Any]) -> list[Any]:
-        return self._result(block).delivered()
 
     def _result(self, future: Future[Any]) -> Done:
         while True:

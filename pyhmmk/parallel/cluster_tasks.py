@@ -55,12 +55,12 @@ def run_pickled(
 
 
 def without_total(done: Done) -> Done:
-    return done._replace(total=None)
+    return done._replace(totals=[])
 
 
 def merged(merge: Merge, first: Done, second: Done) -> Done:
     """Merges add in place, and Dask may run a task twice."""
-    return Done(merge(deepcopy(first.total), second.total), [], [])
+    return Done([merge(*deepcopy(first.totals), *second.totals)], [])
 
 
 _LOADING = threading.Lock()

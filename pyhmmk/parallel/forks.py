@@ -19,16 +19,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
 
 from pyhmmk.errors import InputError
-from pyhmmk.parallel.merge_tree import (
-    Done,
-    Item,
-    Merge,
-    Note,
-    Result,
-    block_size,
-    run_block,
-    tree_reduce,
-)
+from pyhmmk.parallel.merge_tree import Done, Merge, block_size, run_block
 
 BLOCKS_PER_PROCESS = 32  # the last block leaves the other processes idle
 BLOCKS_AHEAD = 3  # for each process
@@ -47,26 +38,7 @@ class Forks:
     def __init__(self, n_processes: int) -> None:
         self.n_processes = min(n_processes, MOST_PROCESSES)
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        for done in self._blocks(function, None, items):
-            yield from done.delivered()
-
-    def map_reduce(
-        self,
-        function: Callable[[Item], tuple[Result, Note]],
-        merge: Callable[[Result, Result], Result],
-        items: Sequence[Item],
-        take_note: Callable[[Note], None],
-    ) -> Result:
-        def totals() -> Iterator[Result]:
-            for done in self._blocks(function, merge, items):
-                for note in done.delivered():
-                    take_note(note)
-                yield done.total
-
-        return tree_reduce(merge, totals())
-
-    def _blocks(
+    def blocks(
         self, function: Callable[[Any], Any], merge: Merge | None, items: Sequence[Any]
     ) -> Iterator[Done]:
         size = block_size(len(items), BLOCKS_PER_PROCESS * self.n_processes, merge)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from pyhmmk.errors import collected_warnings, warn
@@ -29,19 +30,6 @@ def tree_reduce(merge: Callable[[Result, Result], Result], results: Iterable[Res
     return total
 
 
-def noted_total(
-    merge: Callable[[Result, Result], Result],
-    pairs: Iterable[tuple[Result, Note]],
-    take_note: Callable[[Note], None],
-) -> Result:
-    def results() -> Iterator[Result]:
-        for result, note in pairs:
-            take_note(note)
-            yield result
-
-    return tree_reduce(merge, results())
-
-
 def block_size(n_items: int, n_blocks: int, merge: Merge | None) -> int:
     """For at least so many blocks. Those of 2^k items are whole subtrees, whatever k is."""
     size = 1 << max((n_items // n_blocks).bit_length() - 1, 0)
@@ -49,9 +37,11 @@ def block_size(n_items: int, n_blocks: int, merge: Merge | None) -> int:
 
 
 class Done(NamedTuple):
-    total: Any
+    """What a block of items has given."""
+
+    totals: list[Any]  # its merged result, unless there is none or it comes with a later block
     notes: list[Any]
-    warnings: list[str]
+    warnings: Sequence[str] = ()
 
     def delivered(self) -> list[Any]:
         """The notes, once the warnings have been given."""
@@ -60,10 +50,35 @@ class Done(NamedTuple):
         return self.notes
 
 
+def total_of(merge: Merge, blocks: Iterable[Done], take_note: Callable[[Any], None]) -> Any:
+    def totals() -> Iterator[Any]:
+        for done in blocks:
+            for note in done.delivered():
+                take_note(note)
+            yield from done.totals
+
+    return tree_reduce(merge, totals())
+
+
+def singly(pairs: Iterable[tuple[Result, Note]]) -> Iterator[Done]:
+    return (Done([result], [note]) for result, note in pairs)
+
+
+def lagging(items: Iterable[Item], n_ahead: int) -> Iterator[Item]:
+    """The items, each given only once so many later ones have been taken, or all have."""
+    pending: deque[Item] = deque()
+    for item in items:
+        pending.append(item)
+        if len(pending) > n_ahead:
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()
+
+
 def run_block(function: Callable[[Any], Any], merge: Merge | None, items: Iterable[Any]) -> Done:
     """Without `merge`, the function's results are the notes."""
     with collected_warnings() as warnings:
         if merge is None:
-            return Done(None, list(map(function, items)), warnings)
+            return Done([], list(map(function, items)), warnings)
         notes: list[Any] = []
-        return Done(noted_total(merge, map(function, items), notes.append), notes, warnings)
+        return Done([total_of(merge, singly(map(function, items)), notes.append)], notes, warnings)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pyhmmk.errors import InputError
-from pyhmmk.parallel.merge_tree import Item, Note, Result, noted_total
+from pyhmmk.parallel.merge_tree import Item, Note, Result, lagging, singly, total_of
 
 if TYPE_CHECKING:
     from pyhmmk.parallel.cluster import Cluster
@@ -52,23 +51,19 @@ def ordered_map(
 ) -> Iterator[Result]:
     """Like `map`, but running only a little ahead of the consumer, to bound memory."""
     if not isinstance(workers, int | None):
-        yield from workers.map(function, items)
+        for done in workers.blocks(function, None, items):
+            yield from done.delivered()
         return
     n_threads = min(workers or default_threads(), len(items))
     if n_threads <= 1:
         yield from map(function, items)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor  # slow to import
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
 
     pool = ThreadPoolExecutor(n_threads)
-    pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * n_threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for future in lagging((pool.submit(function, item) for item in items), 2 * n_threads):
+            yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -82,5 +77,5 @@ def map_reduce(
 ) -> Result:
     """Each item gives a result to merge, and a small note that the caller gets in order."""
     if not isinstance(workers, int | None):
-        return workers.map_reduce(function, merge, items, take_note)
-    return noted_total(merge, ordered_map(function, items, workers), take_note)
+        return total_of(merge, workers.blocks(function, merge, items), take_note)
+    return total_of(merge, singly(ordered_map(function, items, workers)), take_note)

@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyhmmk.errors import InputError, suggestion
+from pyhmmk.errors import InputError, blaming, suggestion
 from pyhmmk.files.text import read_text
 from pyhmmk.files.writing import PathLike
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.model.arrays import Offsets
-from pyhmmk.errors import blaming
 
 BASIC = """bias word prefix1 prefix2 prefix3 suffix1 suffix2 suffix3 suffix4
     lower[-2] lower[-1] lower lower[1] lower[2] shape[-2] shape[-1] shape shape[1] shape[2]"""

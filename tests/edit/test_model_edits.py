@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from pyhmmk.edit.model_names import NameIndex
 from pyhmmk.edit.models.cloning import clone_models, make_triphones
 from pyhmmk.edit.models.editor import edit
-from pyhmmk.edit.models.items import select
+from pyhmmk.edit.models.items import ItemFinder, parse_item_list
 from pyhmmk.edit.models.mixtures import merge_mixtures, split_mixtures
+from pyhmmk.edit.models.scanner import Scanner
 from pyhmmk.edit.models.script import parse_script
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.formats.models.files import load_models, write_models
@@ -178,7 +179,8 @@ def test_the_name_index_agrees_with_a_scan(names, patterns):
 
 
 def test_item_lists_and_spellings():
-    assert select(make(), '{ ("a", ?).STATE[3, 5-9] }').owners.tolist() == [1, 3, 5]
+    item_list = parse_item_list(Scanner('{ ("a", ?).STATE[3, 5-9] }'))
+    assert ItemFinder(make()).find(item_list).owners.tolist() == [1, 3, 5]
     typed = parse_script("# note\r\nmu 2\t{a.state[2].mix} // why\r\nRO 10 # none\r\nSH")
     clean = parse_script("MU 2 {a.state[2].mix}\nRO 10\nSH\n")
     assert [command[:2] for command in typed] == [command[:2] for command in clean]

@@ -5,6 +5,7 @@ import pytest
 
 from pyhmmk.errors import InputError
 from pyhmmk.features.transforms import Whitening, segment_averages
+from pyhmmk.formats.native.records import to_json_data
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,7 @@ def test_whitening_has_fixed_signs_and_survives_json(rng):
     frames = rng.normal(size=(50, 4))
     whitening = Whitening.fit([frames])
     np.testing.assert_allclose(Whitening.fit([-frames[::-1]]).matrix, whitening.matrix, atol=1e-9)
-    restored = Whitening.from_lists(json.loads(json.dumps(whitening.to_lists())))
+    restored = Whitening.from_lists(json.loads(json.dumps(to_json_data(whitening))))
     np.testing.assert_array_equal(restored.apply(frames), whitening.apply(frames))
     with pytest.raises(InputError, match="a row for each value"):
         Whitening.from_lists({"mean": [0, 0], "matrix": [[1]]})

@@ -76,10 +76,11 @@ def test_the_local_scheduler_has_no_port():
         return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
 
     from pyhmmk.parallel.cluster import connected
+    from pyhmmk.parallel.workers import ordered_map
 
     before = listening()
     with connected("local", 2) as cluster:
-        assert list(cluster.map(abs, [-1, -2])) == [1, 2]
+        assert list(ordered_map(abs, [-1, -2], cluster)) == [1, 2]
         assert listening() == before
 
 

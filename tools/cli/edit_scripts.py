@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 
 from pyhmmk.formats.dictionary import spell
 from pyhmmk.formats.htk_text import write_lines
@@ -12,18 +10,6 @@ from pyhmmk.formats.htk_text import write_lines
 from .options import Option
 
 SUMMARY = Option("-Q", "summary", "list the edit commands")
-
-
-@contextmanager
-def without_cycle_collection() -> Iterator[None]:
-    """An edit makes millions of small tuples and no cycles; searching them wastes time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def show_commands(commands: Mapping[str, tuple[str, str]]) -> None:

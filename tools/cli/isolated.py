@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from pyhmmk.errors import InputError, listing
 from pyhmmk.model.arrays import Indices
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.topology import with_free_ending
+from pyhmmk.train.ml.reestimate import MlIteration, reestimate
+from pyhmmk.train.ml.update import MlUpdate
 
 from .label_options import LABEL_OPTIONS
 from .model_options import MODEL_FILES, SAVING, UPDATE_FLAGS
 from .options import Option, UsageError, count, non_negative, one_of
+from .progress import progress
 from .sample_options import FLOOR_OPTIONS, IGNORE, load_corpus
 from .standard import SOURCE_FORMAT, STANDARD, STRICT, THREADS, HtkCall
 from .tool import INCOMPLETE
@@ -89,13 +92,39 @@ def with_ending(call: HtkCall, models: ModelSet) -> tuple[ModelSet, bool]:
     return models, call.options.all and ending is None
 
 
+def iterate(
+    call: HtkCall,
+    models: ModelSet,
+    corpus: Corpus,
+    hmms: Indices,
+    update: MlUpdate,
+    describe: Callable[[MlIteration, float | None], str],
+    viterbi: bool = False,
+) -> tuple[ModelSet, int]:
+    """The trained models and the exit status. `describe` also gets the gain in log likelihood."""
+    given, last = call.options, None
+    steps = reestimate(
+        models,
+        corpus,
+        hmms,
+        update,
+        viterbi=viterbi,
+        max_iterations=given.max_iterations,
+        tolerance=given.tolerance,
+        stretch=given.all,
+    )
+    for step in progress(steps, given.max_iterations, "iterations"):
+        call.report(describe(step, step.log_likelihood - last.log_likelihood if last else None))
+        models, last = step.models, step
+    if last:  # HTK's HInit counts one more
+        outcome = "converged" if last.has_converged else "aborted"
+        call.report(f"Estimation {outcome} at iteration {last.number + viterbi}")
+    has_skipped = corpus.n_skipped or (last and last.n_used < len(corpus))
+    return models, INCOMPLETE if has_skipped and (given.strict or given.all) else 0
+
+
 def as_classifier(models: ModelSet, corpus: Corpus) -> Classifier:
     targets = class_numbers(corpus, list(models.logical))
     return Classifier(
         models, class_frequencies(targets, len(models.logical)), default_scale(corpus)
     )
-
-
-def status(call: HtkCall, corpus: Corpus, n_used: int) -> int:
-    has_skipped = corpus.n_skipped or n_used < len(corpus)
-    return INCOMPLETE if has_skipped and (call.options.strict or call.options.all) else 0

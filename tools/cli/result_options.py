@@ -50,13 +50,22 @@ def will_write_results(call: HtkCall, entries: Iterable[ScriptEntry]) -> None:
 
 def write_results(call: HtkCall, results: Iterable[tuple[str, Transcription]]) -> None:
     """Each result goes under its data file's name, with the folder and extension replaced."""
-    given, octal = call.options, not call.config.boolean("NONUMESCAPES", False)
+    given = call.options
     entries = (
         (renamed(name, given.result_folder, given.result_extension), transcription)
         for name, transcription in results
     )
-    if given.result_mlf:
-        write_mlf(given.result_mlf, entries, octal=octal)
+    write_transcriptions(call, given.result_mlf, entries, quoted=False)
+
+
+def write_transcriptions(
+    call: HtkCall, mlf: str | None, named: Iterable[tuple[str, Transcription]], quoted: bool = True
+) -> None:
+    """To one master label file, or else a file each. `quoted` heeds LABELSQUOTE."""
+    octal = not call.config.boolean("NONUMESCAPES", False)
+    mark = call.config.text("LABELSQUOTE", None) if quoted else None
+    if mlf:
+        write_mlf(mlf, named, octal=octal, mark=mark)
     else:
-        for path, transcription in entries:
-            write_labels(path, transcription, octal=octal)
+        for path, transcription in named:
+            write_labels(path, transcription, octal=octal, mark=mark)

@@ -15,13 +15,14 @@ from pyhmmk.edit.models.pools import (
     indices,
     named_entries,
     pointers,
-    starts_of,
     unshared,
+    with_hmms,
     with_pointers,
 )
 from pyhmmk.edit.models.tying import with_macros, without_unused
 from pyhmmk.errors import InputError, listing
 from pyhmmk.graph.contexts import split_name
+from pyhmmk.model.arrays import starts_of
 from pyhmmk.model.model_set import Hmm, Macro, ModelSet
 from pyhmmk.model.selection import used_by
 
@@ -75,7 +76,7 @@ def compact_models(models: ModelSet) -> ModelSet:
     for entry in in_use:
         _, states, transition = models.hmms[entry]
         kept[entry] = first_with.setdefault((transition, *(state_keys[s] for s in states)), entry)
-    return _with_hmms(
+    return _with_in_use(
         models,
         {models.hmms[entry].name: models.hmms[entry] for entry in sorted(first_with.values())},
         {name: models.hmms[kept[entry]].name for name, entry in models.logical.items()},
@@ -105,7 +106,7 @@ def tie_hmms(models: ModelSet, name: str, hmms: Sequence[int]) -> ModelSet:
     if any(hmm.name == name and entry not in tied for entry, hmm in enumerate(models.hmms)):
         raise InputError(f"there is a model {name} already; choose another name")
     physical = {n: name if h in tied else models.hmms[h].name for n, h in models.logical.items()}
-    return _with_hmms(models, kept | {name: models.hmms[hmms[-1]]}, physical)
+    return _with_in_use(models, kept | {name: models.hmms[hmms[-1]]}, physical)
 
 
 def without_aliases(models: ModelSet) -> ModelSet:
@@ -186,24 +187,13 @@ def _with_copies(
     models: ModelSet, originals: dict[str, Hmm], physical: Mapping[str, str]
 ) -> ModelSet:
     models, copies = _copies(models, list(originals.values()))
-    return _with_hmms(models, dict(zip(originals, copies, strict=True)), physical)
+    return _with_in_use(models, dict(zip(originals, copies, strict=True)), physical)
 
 
-def _with_hmms(models: ModelSet, hmms: dict[str, Hmm], physical: Mapping[str, str]) -> ModelSet:
+def _with_in_use(models: ModelSet, hmms: dict[str, Hmm], physical: Mapping[str, str]) -> ModelSet:
     """Put these HMMs in the place of those in use. Macros that only those used are dropped."""
     in_use = set(models.logical.values())
     unlisted = {h.name: h for at, h in enumerate(models.hmms) if at not in in_use}
     every = hmms | {name: hmm for name, hmm in unlisted.items() if name not in hmms}
-    place = {name: entry for entry, name in enumerate(every)}
-    sources = {macro.name: macro.source for macro in models.macros if macro.type == "h"}
     used = {t: set(np.flatnonzero(mask).tolist()) for t, mask in used_by(models, in_use).items()}
-    edited = replace(
-        models,
-        hmms=tuple(Hmm(name, hmm.states, hmm.transition) for name, hmm in every.items()),
-        logical={name: place[physical_name] for name, physical_name in physical.items()},
-        macros=(
-            *(macro for macro in models.macros if macro.type != "h"),
-            *(Macro("h", name, entry, sources.get(name, "")) for name, entry in place.items()),
-        ),
-    )
-    return without_unused(edited, used)
+    return without_unused(with_hmms(models, every, physical), used)

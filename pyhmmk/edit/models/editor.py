@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from pyhmmk.edit.models import cloning, grouping, mixtures, shapes, tying
 from pyhmmk.edit.models.items import ITEM_NAMES, ItemFinder, ItemList, Items
 from pyhmmk.edit.models.script import Command, Increment, parse_script
 from pyhmmk.edit.models.transitions import set_transition
-from pyhmmk.errors import InputError, warn
+from pyhmmk.errors import InputError, blaming, warn
 from pyhmmk.features.streams import default_stream_widths
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.models.files import load_single_model, read_model_list, write_model_list
@@ -39,12 +39,10 @@ def edit(models: ModelSet, script: str) -> ModelSet:
 @contextmanager
 def _blaming(place: str) -> Iterator[None]:
     try:
-        with np.errstate(over="raise"):
+        with blaming(place), np.errstate(over="raise"):
             yield
     except FloatingPointError:
         raise InputError(f"{place}: it would make a number that is too large") from None
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
     except OSError as error:
         raise InputError(f"{place}: {error.filename}: {error.strerror}") from None
 
@@ -79,8 +77,16 @@ class Editor:
             for name, arguments, self._place in run:
                 self._report(name, arguments)
                 with _blaming(self._place):
-                    self._take(getattr(self, f"_{name.lower()}")(*arguments), name)
+                    self._take(self._carry_out(name, *arguments), name)
         return compacted(self.models)
+
+    def _carry_out(self, name: str, *arguments: Any) -> ModelSet | None:
+        """A command gets the items that its list selects, and is skipped if there are none."""
+        if name != "QS" and arguments and type(arguments[-1]) is tuple:
+            if not (items := self._find(arguments[-1])):
+                return None
+            arguments = (*arguments[:-1], items)
+        return getattr(self, f"_{name.lower()}")(*arguments)
 
     def _tie_together(self, commands: Sequence[Command]) -> None:
         """Ties of one type do not change each other's owners, so they need one pass in all."""
@@ -139,30 +145,24 @@ class Editor:
         merges, pools = self._setting("TREEMERGE"), self._setting("USELEAFSTATS")
         return TreeEditor(merge_leaves=merges, use_leaf_stats=pools)
 
-    def _at(self, source: int, target: int, chance: float, item_list: ItemList) -> ModelSet | None:
-        items = self._find(item_list)
-        return items and set_transition(self.models, items.owners.tolist(), source, target, chance)
+    def _at(self, source: int, target: int, chance: float, items: Items) -> ModelSet:
+        return set_transition(self.models, items.owners.tolist(), source, target, chance)
 
-    def _rt(self, source: int, target: int, item_list: ItemList) -> ModelSet | None:
-        return self._at(source, target, 0, item_list)
+    def _rt(self, source: int, target: int, items: Items) -> ModelSet:
+        return self._at(source, target, 0, items)
 
-    def _mu(self, count: int, item_list: ItemList) -> ModelSet | None:
-        if not (items := self._find(item_list)):
-            return None
+    def _mu(self, count: int, items: Items) -> ModelSet:
         base = mixtures.live_counts(self.models)[items.owners] * isinstance(count, Increment)
         return mixtures.split_mixtures(self.models, base + count, items.owners)
 
-    def _md(self, count: int, item_list: ItemList) -> ModelSet | None:
-        items = self._find(item_list)
-        return items and mixtures.merge_mixtures(self.models, count, items.owners)
+    def _md(self, count: int, items: Items) -> ModelSet:
+        return mixtures.merge_mixtures(self.models, count, items.owners)
 
     def _ps(self, average: float, power: float, n_steps: int = 1) -> ModelSet:
         occupancy = self._loaded_occupancy()
         return mixtures.resize_by_occupancy(self.models, occupancy, average, power, n_steps)
 
-    def _ti(self, name: str, item_list: ItemList) -> ModelSet | None:
-        if not (items := self._find(item_list)):
-            return None
+    def _ti(self, name: str, items: Items) -> ModelSet:
         if items.type == "h":
             return cloning.tie_hmms(self.models, name, items.owners.tolist())
         if self._pool is None:
@@ -172,19 +172,14 @@ class Editor:
     def _jo(self, size: int, min_weight: float) -> None:
         self._pool = size, min_weight * MIN_WEIGHT
 
-    def _ut(self, item_list: ItemList) -> ModelSet | None:
-        items = self._find(item_list)
-        return items and tying.untie(self.models, items)
+    def _ut(self, items: Items) -> ModelSet:
+        return tying.untie(self.models, items)
 
-    def _mm(self, stem: str, item_list: ItemList) -> ModelSet | None:
-        items = self._find(item_list)
-        return items and tying.make_macros(self.models, stem, items)
+    def _mm(self, stem: str, items: Items) -> ModelSet:
+        return tying.make_macros(self.models, stem, items)
 
-    def _nc(
-        self, count: int, stem: str, item_list: ItemList, threshold: float = np.inf
-    ) -> ModelSet | None:
-        items = self._find(item_list)
-        return items and grouping.cluster_states(
+    def _nc(self, count: int, stem: str, items: Items, threshold: float = np.inf) -> ModelSet:
+        return grouping.cluster_states(
             self.models,
             stem,
             items,
@@ -194,8 +189,8 @@ class Editor:
             min_occupancy=self._min_occupancy,
         )
 
-    def _tc(self, threshold: float, stem: str, item_list: ItemList) -> ModelSet | None:
-        return self._nc(1, stem, item_list, threshold)
+    def _tc(self, threshold: float, stem: str, items: Items) -> ModelSet:
+        return self._nc(1, stem, items, threshold)
 
     def _cl(self, path: str) -> ModelSet:
         return cloning.clone_models(self.models, _listed(path))
@@ -294,9 +289,7 @@ class Editor:
         patterns = [pattern for item_set in item_list for pattern in item_set.patterns]
         self._trees.add_question(self.models, name, patterns)
 
-    def _tb(self, threshold: float, stem: str, item_list: ItemList) -> ModelSet | None:
-        if not (items := self._find(item_list)):
-            return None
+    def _tb(self, threshold: float, stem: str, items: Items) -> ModelSet:
         pairs: list[tuple[int, int | None]] = [(hmm, None) for hmm in items.owners.tolist()]
         if items.type == "s":
             starts = self._finder.slot_starts

@@ -11,19 +11,12 @@ import numpy as np
 
 from pyhmmk.edit.models.items import Items
 from pyhmmk.edit.models.mixtures import SHIFT, resized, shifted_copies
-from pyhmmk.edit.models.pools import (
-    components_of,
-    distinct,
-    indices,
-    mixtures_of,
-    pointers,
-    starts_of,
-)
+from pyhmmk.edit.models.pools import components_of, distinct, indices, mixtures_of, pointers
 from pyhmmk.edit.models.tying import tie, with_macros
 from pyhmmk.errors import InputError
 from pyhmmk.formats.models.keywords import TIED_MIXTURES
 from pyhmmk.graph.scorer import make_scorer
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.model.arrays import Doubles, Indices, starts_of
 from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
 from pyhmmk.model.selection import used_by
 

@@ -9,14 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.edit.model_names import NameIndex
-from pyhmmk.edit.models.pools import (
-    distinct,
-    indices,
-    mixtures_of,
-    pointers,
-    slot_starts,
-    spans,
-)
+from pyhmmk.edit.models.pools import distinct, indices, mixtures_of, pointers, slot_starts, spans
 from pyhmmk.edit.models.scanner import Scanner
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Indices, Mask
@@ -57,15 +50,6 @@ class Items(NamedTuple):
 
     type: str
     owners: Indices
-
-
-def select(models: ModelSet, item_list: str) -> Items:
-    """For example `select(models, "{*.state[2-4].mix}")`."""
-    scanner = Scanner(item_list)
-    parsed = parse_item_list(scanner)
-    if scanner.has_more():
-        raise scanner.error("nothing after the item list")
-    return ItemFinder(models).find(parsed)
 
 
 def parse_item_list(scanner: Scanner) -> ItemList:

@@ -10,19 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyhmmk.edit.models.pools import (
-    appended,
     components_of,
     copied,
     indices,
-    log_determinants,
     mixtures_of,
-    pointers,
     spans,
-    starts_of,
+    with_diagonal_gaussians,
 )
 from pyhmmk.errors import InputError
 from pyhmmk.formats.models.keywords import LARGEST_COUNT
-from pyhmmk.model.arrays import Doubles, Indices, Mask
+from pyhmmk.model.arrays import Doubles, Indices, Mask, starts_of
 from pyhmmk.model.builder import MOST_POOL_VALUES
 from pyhmmk.model.model_set import ABSENT, MIN_WEIGHT, ModelSet
 from pyhmmk.model.selection import used_by
@@ -108,10 +105,8 @@ def resized(models: ModelSet, mixtures: Indices, new_sizes: Indices) -> ModelSet
     starts, n_kept = starts_of(sizes), np.minimum(old, sizes)
     before, after = spans(models.mixture_start[:-1], n_kept), spans(starts[:-1], n_kept)
     weights, gaussians = np.zeros(starts[-1]), np.full(starts[-1], ABSENT, np.int32)
-    weights[after], gaussians[after] = (
-        models.component_weight[before],
-        pointers(models, "m")[before],
-    )
+    weights[after] = models.component_weight[before]
+    gaussians[after] = models.component_gaussian[before]
     return replace(
         models, mixture_start=starts, component_weight=weights, component_gaussian=gaussians
     )
@@ -134,17 +129,8 @@ def merge_mixtures(
     sizes = indices([len(mixture[0]) for mixture in merged])
     is_new = gaussians == ABSENT
     widths = np.repeat(np.take(models.stream_widths, chosen % models.n_streams), sizes)[is_new]
-    numbers = np.arange(len(widths))
-    gaussians[is_new] = models.n_gaussians + numbers
-    models = appended(
-        resized(models, chosen, sizes),
-        means=means[is_new],
-        mean_widths=widths,
-        variances=variances[is_new],
-        variance_widths=widths,
-        gaussian_mean=len(models.means) + numbers,
-        gaussian_variance=len(models.variances) + numbers,
-        gaussian_precision=np.full(len(numbers), ABSENT),
+    models, gaussians[is_new] = with_diagonal_gaussians(
+        resized(models, chosen, sizes), means[is_new], variances[is_new], widths
     )
     components = components_of(models, chosen)
     models.component_weight[components], models.component_gaussian[components] = weights, gaussians
@@ -239,7 +225,6 @@ def _are_whole(values: NDArray[Any], least: int, most: int) -> bool:
 
 
 def _is_narrow(models: ModelSet) -> Mask:
-    widths = models.mean_widths[models.gaussian_mean]
-    constants = log_determinants(models) + widths * np.log(2 * np.pi)
+    constants = models.gaussian_constants()
     used = constants[used_by(models, range(len(models.hmms)))["m"]]
     return np.asarray(constants < used.mean() - NARROW * used.std() - 1e-6)

@@ -6,7 +6,7 @@ An *owner* is a place that points at an entry. Edits only add entries, so indice
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.model.arrays import Indices, starts_of
 from pyhmmk.model.model_set import ABSENT, Hmm, Macro, ModelSet
 from pyhmmk.model.selection import POINTERS, VALUES
 
@@ -24,10 +24,6 @@ GAUSSIAN_PARTS = "uvi"
 
 def indices(values: ArrayLike) -> Indices:
     return np.asarray(values, np.int32)
-
-
-def starts_of(sizes: ArrayLike) -> Indices:
-    return indices(np.append(0, np.cumsum(sizes)))
 
 
 def spans(firsts: Indices, sizes: Indices) -> Indices:
@@ -125,9 +121,33 @@ def unshared(models: ModelSet, type: str, entries: Indices) -> tuple[ModelSet, I
     return models, entries
 
 
-def log_determinants(models: ModelSet) -> Doubles:
-    """Of each Gaussian's covariance. Within a stream, HTK's gConst is this plus a constant."""
-    diagonal = np.log(models.variances).sum(axis=1, dtype=np.float64)
-    full = -np.linalg.slogdet(models.precisions.astype(np.float64)).logabsdet
-    of_diagonal = np.append(diagonal, 0)[models.gaussian_variance]
-    return np.asarray(of_diagonal + np.append(full, 0)[models.gaussian_precision], np.float64)
+def with_diagonal_gaussians(
+    models: ModelSet, means: ArrayLike, variances: ArrayLike, widths: Indices
+) -> tuple[ModelSet, Indices]:
+    """Add untied Gaussians, from padded rows. Also gives their numbers."""
+    numbers = indices(np.arange(len(widths)))
+    return appended(
+        models,
+        means=means,
+        mean_widths=widths,
+        variances=variances,
+        variance_widths=widths,
+        gaussian_mean=len(models.means) + numbers,
+        gaussian_variance=len(models.variances) + numbers,
+        gaussian_precision=np.full_like(numbers, ABSENT),
+    ), models.n_gaussians + numbers
+
+
+def with_hmms(models: ModelSet, hmms: Mapping[str, Hmm], physical: Mapping[str, str]) -> ModelSet:
+    """A set with only these HMMs. `physical` gives one of their names for each logical name."""
+    entries = {name: entry for entry, name in enumerate(hmms)}
+    sources = {macro.name: macro.source for macro in models.macros if macro.type == "h"}
+    return replace(
+        models,
+        hmms=tuple(Hmm(name, hmm.states, hmm.transition) for name, hmm in hmms.items()),
+        logical={name: entries[hmm] for name, hmm in physical.items()},
+        macros=(
+            *(macro for macro in models.macros if macro.type != "h"),
+            *(Macro("h", name, entry, sources.get(name, "")) for name, entry in entries.items()),
+        ),
+    )

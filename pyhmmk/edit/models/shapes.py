@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pyhmmk.edit.models.pools import appended, indices, spans, starts_of
+from pyhmmk.edit.models.pools import appended, indices, spans
 from pyhmmk.errors import InputError
 from pyhmmk.features.streams import stream_columns
 from pyhmmk.formats.models.keywords import TIED_MIXTURES
-from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.model.arrays import Doubles, Floats, Indices, starts_of
 from pyhmmk.model.builder import MOST_POOL_VALUES
 from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
 from pyhmmk.model.selection import VALUES, used_by

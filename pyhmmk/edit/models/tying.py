@@ -14,7 +14,6 @@ from pyhmmk.edit.models.pools import (
     copied,
     distinct,
     indices,
-    log_determinants,
     named_entries,
     pointers,
     with_pointers,
@@ -37,8 +36,7 @@ def typicality(models: ModelSet) -> Doubles:
     """Per state: highest for broad Gaussians in the first stream, with none of them defunct."""
     scores = np.zeros(len(models.component_weight))
     if not models.is_discrete:
-        constant = models.stream_widths[0] * np.log(2 * np.pi)
-        scores = log_determinants(models)[models.component_gaussian] + constant
+        scores = models.gaussian_constants()[models.component_gaussian]
     scores[models.component_weight <= MIN_WEIGHT] = DEFUNCT_PENALTY
     totals = np.bincount(models.component_mixture, scores)
     return np.asarray(totals[:: models.n_streams], np.float64)

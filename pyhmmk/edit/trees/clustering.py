@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyhmmk.edit.models.pools import pointers, with_diagonal_gaussians
 from pyhmmk.edit.trees.growth import GrowingTree
 from pyhmmk.edit.trees.moments import moments_of, pooled_gaussian, state_gaussians
 from pyhmmk.edit.trees.questions import ModelAnswers
@@ -15,7 +16,7 @@ from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.formats.labels import strip_context
 from pyhmmk.formats.trees import Questions, Tree
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
-from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
+from pyhmmk.model.model_set import Macro, ModelSet
 from pyhmmk.train.floors import htk_floors
 
 
@@ -141,19 +142,7 @@ def _with_gaussians(
     new_means[inside], new_variances[inside] = means.ravel(), variances.ravel()
     floors = htk_floors(models, np.zeros(models.vector_size)).explicit
     np.maximum(new_variances, floors[np.tile(streams, len(states))], out=new_variances)
-    added = np.arange(len(widths), dtype=np.int32)
-    mixtures = (states[:, None] * models.n_streams + streams).ravel()
-    component_gaussian = models.component_gaussian.copy()
-    component_gaussian[models.mixture_start[mixtures]] = models.n_gaussians + added
-    return replace(
-        models,
-        means=np.concatenate([models.means, new_means]),
-        mean_widths=np.append(models.mean_widths, widths),
-        variances=np.concatenate([models.variances, new_variances]),
-        variance_widths=np.append(models.variance_widths, widths),
-        gaussian_mean=np.append(models.gaussian_mean, len(models.means) + added),
-        gaussian_variance=np.append(models.gaussian_variance, len(models.variances) + added),
-        gaussian_precision=np.append(models.gaussian_precision, np.full_like(added, ABSENT)),
-        component_gaussian=component_gaussian,
-        stored_gconsts=None,
-    )
+    models, added = with_diagonal_gaussians(models, new_means, new_variances, widths)
+    gaussians = pointers(models, "m")
+    gaussians[models.mixture_start[(states[:, None] * models.n_streams + streams).ravel()]] = added
+    return replace(models, component_gaussian=gaussians)

@@ -18,8 +18,8 @@ LEAST_VARIANCE = LEAST_FRAMES = 1e-30  # keep logarithms and quotients finite
 LOG_2_PI_E = math.log(2 * math.pi * math.e)
 
 
-def single_gaussians(models: ModelSet, states: Indices) -> Indices:
-    """The Gaussian of each state in each stream, along a new last axis."""
+def state_gaussians(models: ModelSet, states: Indices) -> tuple[Doubles, Doubles]:
+    """Means and variances, with the streams end to end."""
     mixtures = states[..., None] * models.n_streams + np.arange(models.n_streams)
     starts = models.mixture_start[mixtures]
     if models.is_discrete:
@@ -29,15 +29,9 @@ def single_gaussians(models: ModelSet, states: Indices) -> Indices:
             f"trees need one Gaussian a state, but a clustered state has {most}; "
             "tie the states before adding mixture components"
         )
-    gaussians: Indices = models.component_gaussian[starts]
+    gaussians = models.component_gaussian[starts]
     if (models.gaussian_variance[gaussians] == ABSENT).any():
         raise InputError("trees need diagonal covariances, but a clustered state has a full one")
-    return gaussians
-
-
-def state_gaussians(models: ModelSet, states: Indices) -> tuple[Doubles, Doubles]:
-    """Means and variances, with the streams end to end."""
-    gaussians = single_gaussians(models, states)
     inside = np.arange(models.means.shape[1]) < np.array(models.stream_widths)[:, None]
     means = models.means[models.gaussian_mean[gaussians]][..., inside]
     variances = models.variances[models.gaussian_variance[gaussians]][..., inside]

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from pyhmmk.edit.model_names import htk_order
+from pyhmmk.edit.models.pools import with_hmms
 from pyhmmk.edit.trees.questions import NameAnswers
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import strip_context
 from pyhmmk.formats.trees import Branch, Forest, Tree
 from pyhmmk.model.arrays import Indices, Offsets
-from pyhmmk.model.model_set import Hmm, Macro, ModelSet
+from pyhmmk.model.model_set import Hmm, ModelSet
 
 
 def with_listed_models(models: ModelSet, forest: Forest, names: Mapping[str, str]) -> ModelSet:
@@ -36,17 +36,7 @@ def with_listed_models(models: ModelSet, forest: Forest, names: Mapping[str, str
         if hmm.name != listed and hmm.name not in maker.whole_leaves:
             hmm = hmm._replace(name=listed)
         hmms[hmm.name], physical[name] = hmm, hmm.name
-    entries = {name: entry for entry, name in enumerate(hmms)}
-    sources = {macro.name: macro.source for macro in models.macros if macro.type == "h"}
-    return replace(
-        models,
-        hmms=tuple(hmms.values()),
-        logical={name: entries[hmm] for name, hmm in physical.items()},
-        macros=(
-            *(macro for macro in models.macros if macro.type != "h"),
-            *(Macro("h", name, entry, sources.get(name, "")) for name, entry in entries.items()),
-        ),
-    )
+    return with_hmms(models, hmms, physical)
 
 
 class _Maker:

@@ -61,6 +61,7 @@ def _locations(path: PathLike) -> Iterator[tuple[str, str, str, list[str | None]
         yield name, words[0], place, numbers
 
 
+@together()  # an old script's offsets would point into the new archive
 def write_archive(
     path: PathLike,
     matrices: Iterable[tuple[str, Floats]],
@@ -68,16 +69,6 @@ def write_archive(
     *,
     text: bool = False,
 ) -> None:
-    with together():  # an old script's offsets would point into the new archive
-        lines = _write_matrices(path, matrices, text)
-        if script is not None:
-            write_lines(script, lines)
-
-
-def _write_matrices(
-    path: PathLike, matrices: Iterable[tuple[str, Floats]], text: bool
-) -> list[str]:
-    """Returns the script's lines."""
     lines, offset = [], 0
     with replacing(path) as stream:
         for key, matrix in matrices:
@@ -93,7 +84,8 @@ def _write_matrices(
                 sizes = struct.pack("<bibi", 4, len(matrix), 4, matrix.shape[1] * bool(len(matrix)))
                 body = BINARY_MARK + b"FM " + sizes + matrix.astype("<f4").tobytes()
             offset += stream.write(body)
-    return lines
+    if script is not None:
+        write_lines(script, lines)
 
 
 def _range(first: str | None, last: str | None, size: int, slack: int, place: str) -> slice:

@@ -129,8 +129,9 @@ def model_layout(
     targets = {source: renamed(source, folder) for source in models.sources}
     last = targets[models.sources[-1]] if targets else os.path.join(folder or "", NEW_MACROS)
     contents: dict[str, list[Macro]] = {target: [] for target in (*targets.values(), last)}
+    # Without a folder they go to the current one, as in HTK, which spares a prototype.
     own_files = {
-        macro: _own_file(macro, folder, extension)
+        macro: file_named(folder or "", _with_extension(macro.name, extension))
         for macro in models.macros
         if macro.type == "h" and macro.source not in targets
         if keep_distinct or len(models.hmms) == 1
@@ -165,11 +166,6 @@ def _write_pieces(path: PathLike, pieces: list[bytes]) -> None:
 
 def _with_extension(name: str, extension: str | None) -> str:
     return f"{name}.{extension}" if extension else name
-
-
-def _own_file(macro: Macro, folder: str | None, extension: str | None) -> str:
-    """Without a folder it goes to the current one, as in HTK, which spares a prototype."""
-    return file_named(folder or "", _with_extension(macro.name, extension))
 
 
 def _read_macro_files(files: Iterable[PathLike], prototype: bool) -> tuple[ModelReader, list[str]]:

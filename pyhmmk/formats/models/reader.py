@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyhmmk.errors import InputError, listing, suggestion, warn
+from pyhmmk.errors import InputError, blaming, listing, suggestion, warn
 from pyhmmk.files.reading import plain_name
 from pyhmmk.files.text import read_bytes
 from pyhmmk.formats.models.keywords import (
@@ -88,7 +88,7 @@ class ModelReader:
         return self.builder.macros[first:]
 
     def finish(self) -> ModelSet:
-        try:
+        with blaming(listing(self._paths)):
             if not self.defined and self.options.kind is None:
                 raise InputError("there are no model definitions; is the file empty?")
             kind, widths = self.options.require()
@@ -96,8 +96,6 @@ class ModelReader:
                 models = self.builder.build(kind, widths)
                 options, gconsts = self.options.file_options, np.array(self._gconsts)
                 return replace(models, file_options=options, stored_gconsts=gconsts)
-        except InputError as error:
-            raise InputError(f"{listing(self._paths)}: {error}") from None
         width, place = self._widest[0], _place(*self._widest[1:])
         raise InputError(f"{place}: a vector of size {width}, but no stream is over {max(widths)}")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -36,7 +35,7 @@ class ModelWriter:
         self._sections: dict[str, list[bytes]] = {}
         self._weights = models.component_weight.astype(np.float32)
         self._is_kept = self._weights >= np.float32(MIN_WEIGHT)
-        self._constants = _gaussian_constants(models)
+        self._constants = models.gaussian_constants().astype(np.float32)
         self._is_plain = self._plain_mixtures()
         self._codebooks = self._tied_codebooks()
         self._bodies: dict[str, Callable[[int], bytes]] = {
@@ -200,20 +199,6 @@ class ModelWriter:
                 return []
             codebooks.append(stem)
         return codebooks
-
-
-def _gaussian_constants(models: ModelSet) -> Floats:
-    """log((2 pi)^n |covariance|). The pools' padding adds nothing to a determinant."""
-    least = np.finfo(np.float32).tiny  # a prototype's variances may be 0
-    of_variances = np.log(np.maximum(models.variances, least)).sum(axis=1, dtype=np.float64)
-    of_precisions = -np.linalg.slogdet(models.precisions.astype(np.float64)).logabsdet
-    log_determinants = np.where(
-        models.gaussian_variance != ABSENT,
-        np.append(of_variances, 0)[models.gaussian_variance],
-        np.append(np.nan_to_num(of_precisions, posinf=0), 0)[models.gaussian_precision],
-    )
-    widths = models.mean_widths[models.gaussian_mean]
-    return (widths * math.log(2 * math.pi) + log_determinants).astype(np.float32)
 
 
 def _check_writable(models: ModelSet) -> None:

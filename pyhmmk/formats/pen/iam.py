@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import blaming
 from pyhmmk.files.text import read_text
 from pyhmmk.formats.pen.ink import Ink, joined_channels, parse_points
 from pyhmmk.formats.pen.xml import parse_xml
@@ -17,7 +17,7 @@ LINE_NAME = re.compile(r"((([a-z]\d\d)-\d{3})[a-z]?)-(\d\d)\.xml")  # form, prom
 
 
 def parse_iam(text: str, path: str) -> list[Ink]:
-    try:
+    with blaming(path):
         root = parse_xml(text)
         strokes = [points for line in root.iter("Stroke") if (points := line.findall("Point"))]
         names = ["x", "y", "time"] if strokes and "time" in strokes[0][0].attrib else ["x", "y"]
@@ -28,8 +28,6 @@ def parse_iam(text: str, path: str) -> list[Ink]:
             for stroke in strokes
         ]
         signs = _signs(root)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     label = " ".join(line.get("text", "").strip() for line in root.iter("TextLine"))
     writer = next((form.get("writerID", "") for form in root.iter("Form")), "")
     xy = [trace[:, :2] * signs for trace in traces]

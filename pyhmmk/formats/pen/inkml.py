@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.errors import InputError, blaming, listing, warn
 from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels
 from pyhmmk.formats.pen.inkml_traces import decode_trace
 from pyhmmk.formats.pen.xml import parse_xml
@@ -32,10 +32,8 @@ class AbsentError(InputError):
 
 def parse_inkml(text: str, path: str) -> list[Ink]:
     """The innermost groups with a truth annotation or, without any, the whole file."""
-    try:
+    with blaming(path):
         inks = (document := _Document(text)).samples()
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if document.lost:
         warn(f"{path}: left out samples whose traces are absent: {listing(document.lost)}")
     return inks
@@ -163,10 +161,8 @@ class _Document:
         if not {"X", "Y"} <= set(names):
             raise InputError("the traceFormat must have the channels X and Y")
         columns = [names.index("X"), names.index("Y")]
-        try:
+        with blaming(f"trace {element.get('id', len(self.traces))}"):
             values = decode_trace(element.text or "", len(names), max(columns) + 1)
-        except InputError as error:
-            raise InputError(f"trace {element.get('id', len(self.traces))}: {error}") from None
         xy = values[:, columns] * (1, -1)  # InkML's y grows downwards
         if channels:
             xy *= [-1 if channels[n].get("orientation") == "-ve" else 1 for n in columns]

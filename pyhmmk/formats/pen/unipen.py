@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.errors import InputError, blaming, listing, warn
 from pyhmmk.files.text import read_text
 from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels, parse_points
 from pyhmmk.formats.pen.unipen_includes import find_include
@@ -70,10 +70,8 @@ class UnipenFile:
             if keyword.upper() == "INCLUDE":
                 self._include(body.strip().partition("\n")[0], path, place)
                 continue
-            try:
+            with blaming(place):
                 self._take(keyword.upper(), body, self.n_statements, place)
-            except InputError as error:
-                raise InputError(f"{place}: {error}") from None
 
     def _include(self, name: str, path: str, place: str) -> None:
         self.n_included += 1

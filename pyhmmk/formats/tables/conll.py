@@ -60,18 +60,15 @@ class Document(NamedTuple):
                 lines[place] = "\t".join(fields)
             else:
                 cell = tag if row[-1] else f"\t{tag}"  # a blank word keeps its column
-                lines[place] = _extended(lines[place], cell, self._separator(place))
+                lines[place] = _extended(lines[place], cell)
         for place, line in enumerate(self.lines):
             if line.startswith(DOCUMENT_START) and not self.is_conllu:
-                lines[place] = _extended(line, "O", self._separator(place))
+                lines[place] = _extended(line, "O")
         return "".join(f"{line}\n" for line in lines)
 
-    def _separator(self, place: int) -> str:
-        return "\t" if "\t" in self.lines[place] else " "
 
-
-def _extended(line: str, tag: str, separator: str) -> str:
-    return line.rstrip(" \t") + separator + tag
+def _extended(line: str, tag: str) -> str:
+    return line.rstrip(" \t") + ("\t" if "\t" in line else " ") + tag
 
 
 def read_conll(path: PathLike) -> Document:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, blaming
 from pyhmmk.files.text import read_text
 from pyhmmk.files.writing import PathLike
 from pyhmmk.model.arrays import Doubles
@@ -48,12 +48,10 @@ def read_time_series(path: PathLike) -> list[Case]:
         raise InputError(f"{path}: no cases after an @data line, so it is not a whole series file")
     cases: list[Case] = []
     for number, line in lines:
-        try:
+        with blaming(f"{path}, line {number}"):
             cases.append(parse(line))
             if (width := cases[-1][0].shape[1]) != (expected := cases[0][0].shape[1]):
                 raise InputError(f"{width} dimensions, expected {expected}")
-        except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
     if parse is _ucr_case:
         _check_not_cut(lines, path)
     return cases
