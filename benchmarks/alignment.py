@@ -15,6 +15,7 @@ import random
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +43,11 @@ def lay_out(folder: Path, recordings: dict[str, list[Path]], texts: dict[Path, P
                     joined.write(soundfile.read(part)[0])
 
 
-def read_starts(ctm: Path) -> Starts:
+def read_starts(ctm: Path, names: Iterable[str]) -> Starts:
     starts: Starts = {}
+    by_source = {name.replace("/", "-"): name for name in names}
     for name, _, start, *_ in map(str.split, ctm.read_text().splitlines()):
-        starts.setdefault(name, []).append(float(start))
+        starts.setdefault(by_source[name], []).append(float(start))
     return starts
 
 
@@ -83,9 +85,10 @@ def main(corpus: Path, work: Path, tests: list[str]) -> None:
             print(f"  {len(caught)} of the 20 are among the worst 25")
             continue
         reference = {names[path]: [start for start, _ in word_times(path)] for path in files}
-        reference = read_starts(work / "whole-out/ctm") if test == "joined" else reference
+        if test == "joined":
+            reference = read_starts(work / "whole-out/ctm", reference)
         gaps = []
-        for name, starts in read_starts(out / "ctm").items():
+        for name, starts in read_starts(out / "ctm", recordings).items():
             offsets = np.cumsum([0, *(soundfile.info(part).duration for part in recordings[name])])
             parts = zip(recordings[name], offsets, strict=False)
             gaps += list(
