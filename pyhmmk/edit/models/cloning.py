@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from pyhmmk.edit.model_names import htk_order
-from pyhmmk.edit.models.pools import (
+from pyhmmk.edit.models.tying import with_macros, without_unused
+from pyhmmk.edit.pools import (
     POINTER_FIELD,
     copied,
     indices,
@@ -19,7 +20,6 @@ from pyhmmk.edit.models.pools import (
     with_hmms,
     with_pointers,
 )
-from pyhmmk.edit.models.tying import with_macros, without_unused
 from pyhmmk.errors import InputError, listing
 from pyhmmk.graph.contexts import split_name
 from pyhmmk.model.arrays import starts_of

@@ -11,8 +11,8 @@ import numpy as np
 
 from pyhmmk.edit.models.items import Items
 from pyhmmk.edit.models.mixtures import SHIFT, resized, shifted_copies
-from pyhmmk.edit.models.pools import components_of, distinct, indices, mixtures_of, pointers
 from pyhmmk.edit.models.tying import tie, with_macros
+from pyhmmk.edit.pools import components_of, distinct, indices, mixtures_of, pointers
 from pyhmmk.errors import InputError
 from pyhmmk.formats.models.keywords import TIED_MIXTURES
 from pyhmmk.graph.scorer import make_scorer

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.edit.model_names import NameIndex
-from pyhmmk.edit.models.pools import distinct, indices, mixtures_of, pointers, slot_starts, spans
 from pyhmmk.edit.models.scanner import Scanner
+from pyhmmk.edit.pools import distinct, indices, mixtures_of, pointers, slot_starts, spans
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Indices, Mask
 from pyhmmk.model.model_set import ABSENT, ModelSet

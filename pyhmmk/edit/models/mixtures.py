@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyhmmk.edit.models.pools import (
+from pyhmmk.edit.pools import (
     components_of,
     copied,
     indices,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyhmmk.edit.models.pools import appended, indices, spans
+from pyhmmk.edit.pools import appended, indices, spans
 from pyhmmk.errors import InputError
 from pyhmmk.features.streams import stream_columns
 from pyhmmk.formats.models.keywords import TIED_MIXTURES

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.edit.model_names import htk_order
 from pyhmmk.edit.models.items import ITEM_NAMES, Items
-from pyhmmk.edit.models.pools import (
+from pyhmmk.edit.pools import (
     appended,
     copied,
     distinct,

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyhmmk.edit.models.pools import pointers, with_diagonal_gaussians
+from pyhmmk.edit.pools import pointers, with_diagonal_gaussians
 from pyhmmk.edit.trees.growth import GrowingTree
 from pyhmmk.edit.trees.moments import moments_of, pooled_gaussian, state_gaussians
 from pyhmmk.edit.trees.questions import ModelAnswers

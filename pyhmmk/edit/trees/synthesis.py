@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pyhmmk.edit.model_names import htk_order
-from pyhmmk.edit.models.pools import with_hmms
+from pyhmmk.edit.pools import with_hmms
 from pyhmmk.edit.trees.questions import NameAnswers
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import strip_context
