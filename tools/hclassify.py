@@ -54,7 +54,7 @@ def run(raw_call: Call) -> int:
     decisions = _decisions(classifier, corpus, scores)
     pairs = zip(corpus.origins, decisions, strict=True)
     by_file = groupby(pairs, lambda pair: (pair[0].name, pair[0].number))
-    write_results(call, ((name, [[label for _, label in own]]) for (name, _), own in by_file))
+    write_results(call, ((name, [[label for _, label in group]]) for (name, _), group in by_file))
     if given.posteriors:
         posteriors = classifier.posteriors(scores).tolist()
         rows: list[list[str | float]] = [

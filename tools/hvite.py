@@ -29,11 +29,11 @@ from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.workers import ordered_map
 
 from .cli.label_options import LABEL_OPTIONS, label_finder
+from .cli.loaders import speakers_by_folder
 from .cli.model_options import (
     BINARY,
     LOADING,
     load_listed_models,
-    speakers_by_folder,
     stored_system,
 )
 from .cli.options import Option, UsageError, count, letters, non_negative, real, whole

@@ -97,8 +97,10 @@ def _sources(names: set[str]) -> dict[str, str]:
     sources = {name: re.sub(r"[^A-Za-z0-9_-]", spelled, name) for name in names}
     n_uses = Counter(sources.values())
     return {
-        name: f"{own}-{crc32(encode(name)):08x}" if n_uses[own] > 1 and own != name else own
-        for name, own in sources.items()
+        name: f"{source}-{crc32(encode(name)):08x}"
+        if n_uses[source] > 1 and source != name
+        else source
+        for name, source in sources.items()
     }
 
 

@@ -37,10 +37,10 @@ from pyhmmk.train.floors import (
     LEAST_TRANSITION,
     default_floors,
 )
-from pyhmmk.train.start.from_scratch import train_from_scratch
 from pyhmmk.train.ml.reestimate import reestimate
 from pyhmmk.train.ml.update import MlUpdate
 from pyhmmk.train.start.ergodic import initialise_ergodic, with_any_start
+from pyhmmk.train.start.from_scratch import train_from_scratch
 
 NAME = "hmm"
 # Regimes may lie far apart, which makes the data's variance much larger than any state's.

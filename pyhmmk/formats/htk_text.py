@@ -39,7 +39,7 @@ def read_lines(path: PathLike) -> list[str]:
 
 
 def write_lines(path: PathLike, lines: list[str]) -> None:
-    write_bytes(path, encode("".join(f"{line}\n" for line in lines)))
+    write_bytes(path, encode("\n".join([*lines, ""])))
 
 
 def split_tokens(line: str) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -235,9 +235,9 @@ def write_network(
     if "v" in fields and network.variants is not None:
         variants = zip(labels, network.variants.tolist(), strict=True)
         labels = [f"{label}v={variant:<2} " if variant else label for label, variant in variants]
-    nodes = [[f"I={node:<4} " for node in range(len(labels))]]
+    nodes: list[Iterable[str]] = [(f"I={node:<4} " for node in range(len(labels)))]
     numbered = enumerate(zip(sources, targets, strict=True))
-    arcs = [[f"J={arc:<5} S={source:<4} E={target:<4} " for arc, (source, target) in numbered]]
+    arcs: list[Iterable[str]] = [(f"J={n:<5} S={s:<4} E={e:<4} " for n, (s, e) in numbered)]
     if "t" in fields and network.times is not None:
         nodes.append([f"t={seconds:<5.2f} " for seconds in network.times.tolist()])
     if "A" in fields and network.words[network.start] is None:  # no arc could hold a first word
@@ -245,14 +245,12 @@ def write_network(
     else:
         nodes.append(labels)
     if "a" in fields and network.acoustic_scores is not None:
-        arcs.append([f"a={score:<9.2f} " for score in network.acoustic_scores.tolist()])
+        arcs.append(f"a={score:<9.2f} " for score in network.acoustic_scores)
     if "l" in fields:
         layout = "l=%-8.2f " if network.acoustic_scores is None else "l=%-7.3f "
-        arcs.append(
-            [layout % score for score in np.maximum(network.log_probabilities, LOG_ZERO).tolist()]
-        )
+        arcs.append(layout % score for score in np.maximum(network.log_probabilities, LOG_ZERO))
     if "d" in fields and network.alignments is not None:
-        arcs.append([_spell_alignment(phones, fields) for phones in network.alignments])
+        arcs.append(_spell_alignment(phones, fields) for phones in network.alignments)
     lines = ["VERSION=1.0", *_header_lines(header or {})]
     for name, node, linked in (("start", network.start, targets), ("end", network.end, sources)):
         if set(range(len(labels))).difference(linked) != {node}:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pyhmmk.errors import InputError
-from pyhmmk.features.loader import FeatureLoader, Loader
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import MODELS, TEXT, other_kind
 from pyhmmk.files.writing import together
 from pyhmmk.formats.models.files import load_models, model_layout, read_model_list, save_models
 from pyhmmk.formats.native.model_documents import describes
-from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.model_set import ModelSet
 
 from .options import Option, UsageError, letters, non_negative
@@ -89,16 +87,6 @@ def stored_system(call: HtkCall, models: ModelSet) -> System | None:
     from pyhmmk.systems.folder import System
 
     return System.around(models, os.path.dirname(call.options.model_files[-1]), call.config)
-
-
-def loader_for(call: HtkCall, models: ModelSet, entries: Sequence[ScriptEntry]) -> Loader:
-    if not (system := stored_system(call, models)):
-        return FeatureLoader(call.config)
-    return system._replace(scorer=None).loader(speakers_by_folder(entries))
-
-
-def speakers_by_folder(entries: Sequence[ScriptEntry]) -> dict[str, str]:
-    return {entry.path: os.path.dirname(entry.logical) for entry in entries}
 
 
 def saves_binary(call: HtkCall) -> bool:

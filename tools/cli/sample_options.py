@@ -18,7 +18,8 @@ from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.train.floors import Floors, default_floors, htk_floors
 
 from .label_options import label_finder
-from .model_options import HTK_FLOOR_OPTIONS, loader_for, save, will_save
+from .loaders import loader_for
+from .model_options import HTK_FLOOR_OPTIONS, save, will_save
 from .options import Option, one_of, real
 from .standard import HtkCall
 

@@ -13,7 +13,7 @@ from pyhmmk.graph.beams import Beams
 from pyhmmk.model.model_set import ModelSet
 
 from .label_options import label_finder
-from .model_options import loader_for
+from .loaders import loader_for
 from .options import Option, UsageError, non_negative
 from .standard import STRICT, HtkCall
 from .tool import INCOMPLETE

@@ -114,7 +114,7 @@ def read_lexicon(paths: Iterable[PathLike]) -> Lexicon:
 def _is_unseparated(entries: list[tuple[str, Pronunciation]]) -> bool:
     """Whether most words have one long phone of their own, and not as whole-word models do."""
     # Phonetic brackets read as HTK's output symbol, with no phones after it.
-    spellings = [(word, own.phones or (own.output or "",)) for word, own in entries]
+    spellings = [(word, said.phones or (said.output or "",)) for word, said in entries]
     lone = [(word, phones[0]) for word, phones in spellings if len(phones) == 1]
     if len(lone) <= 0.9 * len(entries):
         return False

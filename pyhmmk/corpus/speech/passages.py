@@ -72,13 +72,13 @@ def _stretches(
     speaker: str, spans: list[Span], others: list[Span], lexicon: Lexicon
 ) -> Iterator[Passage]:
     """A speaker's runs of words, parted at long gaps and where others speak between them."""
-    own = [span for span in spans if _spoken([span.text], lexicon)]
+    spoken = [span for span in spans if _spoken([span.text], lexicon)]
     others = [span for span in others if _spoken([span.text], lexicon)]
     starts = [*sorted(span.start for span in others), math.inf]
     ends = [0.0, *sorted(span.end for span in others)]
     middles = sorted((span.start + span.end) / 2 for span in others)
     runs: list[list[Span]] = []
-    for span in own:
+    for span in spoken:
         reached = runs[-1][-1].end if runs else -math.inf
         is_new_turn = bisect_left(middles, span.start) > bisect_right(middles, reached)
         if is_new_turn or span.start - reached > LONG_GAP:

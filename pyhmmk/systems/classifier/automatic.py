@@ -104,8 +104,8 @@ def fit_classifier(
         for step in train_discriminatively(ml, corpus, floors, trainer.settings(chosen)):
             progress(f"{request.criterion} training", step.number, chosen)
             checked = verdicts[step.number].accuracy if verdicts else None
-            own = step.training.objective, step.training.accuracy
-            history.append(Step(request.criterion, step.number, *own, checked))
+            figures = step.training.objective, step.training.accuracy
+            history.append(Step(request.criterion, step.number, *figures, checked))
             classifier = step.best
     if not verdicts:
         return ClassifierFit(classifier, ml, history, None)

@@ -25,8 +25,10 @@ def history_plot(history: Sequence[Step]) -> Html:
     n_panels = len(criteria) + any(step.accuracy is not None for step in history)
     panels = new_axes(min(WIDTH, 500 * n_panels), HEIGHT, n_panels)
     for axes, criterion in zip(panels, criteria, strict=False):
-        own = [(step.iteration, step.objective) for step in history if step.criterion == criterion]
-        axes.plot(*zip(*own, strict=True), ".-", color=BLUE)
+        curve = [
+            (step.iteration, step.objective) for step in history if step.criterion == criterion
+        ]
+        axes.plot(*zip(*curve, strict=True), ".-", color=BLUE)
         axes.set_title(f"{OBJECTIVES.get(criterion, 'Objective')} per sample", fontsize=11)
     if n_panels > len(criteria):
         _draw_accuracies(panels[-1], history)
@@ -61,8 +63,8 @@ def margin_plot(margins: Mapping[str, Doubles]) -> Html:
     # An edge at 0 keeps mistakes and wins in separate bins.
     edges = step * np.arange(min(np.floor(low / step), -1), max(np.ceil(high / step), 1) + 1)
     panels = new_axes(min(WIDTH, 600 * len(margins)), HEIGHT, len(margins))
-    for axes, (name, own) in zip(panels, margins.items(), strict=True):
-        counts, _ = np.histogram(np.clip(own, edges[0], edges[-1]), edges)
+    for axes, (name, gaps) in zip(panels, margins.items(), strict=True):
+        counts, _ = np.histogram(np.clip(gaps, edges[0], edges[-1]), edges)
         colours = [RED if edge < 0 else BLUE for edge in edges[:-1]]
         axes.bar(edges[:-1], counts, step, align="edge", color=colours, edgecolor="white", lw=0.4)
         axes.axvline(0, color="#222", linewidth=0.8)

@@ -121,7 +121,7 @@ def _margin_section(outcome: Evaluation) -> list[Html]:
         "A sample's margin is its true class's log score less the best rival's, so mistakes "
         "(red) lie below 0. The end bars include the tails."
     )
-    plot = margin_plot({name: margins(own, outcome.targets) for name, own in systems.items()})
+    plot = margin_plot({name: margins(scores, outcome.targets) for name, scores in systems.items()})
     return [tag("h2", "Margins"), note(guide), plot]
 
 
