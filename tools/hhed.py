@@ -16,6 +16,7 @@ from pyhmmk.formats.models.files import write_models
 from .cli.model_options import (
     LOADING,
     SAVING,
+    carry_front_end,
     load_listed_models,
     save,
     saves_binary,
@@ -68,6 +69,7 @@ def run(raw_call: Call) -> None:
         call.report("\nSaving new HMM files ...")
         if output:
             write_models(output, models, binary=saves_binary(call))
+            carry_front_end(call, models, output)
         else:
             will_save(call, models, extension)  # the edits may have added files
             save(call, models, extension)

@@ -225,7 +225,7 @@ class Preparation(NamedTuple):
         if not (self.pen and isinstance(contents, Ink)):
             raise InputError(
                 f"{name} is not the {self.input} input that the models' own front end takes; "
-                "give that, or features from `pyhmmk features --like MODEL`"
+                "give that, or features from `pyhmmk features --like MODEL`, left in its folder"
             )
         with blaming(name):
             return pen_features(contents, self.pen)

@@ -197,6 +197,8 @@ class Recogniser(PickledAsArguments):
 
     def _decoder_for(self, network: WordNetwork | PathLike) -> tuple[Decoder, WordNetwork]:
         """Models that we trained get their pauses, phones' names and unseen triphones here."""
+        if isinstance(network, SearchNetwork):
+            raise InputError("give the network of words or its file, not one that is compiled")
         words = network if isinstance(network, WordNetwork) else read_network(network)
         if not (lexicon := self._lexicon):
             return self._decoder, words

@@ -30,14 +30,13 @@ LONGEST_WHOLE = 3000  # frames
 class Training:
     """What the stages work on. Each replaces `system`, and may update `occupancy` and `cuts`."""
 
-    system: System
-
     def __init__(
         self, corpus: TranscribedCorpus, work: str | None, n_threads: int | None, progress: Progress
     ) -> None:
         if not corpus.utterances:
             raise InputError("the corpus has no utterances")
         self.corpus = corpus = corpus.measured()
+        self.system: System  # from a flat start, or given
         self.work, self.n_threads, self.progress = work, n_threads, progress
         self.sample = np.concatenate([corpus.frames(each)[::10] for each in corpus.utterances])
         self.variance = frame_moments(self.sample).safe_variance
@@ -76,7 +75,7 @@ def train_system(
     stages: Sequence[Stage],
     folder: PathLike | None = None,
     *,
-    start: System | None = None,
+    start: System | PathLike | None = None,
     n_threads: int | None = None,
     progress: Progress = lambda *_: None,
     work_folder: PathLike | None = None,
@@ -86,6 +85,9 @@ def train_system(
     The same call goes on from the last stage that a stopped one saved in `work_folder`, which is
     by default within `folder`.
     """
+    start = start if isinstance(start, System | None) else System.load(start)
+    if not start and not (stages and getattr(stages[0], "is_start", False)):
+        raise InputError("begin with FlatStart, or give a system to start from")
     if folder is not None:
         will_save(folder, SPEECH_FILES)
     work = work_folder or (folder and os.path.join(folder, WORK_FOLDER))

@@ -17,6 +17,7 @@ from pyhmmk.edit.models.cloning import clone_models
 from pyhmmk.edit.models.mixtures import split_mixtures
 from pyhmmk.edit.trees.automatic import derive_questions, tie_triphones
 from pyhmmk.errors import InputError, require_extra
+from pyhmmk.features.transforms import check_count
 from pyhmmk.formats.config import Config
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import ContextRules
@@ -25,6 +26,7 @@ from pyhmmk.graph.transcripts import GENERAL, PAUSE, SILENCE, transcript_network
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.hybrid.settings import PRESETS, NetSettings
 from pyhmmk.model.arrays import Floats
+from pyhmmk.model.dictionary import Pronunciation
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import Macro, ModelSet
 from pyhmmk.model.topology import prototypes
@@ -32,7 +34,12 @@ from pyhmmk.parallel.workers import default_threads, ordered_map
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import Stage, Training
 from pyhmmk.systems.words import with_triphones_of
-from pyhmmk.train.discriminative.sequence import SETTINGS, SequenceCriterion, train_sequences
+from pyhmmk.train.discriminative.sequence import (
+    I_SMOOTHING,
+    SETTINGS,
+    SequenceCriterion,
+    train_sequences,
+)
 from pyhmmk.train.floors import Floors, default_floors
 from pyhmmk.train.ml.embedded import gather
 from pyhmmk.train.ml.update import MlUpdate
@@ -52,6 +59,7 @@ class FlatStart:
     """Monophones from nothing, with long recordings cut at their pauses."""
 
     n_states: int = 3
+    is_start = True
 
     def __call__(self, training: Training) -> None:
         corpus = training.corpus
@@ -62,10 +70,11 @@ class FlatStart:
         words = (word for utterance in corpus.utterances for word in utterance.words)
         pace = corpus.n_frames / max(sum(len(dictionary[word][0].phones) for word in words), 1)
         kind = corpus.loader.load(corpus.utterances[0].entry).kind
+        spoken = {word: entry for word, entry in dictionary.items() if word[0] != " "}
         training.system = System(
             _flat_models(names, self.n_states, kind, training.sample, pace),
             config=Config().overridden(FORCECXTEXP="T"),  # triphones, once there are any
-            dictionary={word: entry for word, entry in dictionary.items() if word[0] != " "},
+            dictionary={SILENCE: [Pronunciation((SILENCE,), "")]} | spoken,
             adds_pauses=True,
         )
         # Flat models know nothing of where they are in a long recording. So they learn from the
@@ -89,6 +98,10 @@ class Reestimate:
 
     n_passes: int = 1
     flags: str = "tmvw"
+
+    def __post_init__(self) -> None:
+        if set(self.flags) - set("tmvw"):
+            raise InputError(f"flags must be letters from tmvw, not {self.flags!r}")
 
     def __call__(self, training: Training) -> None:
         _reestimate(training, "re-estimating", training.pieces, self.n_passes, self.flags)
@@ -136,6 +149,10 @@ class SplitMixtures:
     n_gaussians: int
     n_passes: int = 2
 
+    def __post_init__(self) -> None:
+        check_count(self.n_gaussians, "n_gaussians")
+        check_count(self.n_passes, "n_passes")
+
     def __call__(self, training: Training) -> None:
         _count_occupancy(training)
         now, fed = np.diff(training.models.mixture_start), training.occupancy // FRAMES_PER_GAUSSIAN
@@ -151,6 +168,10 @@ class SequenceTraining:
     criterion: Literal["mmi", "mpe", "mpfe"] = "mmi"
     n_iterations: int = 4
     boost: float = 0.1  # of MMI
+
+    def __post_init__(self) -> None:
+        if self.criterion not in I_SMOOTHING:
+            raise InputError(f"the criterion must be mmi, mpe or mpfe, not {self.criterion!r}")
 
     def __call__(self, training: Training) -> None:
         criterion = SequenceCriterion(self.criterion, boost=self.boost * (self.criterion == "mmi"))
@@ -191,8 +212,6 @@ ALIGNER: tuple[Stage, ...] = FlatStart(), TieTriphones(), SplitMixtures(2), Spli
 
 
 def _decoder(training: Training) -> Decoder:
-    if not hasattr(training, "system"):
-        raise InputError("begin with FlatStart, or give a system to start from")
     dictionary = training.corpus.dictionary or {}
     training.models = with_triphones_of(training.system, dictionary)
     rules = ContextRules.from_config(training.system.config)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import MODELS, TEXT, other_kind
 from pyhmmk.files.writing import together
@@ -98,8 +98,8 @@ def will_save(call: HtkCall, models: ModelSet, extension: str | None = None) -> 
     keep_distinct = call.config.boolean("KEEPDISTINCT", False)
     paths = list(model_layout(models, call.options.output_folder, extension, keep_distinct))
     will_update_models(paths, models)
-    if system := _travelling(call, models, paths):
-        system.will_save(call.options.output_folder, has_models=False)
+    if system := _travelling(call, models, paths[-1]):
+        system.will_save(os.path.dirname(paths[-1]) or os.curdir, has_models=False)
     return paths
 
 
@@ -123,15 +123,23 @@ def save(call: HtkCall, models: ModelSet, extension: str | None = None) -> list[
             binary=saves_binary(call),
             keep_distinct=keep_distinct,
         )
-        if system := _travelling(call, models, paths):
-            system.save(folder, has_models=False)
+        carry_front_end(call, models, paths[-1])
     return paths
 
 
-def _travelling(call: HtkCall, models: ModelSet, paths: list[str]) -> System | None:
-    """What goes with the models from one folder to another. A scorer would not fit new ones."""
-    is_moving = os.path.basename(paths[-1]) == "hmmdefs" and not any(
-        os.path.realpath(paths[-1]) == os.path.realpath(source) for source in models.sources
+def carry_front_end(call: HtkCall, models: ModelSet, saved: str) -> None:
+    """From the folder that the models came from to that of the file `saved`."""
+    if system := _travelling(call, models, saved):
+        system.save(os.path.dirname(saved) or os.curdir, has_models=False)
+    elif describes(call.options.model_files) and not describes([saved]):
+        warn(f"{saved} lacks the models' own front end, which goes only with files named hmmdefs")
+
+
+def _travelling(call: HtkCall, models: ModelSet, saved: str) -> System | None:
+    """Without a scorer, which would not fit new models."""
+    folder, name = os.path.split(os.path.realpath(saved))
+    homes = {os.path.dirname(os.path.realpath(path)) for path in call.options.model_files}
+    system = (
+        stored_system(call, models) if name.startswith("hmmdefs") and folder not in homes else None
     )
-    system = stored_system(call, models) if is_moving and call.options.output_folder else None
     return system and system._replace(scorer=None)

@@ -15,7 +15,7 @@ from pyhmmk.corpus.data.files import check_values
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.decode.classify import Classifier
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.models.files import load_models, write_models
 from pyhmmk.formats.native.accumulators import fingerprint
@@ -103,6 +103,8 @@ class TrainedClassifier(NamedTuple):
         classifier, sections = _with_stored_priors(system.models), system.sections
         offset = np.zeros(system.models.vector_size)
         if (fields := sections.get("classifier")) is None:
+            if system.adds_pauses:
+                warn(f"{path} holds the phones of a recogniser, and no classes; use Recogniser")
             return cls(classifier, classifier.classes, offset, front_end=system.front_end)
         try:
             offset = check_values(np.array(fields["offset"], float).reshape(1, len(offset)), "")[0]
