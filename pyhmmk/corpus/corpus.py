@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhmmk.errors import listing, warn
-from pyhmmk.model.arrays import Floats, Mask, Offsets
+from pyhmmk.model.arrays import Doubles, Floats, Mask, Offsets
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.parallel.workers import Workers, map_reduce, ordered_map
 
@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     starts: Offsets  # (n_sequences,)
     lengths: Offsets
     rows: slice  # where these sequences stand in the corpus
+    weights: Doubles | None = None  # how much each counts in training
 
     def sequences(self) -> list[Floats]:
         bounds = zip(self.starts.tolist(), self.lengths.tolist(), strict=True)
@@ -60,9 +61,9 @@ class Part(NamedTuple):
     starts: Offsets
     rows: slice
 
-    def read(self, lengths: Offsets) -> Batch:
+    def read(self, lengths: Offsets, weights: Doubles | None) -> Batch:
         frames = self.frames if isinstance(self.frames, np.ndarray) else self.frames.read()
-        return Batch(frames, self.starts, lengths, self.rows)
+        return Batch(frames, self.starts, lengths, self.rows, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +77,7 @@ class Corpus:
     parts: Sequence[Part]
     workers: Workers = None
     n_skipped: int = 0  # sequences that were reported as unusable and left out
+    weights: Doubles | None = None
 
     @classmethod
     def from_arrays(
@@ -123,6 +125,7 @@ class Corpus:
             labels=[self.labels[row] for row in rows],
             lengths=self.lengths[keep],
             parts=parts,
+            weights=self._weights(keep),
         )
 
     def skipping(self, unusable: Mask, reason: str) -> Corpus:
@@ -152,11 +155,14 @@ class Corpus:
         )
 
     def read(self, part: Part) -> Batch:
-        return part.read(self.lengths[part.rows])
+        return part.read(self.lengths[part.rows], self._weights(part.rows))
+
+    def _weights(self, rows: slice | Mask) -> Doubles | None:
+        return None if self.weights is None else self.weights[rows]
 
     def _tasks(self, columns: Sequence[Column]) -> list[_Task]:
         return [
-            _Task(part, self.lengths[part.rows], [column[part.rows] for column in columns])
+            _Task(part, self.lengths[part.rows], self._weights(part.rows), [column[part.rows] for column in columns])
             for part in self.parts
         ]
 
@@ -166,10 +172,11 @@ class _Task(NamedTuple):
 
     part: Part
     lengths: Offsets
+    weights: Doubles | None
     columns: list[Column]
 
     def run(self, function: Callable[..., Result]) -> Result:
-        return function(self.part.read(self.lengths), *self.columns)
+        return function(self.part.read(self.lengths, self.weights), *self.columns)
 
 
 def joined_part(sequences: Sequence[Floats], first_row: int) -> Part:

@@ -90,6 +90,7 @@ def expectation(
             batch.lengths,
             batch_graphs,
             engine.accumulator(statistics, best_component=viterbi),
+            batch.weights,
         )
         return Expectation(statistics, scores)
 
