@@ -9,7 +9,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 RECIPES=$(absolute "$(dirname "${BASH_SOURCE[0]}")")
 
 STATES="2 3 4 5 6 7" MIXTURES="2 3 4" SYSTEMS="ml cll margin cll-thesis margin-thesis"
-EXTRAS="ml-forward cll-forward margin-forward margin-cv sizes" EXTRAS_AT=5x2
+EXTRAS="ml-forward cll-forward margin-forward margin-cv sizes" EXTRAS_AT=5x2 COVARIANCE=diag
 SYSTEM_NAME='^(ml(-forward)?|cll(-thesis(-F[0-9]+)?)?(-forward)?|margin(-thesis(-F[0-9]+)?)?(-forward)?(-cv)?|sizes)$'
 
 # start_recipe "OPTION..." WORD...: read the grid's options and the recipe's own, and set CORPUS.
@@ -21,6 +21,7 @@ start_recipe() {
   --extras list   what else to train at one size
                   (default: \"$EXTRAS\")
   --extras-at SxM that size, if the grid has it (default: $EXTRAS_AT)
+  --covariance diag|full  of the Gaussians (default: $COVARIANCE)
 
 A system is ml, cll or margin, then any of these that apply, in this order:
   -thesis   the thesis's update rule; -thesis-F15 also fixes its F
@@ -30,16 +31,18 @@ The system 'sizes' compares equal sizes with a size for each class.
 
 The results are WORK/results.tsv and WORK/convergence.png. A second run trains only what is missing.
 "
-    parse_options "STATES MIXTURES SYSTEMS EXTRAS EXTRAS_AT $1" "${@:2}"
+    parse_options "STATES MIXTURES SYSTEMS EXTRAS EXTRAS_AT COVARIANCE $1" "${@:2}"
     ((${#ARGUMENTS[@]} == 2)) || misused "name the corpus and a work folder"
     STATES=${STATES//,/ } MIXTURES=${MIXTURES//,/ } SYSTEMS=${SYSTEMS//,/ } EXTRAS=${EXTRAS//,/ }
     for word in STATES MIXTURES; do
         [[ ${!word} =~ ^\ *([1-9][0-9]*\ *)+$ ]] || misused "$word must be 1 or more, not '${!word}'"
     done
+    require_choice COVARIANCE diag full
     [[ $SYSTEMS == *[a-z]* ]] || misused "name at least one system"
     [[ $EXTRAS_AT =~ ^[1-9][0-9]*x[1-9][0-9]*$ ]] || misused "a size is like 5x2, not '$EXTRAS_AT'"
     for word in $SYSTEMS $EXTRAS; do
         [[ $word =~ $SYSTEM_NAME ]] || misused "there is no system '$word'"
+        [[ $word$COVARIANCE != sizesfull ]] || misused "'sizes' is diagonal; leave it out of --extras"
     done
     [[ -e ${ARGUMENTS[0]} ]] || die "${ARGUMENTS[0]} does not exist"
     if [[ -d ${ARGUMENTS[0]} ]]; then
@@ -86,7 +89,7 @@ job() {
 train_ml() {
     local fold=$1 size=$2
     logged pyhmmk proto --states "${size%x*}" --mixtures "${size#*x}" -S "$fold/train.scp" \
-        -o "$OUT/proto"
+        --covariance "$3" -o "$OUT/proto"
     logged HInit --all -I labels.mlf -S "$fold/train.scp" -M "$OUT/init" "$OUT/proto"
     logged HRest -T 1 --all -I labels.mlf -S "$fold/train.scp" -H "$OUT/init/hmmdefs" -M "$OUT" \
         "$OUT/init/hmmlist"
@@ -155,7 +158,7 @@ run_grid() {
             systems=$(printf '%s\n' $systems | awk '!seen[$0]++')
             for fold; do
                 AFTER=
-                job "$fold/$size/start" train_ml "$fold" "$size"
+                job "$fold/$size/start" train_ml "$fold" "$size" "$COVARIANCE"
                 AFTER=$JOB_KEY
                 for system in $systems; do
                     job "$fold/$size/$system" train_system "$fold" "$size" "$system"

@@ -16,8 +16,14 @@ from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.discriminative.criteria import ConditionalLikelihood, Margin
 from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative.ebw import least_smoothing
-from pyhmmk.train.discriminative.statistics import gather_statistics
-from pyhmmk.train.ml.distributions import with_transitions
+from pyhmmk.train.discriminative.statistics import gather_statistics, performance
+from pyhmmk.train.ml.distributions import (
+    prior_rows,
+    ratio,
+    transition_rows,
+    weight_rows,
+    with_transitions,
+)
 
 
 def plain_objective(classifier, sequences, targets, criterion, viterbi):
@@ -192,3 +198,49 @@ def test_cross_validation_does_not_score_on_its_training_folds(rng):
     trials = cross_validate_lambda(classifier, corpus, floors, AscentSettings(), [0.02, 0.1])
     assert [trial.lambda_ for trial in trials] == [0.02, 0.1]
     assert fitted.training.accuracy > 0.7 > 0.55 > max(trial.accuracy for trial in trials)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_thesis_normalises_each_sequences_gradient(rng, family):
+    classifier, corpus, _ = ml_classifier(*overlapping_classes(rng, family), family)
+    corpus = corpus.subset(np.arange(len(corpus)) % 5 == 0)
+    models, criterion = classifier.models, Margin(0.02)
+    targets = class_numbers(corpus, classifier.classes)
+    tables = prior_rows(classifier.priors), transition_rows(models, True), weight_rows(models)
+    expected = 0
+    for n in range(len(corpus)):
+        alone = corpus.subset(np.arange(len(corpus)) == n)
+        _, for_, against, *_ = gather_statistics(classifier, alone, targets[[n]], criterion)
+        if not (s := for_.class_counts.sum()):
+            continue
+        nets = (
+            for_.class_counts - against.class_counts,
+            for_.statistics.transition_counts - against.statistics.transition_counts,
+            for_.statistics.component_counts - against.statistics.component_counts,
+        )
+        parts = []
+        for rows, net in zip(tables, nets, strict=True):
+            slopes = rows.is_free * ratio(net / s, rows.probabilities)
+            parts.append(slopes / np.maximum(rows.sums(abs(slopes)), 1))
+        expected += s * np.concatenate(parts)
+    found = gather_statistics(classifier, corpus, targets, criterion, thesis=True)
+    assert abs(expected).max() > 1  # which normalising the sum could not give
+    assert_allclose(found.slopes, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("thesis", [False, True])
+@pytest.mark.parametrize("criterion", [ConditionalLikelihood(0.1), Margin(0.02)])
+def test_a_weight_counts_as_copies(rng, criterion, thesis):
+    sequences, labels = overlapping_classes(rng)
+    classifier, corpus, _ = ml_classifier(sequences, labels)
+    counts = rng.integers(3, size=len(corpus))
+    targets, rows = class_numbers(corpus, classifier.classes), np.arange(len(corpus)).repeat(counts)
+    weighted = replace(corpus, weights=1.0 * counts)
+    copies = Corpus.from_arrays([sequences[n] for n in rows])
+    found = gather_statistics(classifier, weighted, targets, criterion, thesis=thesis)
+    expected = gather_statistics(classifier, copies, targets[rows], criterion, thesis=thesis)
+    total = pytest.approx(expected.performance.objective_sum)
+    assert found.performance.objective_sum == total
+    assert performance(classifier, weighted, targets, criterion, True).objective_sum == total
+    for side, other in zip(found[1:3], expected[1:3], strict=True):
+        assert_allclose(side.statistics.first, other.statistics.first, atol=1e-2)

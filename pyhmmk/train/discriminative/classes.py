@@ -45,7 +45,7 @@ def train_discriminatively(
 
     def evaluate(candidate: Classifier) -> EbwStatistics:
         return gather_statistics(
-            candidate, corpus, targets, criterion, viterbi=settings.viterbi, cancel=not is_thesis
+            candidate, corpus, targets, criterion, viterbi=settings.viterbi, thesis=is_thesis
         )
 
     # Flooring later, as part of a step, could lower the objective however short the step was.
@@ -59,6 +59,8 @@ def train_discriminatively(
         return performance(candidate, held_out, held_out_targets, criterion, settings.viterbi)
 
     def step(candidate: Classifier, current: EbwStatistics, damping: float) -> Classifier:
+        if isinstance(update, ThesisUpdate):
+            return update(candidate, current, damping)
         return update(candidate, current.numerator, current.denominator, damping)
 
     yield from climb(classifier, evaluate, step, check, settings)

@@ -17,7 +17,7 @@ from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import GaussianSums
 from pyhmmk.train.discriminative.criteria import ConditionalLikelihood, Criterion
-from pyhmmk.train.discriminative.statistics import Side
+from pyhmmk.train.discriminative.statistics import EbwStatistics, Side
 from pyhmmk.train.floors import Floors
 from pyhmmk.train.ml.distributions import (
     Rows,
@@ -98,24 +98,22 @@ class ThesisUpdate(NamedTuple):
     flags: str
     criterion: Criterion
 
-    def __call__(
-        self, classifier: Classifier, numerator: Side, denominator: Side, f: float
-    ) -> Classifier:
+    def __call__(self, classifier: Classifier, statistics: EbwStatistics, f: float) -> Classifier:
         models = classifier.models
+        numerator, denominator = statistics.numerator, statistics.denominator
         is_cll = isinstance(self.criterion, ConditionalLikelihood)
         unit = 1.0 if is_cll else self.criterion.slope  # the thesis's weights s include lambda
-
-        def gradient(counted: Counted) -> Doubles:
-            rows, for_, against, _ = counted
-            if is_cll:  # equation 3.29
-                slopes = ratio(for_, rows.sums(for_)) - ratio(against, rows.sums(against))
-            else:  # equation 3.54
-                slopes = unit * ratio(for_ - against, rows.probabilities)
-                slopes /= np.maximum(rows.sums(abs(slopes)), 1)
-            return slopes * rows.is_free
-
         tables = _counted(classifier, numerator, denominator, self)
-        d = 1 + max((abs(gradient(counted).min()) for counted in tables.values()), default=0)
+        if statistics.slopes is None:  # equation 3.29
+            slopes = {
+                letter: rows.is_free
+                * (ratio(for_, rows.sums(for_)) - ratio(against, rows.sums(against)))
+                for letter, (rows, for_, against, _) in tables.items()
+            }
+        else:
+            ends = np.cumsum([len(classifier.priors), len(models.flat_transitions)])
+            slopes = dict(zip("ptw", np.split(unit * statistics.slopes, ends), strict=True))
+        d = 1 + max((abs(slopes[letter].min()) for letter in tables), default=0)
         if not models.is_discrete:
             sums = numerator.statistics.gaussian_sums(models)
             sums -= denominator.statistics.gaussian_sums(models)
@@ -126,7 +124,7 @@ class ThesisUpdate(NamedTuple):
             smoothed = _smoothed(sums, spreads, np.full(len(spreads), d * f / unit))
             models = update_gaussians(models, smoothed, self.flags, self.floors)
         moved = {
-            letter: counted.floored(counted.rows.probabilities * (gradient(counted) + d * f))
+            letter: counted.floored(counted.rows.probabilities * (slopes[letter] + d * f))
             for letter, counted in tables.items()
         }
         return _assembled(classifier, models, moved)
