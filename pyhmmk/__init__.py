@@ -11,6 +11,7 @@ _HOMES = {
     "HMMClassifier": "estimators.classifier",
     "SequenceTagger": "estimators.tagger",
     "LargeMarginGMM": "estimators.large_margin",
+    "AudioFeatures": "estimators.transformers",
     "MFCC": "estimators.transformers",
     "Deltas": "estimators.transformers",
     "PCAWhitening": "estimators.transformers",

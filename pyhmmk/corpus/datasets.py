@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from unicodedata import normalize
 
 from pyhmmk.corpus.data.files import (
@@ -17,6 +18,7 @@ from pyhmmk.corpus.data.files import (
     attempt,
     kind_of,
 )
+from pyhmmk.corpus.data.segments import segment
 from pyhmmk.corpus.data.sources import DataFile, find_sources
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_read
@@ -53,7 +55,8 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
     will_read([*paths, *(source.path for source in sources)])
     if labelled:
         _check_repeats(sources)
-    outcomes = [attempt(DataFile.read, source) for source in sources]
+    files: dict[str, list[Sample]] = {}  # each is read once, however many segments it has
+    outcomes = [attempt(partial(_read, files), source) for source in sources]
     if skip_bad:
         outcomes = list(ordered_map(_decoded, outcomes))
     read = [(s, got) for s, got in zip(sources, outcomes, strict=True) if isinstance(got, list)]
@@ -80,6 +83,10 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
     if labelled and any(groups) and not all(groups):
         bare = [sample.name for sample in samples if not sample.group]
         warn(f"no group for {listing(bare)}; these count as one group")
+    origins = [os.path.abspath(source.path) for source, held in read for _ in held]
+    is_cut = any(source.span for source in sources) and 1 < len(set(origins)) < len(origins)
+    if labelled and is_cut and not any(groups):  # a file's segments must share a held-out fold
+        groups = [os.path.normpath(source.path) for source, held in read for _ in held]
     return Dataset(
         next(iter(examples)),
         [sample.name for sample in samples],
@@ -88,6 +95,14 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
         [sample.contents for sample in samples],
         skipped,
     )
+
+
+def _read(files: dict[str, list[Sample]], source: DataFile) -> list[Sample]:
+    if source.span is None:
+        return source.read()
+    if source.path not in files:
+        files[source.path] = source.read()
+    return [segment(sample, source.span) for sample in files[source.path]]
 
 
 def _decoded(outcome: list[Sample] | InputError) -> list[Sample] | InputError:
@@ -118,6 +133,6 @@ def _labelled(read: list[Read]) -> list[Sample]:
 
 def _check_repeats(sources: list[DataFile]) -> None:
     """A file that is there twice could fall on both sides of a held-out split."""
-    counts = Counter(os.path.abspath(source.path) for source in sources)
+    counts = Counter(os.path.abspath(s.path) + (f"#{s.span}" if s.span else "") for s in sources)
     if repeated := [path for path, count in counts.items() if count > 1]:
         raise InputError(f"given more than once: {listing(repeated)}; keep one of each")

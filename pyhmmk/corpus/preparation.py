@@ -21,19 +21,20 @@ from pyhmmk.corpus.data.files import (
 from pyhmmk.corpus.datasets import Dataset
 from pyhmmk.corpus.moments import Moments, frame_moments, pooled
 from pyhmmk.errors import InputError, blaming
+from pyhmmk.features.bandwidth import EDGES_HZ, band_hz
 from pyhmmk.features.configured import Clip, ConfigInput
 from pyhmmk.features.conversion import convert, plain_kind
 from pyhmmk.features.pen import PenSettings, pen_features
-from pyhmmk.features.recordings import AudioSettings, recording_cepstra
+from pyhmmk.features.recordings import AudioSettings, NarrowBandError, check_band, recording_cepstra
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
+from pyhmmk.features.views import Frames, View
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.native.records import from_json_data, to_json_data
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.formats.sound.files import read_audio
+from pyhmmk.formats.sound.files import audio_rate
 from pyhmmk.formats.tables.sheets import Sheet
-from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.parallel.workers import ordered_map
 
@@ -42,8 +43,8 @@ DEFAULT_DELTAS = {"audio": 2, "table": 1, "HTK": 0, "pen": 0}
 FRAME_PERIOD_100NS = 100_000
 BATCH_SAMPLES = 32
 DELTA_WINDOWS = ("delta_window", "acceleration_window", "third_window")
-SINCE_VERSION_1 = {"config": None, "per_speaker": False}
-Frames = Floats | Doubles
+SINCE_VERSION_1 = {"config": None, "per_speaker": False, "view": None}
+PARTS_SINCE: dict[str, dict[str, Any]] = {"audio": {"band_hz": None}, "table": {"by_time": False}}
 
 
 class Choices(NamedTuple):
@@ -67,7 +68,7 @@ class Preparation(NamedTuple):
     """The stored front end.
 
     Statics come from the settings of one kind of input. Then follow a speaker's normalisation,
-    deltas, segment averages and whitening.
+    deltas, segment averages, whitening, and the view that a classifier chose.
     """
 
     audio: AudioSettings | None = None
@@ -80,6 +81,7 @@ class Preparation(NamedTuple):
     whitening: Whitening | None = None
     config: ConfigInput | None = None
     per_speaker: bool = False  # statics get a mean of 0 and a variance of 1 for each speaker
+    view: View | None = None
 
     @classmethod
     def for_speech(cls, high_hz: float) -> Preparation:
@@ -94,7 +96,7 @@ class Preparation(NamedTuple):
             if choice is not None and dataset.input != needed:
                 raise InputError(f"options for {needed} input do not suit {dataset.input} input")
         deltas = DEFAULT_DELTAS[dataset.input] if choices.deltas is None else choices.deltas
-        fitted = _statics_for(dataset, choices)
+        fitted = _statics_for(dataset, choices, n_threads)
         fitted = fitted._replace(deltas=deltas, n_segments=choices.n_segments)
         fitted._check()
         if not (choices.whiten or choices.n_components):
@@ -109,7 +111,7 @@ class Preparation(NamedTuple):
 
     @property
     def kind(self) -> ParameterKind:
-        if self.whitening or self.table or self.pen:
+        if self.whitening or self.view or self.table or self.pen:
             return ParameterKind("USER")
         return self._static_kind.adding("DAT"[: self.deltas])
 
@@ -122,7 +124,7 @@ class Preparation(NamedTuple):
     @property
     def changes_only_the_kind(self) -> bool:
         """Whether the kind and width of feature files show if they are the right ones."""
-        return bool(self.htk or self.table) and not (self.whitening or self.n_segments)
+        return bool(self.htk or self.table) and not (self.whitening or self.n_segments or self.view)
 
     @property
     def _static_kind(self) -> ParameterKind:
@@ -144,7 +146,9 @@ class Preparation(NamedTuple):
         outcomes = ordered_map(
             lambda x: list(map(prepare, x)), batches, n_threads if is_audio else 1
         )
-        sequences = all_or_faults(chain.from_iterable(outcomes), SKIP_HINT * is_audio)
+        every = list(chain.from_iterable(outcomes))
+        can_skip = is_audio and not any(isinstance(x, NarrowBandError) for x in every)
+        sequences = all_or_faults(every, SKIP_HINT * can_skip)
         if not self.per_speaker:
             return sequences
         pairs = list(zip(sequences, dataset.groups or dataset.names, strict=True))
@@ -163,11 +167,12 @@ class Preparation(NamedTuple):
             return self.config.read(path)
         if not self.audio or self.n_segments:
             raise InputError(f"these models do not take the frames of recordings, such as {path}")
-        samples, period_100ns, _ = read_audio(path)
+        samples = Recording(path, rate_hz := audio_rate(path)).samples()
+        check_band(samples, rate_hz, self.audio, path)
         whole = self.audio._replace(trimming=None, padding_s=0.0)
-        statics = recording_cepstra(samples, round(1e7 / period_100ns), whole)
+        statics = recording_cepstra(samples, round(rate_hz), whole)
         shift, window = (time / 1e7 for time in whole.analysis[:2])
-        return Clip(statics, len(samples) * period_100ns / 1e7, shift, window)
+        return Clip(statics, len(samples) / rate_hz, shift, window)
 
     def finished(self, frames: Frames, speaker: Moments | None = None) -> Frames:
         """From statics. Without their speaker's moments, they stand for the speaker."""
@@ -182,14 +187,17 @@ class Preparation(NamedTuple):
             frames = with_deltas(frames, self.deltas, self.delta_window)
         if self.n_segments:
             frames = segment_averages(frames, self.n_segments)
-        return self.whitening.apply(frames) if self.whitening else frames
+        frames = self.whitening.apply(frames) if self.whitening else frames
+        return self.view.apply([frames])[0] if self.view else frames
 
     def to_dict(self) -> dict[str, Any]:
         return to_json_data(self)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Preparation:
-        data = SINCE_VERSION_1 | data if isinstance(data, dict) else data
+        if isinstance(data, dict):
+            parts = [name for name in PARTS_SINCE if isinstance(data.get(name), dict)]
+            data = SINCE_VERSION_1 | data | {name: PARTS_SINCE[name] | data[name] for name in parts}
         return from_json_data(cls, data, "the front end")._check()
 
     def _check(self) -> Preparation:
@@ -199,7 +207,7 @@ class Preparation(NamedTuple):
         check_count(self.delta_window, "the delta window", 1, 1000)
         if self.n_segments is not None:
             check_count(self.n_segments, "the number of segments")
-        for part in (self.audio, self.table, self.pen, self.config):
+        for part in (self.audio, self.table, self.pen, self.config, self.view):
             if part is not None:
                 part.check()
         is_discrete = self.htk and ParameterKind.parse(self.htk.kind).base == "DISCRETE"
@@ -217,9 +225,16 @@ class Preparation(NamedTuple):
                 )
             return contents.frames
         if self.config and isinstance(contents, Recording):
-            return self.config.read(contents.path).frames
+            clip = self.config.read(contents.path)
+            if not contents.span:
+                return clip.frames
+            with blaming(name):
+                contents.span.check(0, clip.duration, "seconds")
+            first, end = map(clip.frame_at, np.clip(contents.span, 0, clip.duration))
+            return clip.frames[min(first, len(clip.frames) - 1) : max(end, first + 1)]
         if self.audio and isinstance(contents, Recording):
-            return recording_cepstra(contents.samples(), contents.rate_hz, self.audio)
+            check_band(samples := contents.samples(), contents.rate_hz, self.audio, name)
+            return recording_cepstra(samples, contents.rate_hz, self.audio)
         if self.table and isinstance(contents, Sheet):
             return check_values(self.table.select(contents, name), name)
         if not (self.pen and isinstance(contents, Ink)):
@@ -231,11 +246,16 @@ class Preparation(NamedTuple):
             return pen_features(contents, self.pen)
 
 
-def _statics_for(dataset: Dataset, choices: Choices) -> Preparation:
+def _statics_for(dataset: Dataset, choices: Choices, n_threads: int | None) -> Preparation:
     contents: Sequence[Any] = dataset.contents
     if dataset.input == "audio":
         # At the lowest rate every recording fills the band, so its rate cannot tell its class.
         audio = AudioSettings(min(HIGHEST_RATE_HZ, *(float(x.rate_hz) for x in contents)))
+        top = audio.rate_hz / 2
+        measure = partial(attempt, lambda x: band_hz(x.samples(), x.rate_hz, top))
+        bands = ordered_map(measure, contents if top > EDGES_HZ[0] else [], n_threads)
+        # `apply` names the recordings that cannot be read.
+        audio = audio._replace(band_hz=min([top, *(x for x in bands if isinstance(x, float))]))
         return Preparation(audio=audio._replace(trimming=None) if choices.trim is False else audio)
     if dataset.input == "table":
         return Preparation(table=Columns.fit(contents, dataset.names))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -11,18 +12,25 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from pyhmmk.corpus.data.arrays import check_sequences
+from pyhmmk.corpus.data.arrays import check_sequences, column_names
+from pyhmmk.corpus.data.files import Recording, all_or_faults, attempt, read_samples
+from pyhmmk.corpus.datasets import Dataset
+from pyhmmk.corpus.preparation import Choices, Preparation
 from pyhmmk.errors import InputError, blaming
+from pyhmmk.estimators.parameters import check_positive, n_threads
 from pyhmmk.features.front_end import compute_features
 from pyhmmk.features.pen import PenSettings, Strokes, pen_features
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
+from pyhmmk.features.views import Frames
+from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.formats.sound.files import mixed
+from pyhmmk.formats.sound.sound import FULL_SCALE
+from pyhmmk.model.arrays import Floats
 
 Sample = TypeVar("Sample")
 PEN = PenSettings()
-FULL_SCALE = 32768
 LOUDEST_FLOAT = 8  # resampling and mixing overshoot 1 a little
 
 
@@ -34,8 +42,14 @@ def _each(function: Callable[[Sample], Floats], samples: Iterable[Sample]) -> li
     return results
 
 
-class _Stateless(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    def fit(self, X: object, y: object = None) -> Self:
+class _Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    def fit_transform(self, X: Any, y: object = None) -> Any:
+        X = list(X) if isinstance(X, Iterator) else X  # it is gone through twice
+        return self.fit(X, y).transform(X)
+
+
+class _Stateless(_Transformer):
+    def fit(self, X: Any, y: object = None) -> Self:
         """There is nothing to learn."""
         return self
 
@@ -67,7 +81,9 @@ class MFCC(_Stateless):
         )
         kind = "MFCC_0_Z" if self.subtract_mean else "MFCC_0"
         return _each(
-            lambda wave: compute_features(_as_16_bit(wave), self.sample_rate, kind, settings),
+            lambda wave: compute_features(
+                _as_16_bit(wave).mean(axis=1).astype(np.float32), self.sample_rate, kind, settings
+            ),
             _listed(X),
         )
 
@@ -80,7 +96,8 @@ def _listed(X: Iterable[Sample]) -> list[Sample]:
     return samples
 
 
-def _as_16_bit(wave: ArrayLike) -> Floats:
+def _as_16_bit(wave: ArrayLike) -> Frames:
+    """(samples, channels)."""
     try:
         (samples,) = check_sequences([wave])
     except InputError as error:
@@ -94,47 +111,127 @@ def _as_16_bit(wave: ArrayLike) -> Floats:
             f"the samples are {dtype} and reach {peak:g}; "
             "convert them to floats from -1 to 1, or to int16"
         )
-    return (samples.mean(axis=1) * (1 if is_whole else FULL_SCALE)).astype(np.float32)
+    return samples * (1 if is_whole else FULL_SCALE)
 
 
 @dataclass(eq=False, repr=False)
-class Deltas(_Stateless):
+class AudioFeatures(_Transformer):
+    """The frames that `pyhmmk train` makes, from paths, or from waveforms at `sample_rate`.
+
+    `fit` chooses the rate and notes the band, as training does, and keeps them in `front_end_`.
+    """
+
+    sample_rate: float | None = None
+    trim: bool = True
+    deltas: int = 2
+    n_jobs: int | None = None
+
+    def fit(self, X: Iterable[PathLike | ArrayLike], y: object = None) -> Self:
+        choices = Choices(deltas=self.deltas, trim=bool(self.trim))
+        self.front_end_ = Preparation.fit(self._dataset(X), choices, n_threads(self.n_jobs))
+        return self
+
+    def transform(self, X: Iterable[PathLike | ArrayLike]) -> list[Frames]:
+        check_is_fitted(self)
+        return self.front_end_.apply(self._dataset(X), n_threads(self.n_jobs))
+
+    def _dataset(self, X: Iterable[PathLike | ArrayLike]) -> Dataset:
+        contents = [self._recording(sample, n) for n, sample in enumerate(_listed(X))]
+        return Dataset("audio", [x.path for x in contents], [""] * len(contents), None, [*contents])
+
+    def _recording(self, sample: Any, number: int) -> Recording:
+        if isinstance(sample, str | os.PathLike):
+            path = os.fspath(sample)
+            (found,) = all_or_faults([attempt(lambda p: read_samples(p, "audio"), path)])
+            if not isinstance(found[0].contents, Recording):
+                raise InputError(f"{path}: it holds features, not audio")
+            return found[0].contents
+        with blaming(name := f"sequence {number}"):
+            if self.sample_rate is None:
+                raise InputError("a waveform needs AudioFeatures(sample_rate=...)")
+            check_positive("sample_rate", self.sample_rate)
+            samples = mixed(_as_16_bit(sample).astype(np.float32))
+        return Recording(name, round(self.sample_rate), held=samples)
+
+
+class _OnFrames(_Transformer):
+    """Data frames are matched by name to those seen by `fit`. One series in gives one array out."""
+
+    def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        # With a label for each, the rows of a 2-D array are sequences.
+        self._takes_rows = y is not None
+        samples = self._samples(list(X) if isinstance(X, Iterator) else X)[0]
+        sequences = check_sequences(samples)
+        self.n_features_in_ = sequences[0].shape[1]
+        if not hasattr(samples, "columns") and (names := column_names(next(iter(samples)))):
+            self.feature_names_in_ = np.array(names, object)
+        self._learn(sequences)
+        return self
+
+    def _learn(self, sequences: list[Frames]) -> None:
+        pass
+
+    def _map(self, function: Callable[[Frames], Frames], X: Iterable[ArrayLike]) -> Any:
+        samples, is_single = self._samples(X)
+        width, names = getattr(self, "n_features_in_", None), getattr(self, "feature_names_in_", ())
+        results = [function(x) for x in check_sequences(samples, None, width, list(names))]
+        return results[0] if is_single and not getattr(self, "_takes_rows", False) else results
+
+    def _samples(self, X: Any) -> tuple[Any, bool]:
+        if getattr(X, "ndim", 0) != 2 or hasattr(X, "tocsr"):
+            is_flat = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "fiu"
+            return [X] if is_flat else X, is_flat
+        n_rows, n_columns = X.shape
+        width = getattr(self, "n_features_in_", None)
+        if n_columns == width:
+            return [X], True
+        if getattr(self, "_takes_rows", False) or width == 1:
+            return X, False
+        if not width and n_rows <= n_columns and not column_names(X):
+            raise InputError(
+                f"X has the shape {X.shape}; give [X] if it is one sequence, or list(X) if each "
+                "row is one"
+            )
+        return [X], True
+
+
+@dataclass(eq=False, repr=False)
+class Deltas(_OnFrames, _Stateless):
     """Append deltas (order 1), accelerations too (2), or third differentials too (3)."""
 
     order: int = 2
     window: int = 2
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[Floats | Doubles]:
+    def transform(self, X: Iterable[ArrayLike]) -> Any:
         check_count(self.order, "order", least=0, most=3)
         check_count(self.window, "window", most=1000)
-        return [with_deltas(frames, self.order, self.window) for frames in check_sequences(X)]
+        return self._map(lambda frames: with_deltas(frames, self.order, self.window), X)
 
 
 @dataclass(eq=False, repr=False)
-class SegmentAverage(_Stateless):
+class SegmentAverage(_OnFrames, _Stateless):
     """Bring every sequence to `n_segments` frames, each the mean of a run of its own."""
 
     n_segments: int = 10
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[Doubles]:
-        return [segment_averages(frames, self.n_segments) for frames in check_sequences(X)]
+    def transform(self, X: Iterable[ArrayLike]) -> Any:
+        return self._map(lambda frames: segment_averages(frames, self.n_segments), X)
 
 
 @dataclass(eq=False, repr=False)
-class PCAWhitening(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class PCAWhitening(_OnFrames):
     """Project frames on at most `n_components` principal components, each of unit variance."""
 
     n_components: int | None = None
 
-    def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
-        self.whitening_ = Whitening.fit(check_sequences(X), self.n_components)
-        self.n_features_in_ = len(self.whitening_.mean)
-        return self
+    def _learn(self, sequences: list[Frames]) -> None:
+        self.whitening_ = Whitening.fit(sequences, self.n_components)
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[Floats]:
-        check_is_fitted(self)
-        sequences = check_sequences(X, width=self.n_features_in_)
-        return [self.whitening_.apply(frames) for frames in sequences]
+    def transform(self, X: Iterable[ArrayLike]) -> Any:
+        check_is_fitted(self, "whitening_")
+        return self._map(self.whitening_.apply, X)
 
 
 @dataclass(eq=False, repr=False)

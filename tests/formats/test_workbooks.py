@@ -22,7 +22,7 @@ def saved(folder, **sheets):
 def test_cells_are_read_as_shown_from_the_sheet_that_lists_files(tmp_path):
     rows = [*ROWS, [None, "c.wav", True, 1.5], [None, "d.wav", "да", None]]
     path = saved(tmp_path, notes=[["Recorded in May"]], hidden=ROWS, takes=rows)
-    assert read_manifest(path) == [
+    assert [entry[:4] for entry in read_manifest(path)] == [
         (str(tmp_path / "a, b.wav"), "7", "007", 3),
         (str(tmp_path / "c.wav"), "TRUE", "1.5", 4),
         (str(tmp_path / "d.wav"), "да", "", 5),

@@ -29,6 +29,8 @@ def check_sequences(
         X = _split(np.asarray(_in_order(X, columns, "X")), np.asarray(lengths))
     elif hasattr(X, "columns"):  # iterating over a data frame gives its column names
         X = np.asarray(X)
+    if isinstance(X, np.ndarray):
+        _check_layout(X, width)
     sequences = []
     for number, given in enumerate(X):
         columns = columns or column_names(given)
@@ -49,6 +51,34 @@ def check_sequences(
     if not sequences:
         raise InputError("X has no sequences")
     return sequences
+
+
+def _check_layout(X: NDArray[Any], width: int | None) -> None:
+    """One array can be meant in two ways. A list of arrays cannot, so it is never doubted."""
+    if X.ndim == 2 and X.shape[0] > X.shape[1] == 1:
+        raise InputError(
+            f"X has the shape {X.shape}; put a single sequence in a list, as [X], or give "
+            "list(X) for sequences of one frame each"
+        )
+    if X.ndim != 3 or X.dtype.kind not in "fiu" or not X.size or X.shape[2] == width:
+        return
+    if X.shape[1] == width if width else _has_time_last(X):
+        raise InputError(
+            f"X has the shape {X.shape}, which looks like (cases, channels, time); give "
+            "X.transpose(0, 2, 1), or list(X) if it is (cases, time, channels) already"
+        )
+
+
+def _has_time_last(X: NDArray[Any]) -> bool:
+    """Time is mostly the longer axis, and the one along which values change less."""
+    _, middle, last = X.shape
+    is_long = last >= 8 * max(middle, 2)
+    if middle == 1 or last <= max(middle, 7):
+        return is_long
+    some = X[:: -(-len(X) // 32)].astype(np.float64)
+    with np.errstate(all="ignore"):  # values that are not finite are named later
+        across, along = (np.mean(np.diff(some, axis=axis) ** 2) for axis in (1, 2))
+    return bool(along < (4 if is_long else 0.25) * across)
 
 
 def column_names(table: object) -> list[str] | None:

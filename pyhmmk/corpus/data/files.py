@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pyhmmk.errors import InputError, listing
+from pyhmmk.errors import InputError, blaming, listing
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES, MARK_BYTES, container_of
 from pyhmmk.files.reading import open_input, plain_suffix
 from pyhmmk.formats.arrays.numpy_files import read_npy_sequence
 from pyhmmk.formats.feature_file import AudioFileError, Features, read_features
 from pyhmmk.formats.pen.files import is_pen_file, read_ink
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.formats.sound.files import audio_rate, read_audio
+from pyhmmk.formats.sound.files import audio_rate, read_mixed
+from pyhmmk.formats.tables.manifests import Span
 from pyhmmk.formats.tables.sheets import Sheet, read_sheet
 from pyhmmk.formats.tables.time_series import is_ucr_table, read_time_series
 from pyhmmk.formats.tables.workbooks import WORKBOOK_MARKS
@@ -52,13 +54,26 @@ class Recording(NamedTuple):
     rate_hz: float
     is_htk: bool = False
     held: Floats | None = None  # from a pipe, which cannot be read again
+    span: Span | None = None  # in seconds
 
     def samples(self) -> Floats:
-        if self.held is not None:
-            return self.held
-        if self.is_htk:
-            return read_features(self.path).frames[:, 0]
-        return read_audio(self.path).samples
+        """Those of its span, in which there must be something to hear."""
+        bounds = np.clip(np.multiply(self.span or (0, np.inf), self.rate_hz), 0, 2.0**62)
+        start, stop = (round(bound) for bound in bounds) if self.span else (0, sys.maxsize)
+        if self.held is None and not self.is_htk:
+            samples, end = read_mixed(self.path, start, stop)
+        else:
+            whole = read_features(self.path).frames[:, 0] if self.held is None else self.held
+            samples, end = whole[start:stop], len(whole)
+        with blaming(f"{self.path}#{self.span}" if self.span else self.path):
+            if self.span:
+                self.span.check(0, end / self.rate_hz, "seconds")
+            if not len(samples):
+                raise InputError("the recording is empty: it has no samples")
+            # A muted input may still be dithered by one step of 16 bits.
+            if (spread := np.ptp(samples)) == 0 or (spread <= 2 and not (samples % 1).any()):
+                raise InputError("the recording is silent; check the microphone, or leave it out")
+        return samples
 
 
 Contents = Recording | Features | Sheet | Ink

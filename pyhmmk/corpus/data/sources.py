@@ -17,7 +17,7 @@ from pyhmmk.formats.native.model_documents import FORMATS
 from pyhmmk.formats.pen.files import pen_format
 from pyhmmk.formats.pen.unipen_includes import included_files
 from pyhmmk.formats.tables.cells import read_rows
-from pyhmmk.formats.tables.manifests import NotManifestError, read_manifest
+from pyhmmk.formats.tables.manifests import NotManifestError, Span, read_manifest
 from pyhmmk.formats.tables.sheets import Sheet
 from pyhmmk.formats.tables.time_series import is_ucr_table
 
@@ -35,6 +35,7 @@ class DataFile(NamedTuple):
     label: str = ""
     group: str = ""
     listed_at: str = ""  # the manifest and line
+    span: Span | None = None
 
     def read(self) -> list[Sample]:
         if self.listed_at and not os.path.exists(self.path):
@@ -60,8 +61,8 @@ def find_sources(path: str, labelled: bool) -> list[DataFile]:
                 raise  # a fault of the manifest's own, not of a table that is to be data
         else:
             return [
-                DataFile(e.path, data_format(e.path), e.label, e.group, f"{path}, line {e.line}")
-                for e in entries
+                DataFile(file, data_format(file), label, group, f"{path}, line {line}", span)
+                for file, label, group, line, span in entries
             ]
     return [DataFile(path, format)]
 

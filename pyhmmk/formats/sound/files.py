@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import BinaryIO, NamedTuple
 
@@ -23,7 +23,16 @@ from pyhmmk.formats.sound.headers import Pcm, nist_pcm, wav_audio
 from pyhmmk.formats.sound.sound import BLOCK_SAMPLES, Blocks, NotAudioError, Sound
 from pyhmmk.model.arrays import Floats
 
-__all__ = ["Audio", "NotAudioError", "Pcm", "audio_blocks", "audio_rate", "read_audio"]
+__all__ = [
+    "Audio",
+    "NotAudioError",
+    "Pcm",
+    "audio_blocks",
+    "audio_rate",
+    "mixed",
+    "read_audio",
+    "read_mixed",
+]
 
 PROBE_BYTES = 1 << 13  # three of the longest MPEG frames
 
@@ -49,17 +58,41 @@ def read_audio(
     start = max(first or 0, 0)
     # A range that makes no sense is followed to the end, for the message to give the length.
     stop = sys.maxsize if first is None or last is None or not 0 <= first <= last else last + 1
+    sound, samples, end = _range(path, start, stop, lambda x: _one_channel(x, channel), headerless)
+    if first is not None:
+        check_segment(end, first, last, path)
+    return Audio(samples, 1e7 / sound.rate_hz if sound.rate_hz else 0.0, sound.format)
+
+
+def read_mixed(path: PathLike, start: int, stop: int) -> tuple[Floats, int]:
+    """A range of samples, `mixed`, and how far the file was read: to its end, if that is sooner."""
+    _, samples, end = _range(path, start, stop, lambda block: block)
+    return mixed(samples) if len(samples) else samples, end
+
+
+def mixed(samples: Floats) -> Floats:
+    """The mean of (n, n_channels). Where they cancel, those of opposite polarity are inverted."""
+    mean, n_channels = _one_channel(samples, None), samples.shape[1]
+    # Unrelated channels keep 1 / n_channels of their power.
+    if n_channels > 1 and mean.var() * n_channels < 0.2 * (powers := samples.var(axis=0)).mean():
+        loudest = samples[:, powers.argmax()]
+        is_opposed = (loudest - loudest.mean()) @ samples < 0
+        return _one_channel(np.where(is_opposed, -samples, samples), None)
+    return mean
+
+
+def _range(
+    path: PathLike, start: int, stop: int, keep: Callable[[Floats], Floats], pcm: Pcm | None = None
+) -> tuple[Sound, Floats, int]:
     pieces, end = [], 0
     with open_input(path) as stream:
-        sound = _sound(stream, path, headerless)
+        sound = _sound(stream, path, pcm)
         for position, block in sound.blocks(start, stop):
             end = position + len(block)
             if len(block := block[max(start - position, 0) : max(stop - position, 0)]):
-                pieces.append(_one_channel(block, channel))
-    if first is not None:
-        check_segment(end, first, last, path)
-    samples = pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, np.float32), *pieces])
-    return Audio(samples, 1e7 / sound.rate_hz if sound.rate_hz else 0.0, sound.format)
+                pieces.append(keep(block))
+    pieces = pieces or [np.empty(0, np.float32)]
+    return sound, pieces[0] if len(pieces) == 1 else np.concatenate(pieces), end
 
 
 def audio_rate(path: PathLike) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from functools import partial
@@ -17,8 +18,31 @@ HEADINGS = {  # for each role, the likeliest first
     "label": ("label", "class", "category", "target", "word", "y"),
     "group": ("group", "speaker", "writer", "subject", "participant", "user", "person"),
 }
+SECONDS = r"(times?)?(s|secs?|seconds|[(\[](s|secs?|seconds)[)\]])?"
+BOUNDS = {"start": "t?start|begin|onset", "end": "t?end|stop|offset", "duration": "duration"}
+OTHER_UNIT = re.compile(r"(start|begin|onset)(time)?\W?(ms|samples?|frames?|rows?|index|idx)\W?")
+OVERRUN = 0.05  # of a file's length: an end may have been rounded up
 FILE_NAME = re.compile(r"[^\t;|]*\.[a-z][a-z0-9]{1,4}", re.IGNORECASE)
 CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+class Span(NamedTuple):
+    """From `start` up to, but without, `end`. A bound that was left empty is infinite."""
+
+    start: float
+    end: float
+
+    def __str__(self) -> str:
+        return "-".join(f"{bound:.15g}" if math.isfinite(bound) else "" for bound in self)
+
+    def check(self, first: float, end: float, unit: str) -> None:
+        slack = OVERRUN * (end - first)
+        is_outside = (not first - slack <= x <= end + slack for x in self if math.isfinite(x))
+        if self.start >= end or any(is_outside):
+            raise InputError(
+                f"the manifest's start and end lie outside its {unit}, {first:.15g} to {end:.15g}; "
+                "mend them, or rename those columns to use the whole file"
+            )
 
 
 class Entry(NamedTuple):
@@ -26,6 +50,7 @@ class Entry(NamedTuple):
     label: str  # "" if there is none
     group: str
     line: int
+    span: Span | None = None
 
 
 class NotManifestError(InputError):
@@ -60,10 +85,28 @@ def read_manifest(path: str) -> list[Entry]:
                 f"{path}, line {row.line}: {(label + group)[:40]!r} holds a line break or a "
                 "control character; remove it, or close the quotes"
             )
-        entries.append(Entry(_located(folder, file), label, group, row.line))
+        span = _span(row, columns, path)
+        entries.append(Entry(_located(folder, file), label, group, row.line, span))
     if not entries:
         raise InputError(f"{path}: it lists no files")
     return entries
+
+
+def _span(row: Row, columns: dict[str, int], path: str) -> Span | None:
+    cells = {role: cell for role in BOUNDS if role in columns and (cell := row.cell(columns[role]))}
+    try:
+        given = {role: float(cell.replace(",", ".")) for role, cell in cells.items()}
+    except ValueError:
+        given = {"start": math.nan}
+    start = given.get("start", -math.inf)
+    end = given.get("end", given.get("start", 0) + given.get("duration", math.inf))
+    if not start < end:
+        found = listing(f"{role} {cell!r}" for role, cell in cells.items())
+        raise InputError(
+            f"{path}, line {row.line}: {found} is no segment; give numbers with the start before "
+            "the end, or rename the columns"
+        )
+    return Span(start, end) if given else None
 
 
 def _text(cell: str) -> str:
@@ -98,6 +141,28 @@ def _roles(row: Row) -> dict[str, int]:
     return roles
 
 
+def _bounds(header: Row, path: str) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for column, cell in enumerate(header.cells):
+        name = re.sub(r"[- ]", "", heading(cell))
+        if OTHER_UNIT.fullmatch(name):
+            found.setdefault("other", column)
+        for role, stems in BOUNDS.items():
+            if re.fullmatch(f"({stems}){SECONDS}", name):
+                found.setdefault(role, column)
+    other = found.pop("other", None)
+    if "start" in found:
+        return found
+    if other is not None:
+        raise InputError(
+            f"{path}, line {header.line}: {header.cell(other)} is in no unit that is read; give "
+            "start and end in seconds, or for tables in their own time or rows"
+        )
+    # Without a start, a duration is the file's own, and an offset may be anything.
+    is_end = "end" in found and "offset" not in heading(header.cell(found["end"]))
+    return {"end": found["end"]} if is_end else {}
+
+
 def _layout(rows: list[Row], folder: str, path: str) -> tuple[int, dict[str, int]]:
     """The first row of entries, and each role's column."""
     sample = rows[-N_SAMPLED:]
@@ -121,7 +186,7 @@ def _layout(rows: list[Row], folder: str, path: str) -> tuple[int, dict[str, int
         first = headers[-1] + 1
     header = rows[first - 1] if first and len(rows[first - 1].cells) >= min(width, 2) else None
     roles = {role: c for role, c in (_roles(header) if header else {}).items() if c != column}
-    roles["path"] = column
+    roles |= (_bounds(header, path) if header else {}) | {"path": column}
     width = len(header.cells) if header else max(len(row.cells) for row in rows[first:])
     rest = [c for c in range(width) if c not in roles.values()]
     # An empty column after the paths keeps its place, lest the groups be taken for labels.

@@ -11,7 +11,8 @@ import numpy as np
 from pyhmmk.errors import InputError, warn
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.tables.cells import BLANKS, N_SAMPLED, Row, heading, read_rows
-from pyhmmk.model.arrays import Doubles
+from pyhmmk.formats.tables.stamps import STAMP, stamp_seconds
+from pyhmmk.model.arrays import Doubles, Mask
 
 LARGEST_VALUE = 1e30  # above any clock's reading
 # A typeset minus sign, and the marks that can only group thousands.
@@ -24,9 +25,6 @@ NUMBERS = {
     for point, group in (".,", ",.")
 }
 MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|null|none|\?|-+|#\S+[!?]", re.IGNORECASE)
-DATE = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})"
-TIME = r"\d+:\d\d(:\d\d)?([.,:]\d+)?( ?[ap]m)? ?(z|utc|[-+]\d\d:?\d\d)?"
-STAMP = re.compile(rf"{DATE}([t ]+{TIME})?|(\d+ days )?{TIME}", re.IGNORECASE)
 INTEGER_AND_FRACTION = re.compile(r"-?\d+(,\d+)?")
 
 
@@ -35,6 +33,11 @@ class Sheet(NamedTuple):
     columns: tuple[str, ...] | None = None  # the headings
     as_decimals: Doubles | None = None  # the other reading, if each `1,5` may be one number
     may_have_clock: bool = False  # a logger's columns may include the time or the row's number
+    stamps: Doubles | None = None  # seconds, by its columns of dates and clock times
+
+    def rows(self, chosen: Mask) -> Sheet:
+        decimals, stamps = (x if x is None else x[chosen] for x in (self.as_decimals, self.stamps))
+        return self._replace(values=self.values[chosen], as_decimals=decimals, stamps=stamps)
 
 
 def read_sheet(path: PathLike) -> Sheet:
@@ -63,7 +66,10 @@ def read_sheet(path: PathLike) -> Sheet:
     if joined is not None and _has_fraction_only_form(body):
         return Sheet(joined, may_have_clock=True)
     values, kept = _values(body, names, max(width, len(names or ())), separator, path)
-    return Sheet(values, tuple(names[column] for column in kept) if names else None, joined, True)
+    dated = [column for column, cell in enumerate(body[0].cells) if STAMP.fullmatch(cell)]
+    stamps = stamp_seconds([[row.cell(column) for row in body] for column in dated])
+    headings = tuple(names[column] for column in kept) if names else None
+    return Sheet(values, headings, joined, True, stamps)
 
 
 def _is_number(cell: str) -> bool:
