@@ -159,7 +159,7 @@ class _OnFrames(_Transformer):
 
     def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         # With a label for each, the rows of a 2-D array are sequences.
         self._takes_rows = y is not None
         samples = self._samples(list(X) if isinstance(X, Iterator) else X)[0]

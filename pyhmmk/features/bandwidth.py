@@ -10,7 +10,7 @@ EDGES_HZ = (4000.0, 5512.5, 6000.0)  # half of each common rate below 16 kHz
 BIN_HZ = 62.5
 MOST_WINDOWS = 256
 ROUNDING_POWER = 0.5  # above that of rounding to 16 bits, with dither or without
-DEEP, DOWN_TO_ROUNDING = 1e5, 1e2  # falls in power across an edge
+DEEP, DOWN_TO_ROUNDING = 1e6, 1e2  # falls in power across an edge
 
 
 def band_hz(samples: Floats, rate_hz: float, highest_hz: float) -> float:

@@ -22,7 +22,7 @@ def _cut(contents: Contents, span: Span) -> Contents:
     if isinstance(contents, Recording):
         return contents._replace(span=span)
     if isinstance(contents, Features):
-        seconds = np.arange(len(contents.frames)) * (contents.period_100ns / 1e7)
+        seconds = np.arange(len(contents.frames), dtype=np.float64) * (contents.period_100ns / 1e7)
         return contents._replace(frames=contents.frames[_within(seconds, span, "seconds")])
     if not isinstance(contents, Sheet):
         raise InputError("pen files cannot be cut; leave the manifest's start and end empty")

@@ -37,7 +37,7 @@ class Span(NamedTuple):
 
     def check(self, first: float, end: float, unit: str) -> None:
         slack = OVERRUN * (end - first)
-        is_outside = (not first - slack <= x <= end + slack for x in self if math.isfinite(x))
+        is_outside = (not min(first, 0) <= x <= end + slack for x in self if math.isfinite(x))
         if self.start >= end or any(is_outside):
             raise InputError(
                 f"the manifest's start and end lie outside its {unit}, {first:.15g} to {end:.15g}; "

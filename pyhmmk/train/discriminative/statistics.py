@@ -136,7 +136,7 @@ def _normalised_slopes(
     """
     models = classifier.models
     tables = prior_rows(classifier.priors), transition_rows(models, True), weight_rows(models)
-    inverses = np.concatenate([ratio(1.0 * t.is_free, t.probabilities) for t in tables])
+    inverses = np.concatenate([ratio(t.is_free.astype(float), t.probabilities) for t in tables])
     row = np.cumsum(np.concatenate([np.diff(t.row, prepend=-1) != 0 for t in tables])) - 1
     plus, minus = for_.statistics, against.statistics
     weights, net = weighting.numerator.sum(axis=1), weighting.numerator - weighting.denominator
