@@ -27,7 +27,7 @@ def extension(source: Path) -> Extension:
         include_dirs=[str(VECTOR_CODE)],
         depends=[str(header) for header in sorted(VECTOR_CODE.glob("*.h"))],
         # Contraction is what turns the vector code into fused multiply-adds.
-        extra_compile_args=["-O2", "-g0", "-ffp-contract=fast"],
+        extra_compile_args=["-O2", "-g0", "-ffp-contract=fast", "-fno-math-errno"],
     )
 
 

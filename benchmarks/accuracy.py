@@ -12,8 +12,8 @@ import numpy as np
 
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
-from pyhmmk.systems.classifier.automatic import Request
-from pyhmmk.systems.classifier.trained import train_classifier
+from pyhmmk.systems.classifier.automatic import train_classifier
+from pyhmmk.systems.classifier.search import Request
 from pyhmmk.train.folds import held_out_folds
 
 
@@ -32,7 +32,7 @@ def main(protocol: str, path: str) -> None:
         labels = targets[rows].tolist()
         trained, _ = train_classifier([sequences[row] for row in rows], labels, Request(), groups)
         test = [sequences[row] for row in np.flatnonzero(is_test).tolist()]
-        ml = trained._replace(classifier=trained.ml_classifier or trained.classifier)
+        ml = trained.hmms_alone(trained.ml_classifier or trained.classifier)
         own = [
             int((m.scores(test).argmax(axis=1) != targets[is_test]).sum()) for m in (ml, trained)
         ]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 # Each is a module here with `run(session) -> Table`.
 BENCHMARKS = (
+    "classifier",
     "scoring",
     "training",
     "discriminative",
@@ -23,10 +24,10 @@ BENCHMARKS = (
     "scale",
     "tagging",
 )
-PEERS = ("hmmlearn", "htk", "kaldi", "pycrfsuite")
+PEERS = ("aeon", "hmmlearn", "htk", "kaldi", "pycrfsuite")
 THREAD_LIMITS = (
     "PYHMMK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS",
 )  # fmt: skip
 
 

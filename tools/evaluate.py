@@ -11,7 +11,7 @@ from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import PAGE
 
 from .cli.data_options import READING_OPTIONS
-from .cli.model_folder import REPORT, described_accuracy, score_data, write_report
+from .cli.model_folder import REPORT, described_accuracy, print_recalls, score_data, write_report
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
 
@@ -32,6 +32,7 @@ def run(call: Call) -> int:
         warn(f"the model has no class {names}; {(targets < 0).sum()} samples count as errors")
 
     print(f"accuracy: {described_accuracy(scores, targets)}")
+    print_recalls(classes, scores, targets)
     pairs = zip(dataset.labels, (classes[best] for best in scores.argmax(axis=1)), strict=True)
     if confusions := Counter(pair for pair in pairs if pair[0] != pair[1]):
         print("confusions (true -> predicted):")
@@ -42,7 +43,7 @@ def run(call: Call) -> int:
     if call.options.report:
         rows, ml_scores = np.flatnonzero(targets >= 0).tolist(), None
         if trained.ml_classifier and trained.n_iterations:
-            before = trained._replace(classifier=trained.ml_classifier)
+            before = trained.hmms_alone(trained.ml_classifier)
             ml_scores = before.scores(sequences, call.options.n_threads)[rows]
         write_report(
             call, trained, "the test data", dataset, sequences, rows, scores[rows], ml_scores
@@ -53,7 +54,7 @@ def run(call: Call) -> int:
 TOOL = Tool(
     "pyhmmk evaluate",
     "MODEL DATA...",
-    "Measure a classifier's accuracy on labelled data, and list its confusions.",
+    "Measure a classifier's accuracy on labelled data, with recalls and confusions.",
     "pyhmmk evaluate model test/ --report results.html",
     (REPORT, *READING_OPTIONS, THREADS),
     run,

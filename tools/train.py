@@ -7,16 +7,17 @@ import os
 import numpy as np
 
 from pyhmmk.corpus.datasets import read_dataset
-from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.preparation import Choices, Preparation
 from pyhmmk.errors import InputError, listing
 from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import PAGE
-from pyhmmk.systems.classifier.automatic import Request
-from pyhmmk.systems.classifier.trained import train_classifier, will_save_classifier
+from pyhmmk.systems.classifier.automatic import HeldOut, train_classifier
+from pyhmmk.systems.classifier.search import Request
+from pyhmmk.systems.classifier.trained import TrainedClassifier, will_save_classifier
 from pyhmmk.train.discriminative.ascent import AscentSettings
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
-from .cli.model_folder import REPORT, described_accuracy, write_report
+from .cli.model_folder import REPORT, described_accuracy, print_recalls, write_report
 from .cli.options import Option, UsageError, count, one_of, whole
 from .cli.progress import stage_bar
 from .cli.shape_options import SHAPE_OPTIONS
@@ -36,9 +37,8 @@ OPTIONS = (
     Option(
         "--criterion ml|cll|margin",
         "criterion",
-        "what to maximise",
-        (one_of("ml", "cll", "margin"),),
-        DEFAULTS.criterion,
+        "train plain HMMs for this alone (default: margin, beside a score space)",
+        (one_of("auto", "ml", "cll", "margin"),),
     ),
     Option("--states n", "n_states", "states a class", (size,), "auto"),
     Option("--mixtures n", "n_mix", "Gaussians a state", (size,), "auto"),
@@ -50,11 +50,29 @@ OPTIONS = (
         (whole,),
         DEFAULTS.settings.max_iterations,
     ),
+    Option("--balanced", "balanced", "let every class count the same, however few its samples"),
     *FRONT_END_OPTIONS,
     REPORT,
     *READING_OPTIONS,
     THREADS,
 )
+
+
+def _print_choices(trained: TrainedClassifier, request: Request, held_out: HeldOut | None) -> None:
+    criterion = "margin" if request.criterion == "auto" else request.criterion
+    training = f"{trained.n_iterations} {criterion} iterations"
+    if not trained.n_iterations:
+        training = "ML" if criterion == "ml" else f"ML kept: {criterion} did no better"
+    if trained.view:
+        print(f"representation: {trained.view}")
+    print(f"{trained.sizes}; {training}")
+    if held_out and held_out.by_stage:
+        stages = {"the HMMs": trained.hmm_factor, "the score space": trained.score_space}
+        chosen = " and ".join(name for name, is_used in stages.items() if is_used)
+        alone = ", ".join(f"{name} {share:.1%}" for name, share in held_out.by_stage.items())
+        print(f"decided by {chosen} (each alone, held out: {alone})")
+    if trained.biases:
+        print("rare classes are favoured, since they would mostly be missed")
 
 
 def run(call: Call) -> int:
@@ -75,14 +93,21 @@ def run(call: Call) -> int:
                 f"{listing(sorted(set(dataset.labels)))} look like splits, not classes; name the "
                 "folder that holds the classes' folders, or list the files in a manifest"
             )
-        preparation = Preparation.fit(dataset, choices(given), given.n_threads)
-        sequences = preparation.apply(dataset, given.n_threads)
         shape = given.n_states, given.n_mix, given.topology, given.covariance
+        settings = AscentSettings(max_iterations=given.max_iterations)
+        request = Request(*shape, given.criterion or "auto", settings)
+        request = request._replace(balances_classes=given.balanced)
+        wishes = choices(given)
+        if request.is_automatic and dataset.input == "table" and wishes == Choices():
+            wishes = Choices(deltas=0)  # the view brings slopes, if they help
+        preparation = Preparation.fit(dataset, wishes, given.n_threads)
+        sequences = preparation.apply(dataset, given.n_threads)
         trained, held_out = train_classifier(
             sequences,
             dataset.labels,
-            Request(*shape, given.criterion, AscentSettings(max_iterations=given.max_iterations)),
+            request,
             dataset.groups,
+            names=dataset.names,
             kind=preparation.kind,
             workers=given.n_threads,
             progress=progress,
@@ -93,10 +118,7 @@ def run(call: Call) -> int:
     groups = f", {len(set(dataset.groups))} groups" if dataset.groups else ""
     print(f"{len(dataset)} samples of {dataset.input} input, {len(trained.labels)} classes{groups}")
     print(f"classes: {listing(trained.labels)}")
-    training = f"{trained.n_iterations} {given.criterion} iterations"
-    if not trained.n_iterations:
-        training = "ML" if given.criterion == "ml" else f"ML kept: {given.criterion} did no better"
-    print(f"{trained.sizes}; {training}")
+    _print_choices(trained, request, held_out)
     if held_out:
         rows, description = np.flatnonzero(held_out.is_held).tolist(), "held-out training data"
         scores, ml_scores = held_out.scores, held_out.ml_scores if trained.n_iterations else None
@@ -104,6 +126,7 @@ def run(call: Call) -> int:
         if ml_scores is not None:
             print(f"held out, ML: {described_accuracy(ml_scores, targets)}")
         print(f"held out: {described_accuracy(scores, targets)}")
+        print_recalls(trained.labels, scores, targets)
     else:
         rows, description = list(range(len(dataset))), "the training data itself"
         scores, ml_scores = trained.scores(sequences, given.n_threads), None
@@ -118,7 +141,7 @@ TOOL = Tool(
     "DATA... -o MODEL",
     "Train a classifier of recordings, pen traces or sensor logs.\n"
     "DATA is a folder with a subfolder for each class, a CSV manifest of path, label and perhaps\n"
-    "group, a .ts file or a labelled pen file. Sizes and stopping are chosen on held-out data.",
+    "group, a .ts file or a labelled pen file. Every choice is made on held-out data.",
     "pyhmmk train recordings/ -o model --report training.html",
     OPTIONS,
     run,

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyhmmk.corpus.datasets import Dataset
-from pyhmmk.corpus.preparation import Frames, Preparation
+from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.errors import InputError, warn
+from pyhmmk.features.views import Frames
 from pyhmmk.files.guard import will_fill, will_write
 from pyhmmk.files.kinds import document
 from pyhmmk.files.writing import together

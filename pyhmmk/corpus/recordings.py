@@ -18,7 +18,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.features.configured import Clip
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.config import Config
-from pyhmmk.formats.feature_file import Features
+from pyhmmk.formats.feature_file import Features, read_features
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.parallel.workers import Progress, ordered_map
 
@@ -68,7 +68,13 @@ class Recordings:
         front_end, path = self.front_end, entry.path
         if path in self._moments and entry.first is None:
             return Features(self.clip(path).frames, front_end.period_100ns, front_end.kind)
-        if (made_by := self._maker(path)) and made_by.to_dict() != front_end.to_dict():
+        made_by, view = self._maker(path), front_end.view
+        if made_by and view and made_by.to_dict() == front_end._replace(view=None).to_dict():
+            frames, period_100ns, _ = read_features(path, entry.first, entry.last)
+            return Features(
+                view.apply([frames])[0].astype(np.float32), period_100ns, front_end.kind
+            )
+        if made_by and made_by.to_dict() != front_end.to_dict():
             raise InputError(f"{path} was made by another front end than the models'; use --like")
         if made_by or front_end.changes_only_the_kind:
             return self._stored.load(entry)

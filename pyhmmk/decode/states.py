@@ -6,6 +6,8 @@ for each of its own frames.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pyhmmk.errors import InputError
@@ -25,6 +27,22 @@ def state_path(models: ModelSet | Engine, hmm: int, frames: Floats) -> tuple[flo
     score, frame, position, _ = _occupancy(_engine(models), hmm, frames, viterbi=True)
     n_repeats = np.bincount(frame)
     return score, position[np.cumsum(n_repeats) - 1 - n_repeats // 2]
+
+
+def state_paths(models: ModelSet, hmm: int, sequences: Sequence[Floats]) -> list[Indices]:
+    """`state_path` for many sequences, which an HMM with loops always fits."""
+    engine = Engine(models)
+    graph, trellis = engine.chain([hmm]), Trellis(engine.scorer, viterbi=True)
+    _, _, states, positions, _, _ = graph.arc_table().T
+    positions, least = np.where(states >= 0, positions - 1, -1), graph.min_frames or 0
+
+    def path(frames: Floats) -> Indices:
+        if len(frames) < least:
+            return state_path(engine, hmm, frames)[1]
+        steps = positions[trellis.trace(graph, engine.arranged(frames))[2]]
+        return steps[steps >= 0]
+
+    return list(map(path, sequences))
 
 
 def state_posteriors(models: ModelSet | Engine, hmm: int, frames: Floats) -> tuple[float, Doubles]:

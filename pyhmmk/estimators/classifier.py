@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,21 +19,24 @@ from pyhmmk.corpus.data.columns import Columns
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.decode.classify import log_sum_exp
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.estimators.parameters import check_positive, check_whole, n_threads
+from pyhmmk.estimators.symbols import alphabet, encoded, holds_text, spelled
+from pyhmmk.features.views import Frames
 from pyhmmk.files.writing import PathLike
-from pyhmmk.model.arrays import Doubles
+from pyhmmk.model.arrays import LARGEST_VALUE, Doubles
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.topology import Covariance, Topology
 from pyhmmk.parallel.workers import workers_of
-from pyhmmk.systems.classifier.automatic import Request
+from pyhmmk.systems.classifier.automatic import train_classifier
+from pyhmmk.systems.classifier.search import Request
 from pyhmmk.systems.classifier.sizes import Size
-from pyhmmk.systems.classifier.trained import Frames, TrainedClassifier, train_classifier
+from pyhmmk.systems.classifier.trained import TrainedClassifier
 from pyhmmk.train.discriminative.ascent import AscentSettings
 
 PerClass = Size | Mapping[Any, int]
 CHOICES = {
-    "criterion": ("ml", "cll", "margin"),
+    "criterion": ("auto", "ml", "cll", "margin"),
     "update": ("default", "thesis"),
     "scores": ("viterbi", "forward"),
     "early_stopping": ("auto", True, False),
@@ -49,8 +52,15 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Emitting states, and Gaussians a state. "auto" chooses on held-out training data.
     topology : "linear", "left-right" or "ergodic"
     covariance : "diag" or "full"
-    criterion : "ml", "cll" or "margin"
+    criterion : "auto", "ml", "cll" or "margin"
         Maximum likelihood alone, or followed by conditional-likelihood or maximum-margin training.
+        "auto" is the last. With "auto" sizes it also chooses how the HMMs see the frames, and
+        tries a score space beside them, as `pyhmmk train` does.
+    class_weight : None, "balanced" or a dict
+        A factor on each class's samples. "balanced" gives all classes the same total.
+    symbols : None, int, "auto" or a list of labels
+        For sequences of symbols: 0 to symbols - 1, the labels that `fit` sees, or these. Text is
+        always taken for symbols, and a string for a sequence of letters.
     max_iter : int
         Most discriminative iterations.
     early_stopping : "auto" or bool
@@ -61,8 +71,8 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     scale, margin_lambda : float or None
         The factors on the scores in CLL and in the margin; None sets them by the mean length.
     variance_floor : float or None
-        The smallest variance, as a fraction of the data's. None is 0.01, or more if a size is
-        "auto" and that does better on held-out data.
+        The smallest variance, as a fraction of the data's. None is 0.01, or if a size is "auto"
+        what does best on held-out data.
     kind : str
         The HTK parameter kind that saved models declare, such as "MFCC_0_D_A".
     n_jobs : int or None
@@ -83,8 +93,10 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_mix: PerClass = "auto",
         topology: Topology = "linear",
         covariance: Covariance = "diag",
-        criterion: Literal["ml", "cll", "margin"] = "margin",
+        criterion: Literal["auto", "ml", "cll", "margin"] = "auto",
         *,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        symbols: int | Literal["auto"] | Sequence[Any] | None = None,
         max_iter: int = 20,
         early_stopping: bool | Literal["auto"] = "auto",
         scores: Literal["viterbi", "forward"] = "viterbi",
@@ -100,6 +112,8 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.topology = topology
         self.covariance = covariance
         self.criterion = criterion
+        self.class_weight = class_weight
+        self.symbols = symbols
         self.max_iter = max_iter
         self.early_stopping = early_stopping
         self.scores = scores
@@ -117,6 +131,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         lengths: ArrayLike | None = None,
         *,
+        sample_weight: ArrayLike | None = None,
         client: Any = None,
     ) -> Self:
         """X is a list of (frames, dimensions) arrays or, with `lengths`, those arrays stacked.
@@ -126,25 +141,33 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         if isinstance(X, Iterator):
             X = list(X)
-        sequences = check_sequences(X, lengths)
+        wanted = "auto" if self.symbols is None and holds_text(X) else self.symbols
+        symbols = None if wanted is None else alphabet(wanted, spelled(X, lengths), lengths)
+        sequences = _sequences(X, lengths, symbols)
         names = column_names(X if lengths is not None else next(iter(X)))
         labels = _one_each(y, len(sequences), "y")
         if type_of_target(labels, "y") not in ("binary", "multiclass"):
             raise InputError("y must hold classes: whole numbers or text")
-        held_together = None if groups is None else _one_each(groups, len(sequences), "groups")
+        weights = _weights(labels, sample_weight, self.class_weight)
+        rows = np.flatnonzero(weights).tolist()
+        together = None if groups is None else _one_each(groups, len(sequences), "groups")[rows]
+        request = self._request(sorted(set(labels[rows].tolist())), has_groups=groups is not None)
+        known = None if symbols is None else symbols.tolist()
         trained, _ = train_classifier(
-            sequences,
-            labels.tolist(),
-            self._request(sorted(set(labels.tolist())), has_groups=groups is not None),
-            None if held_together is None else held_together.tolist(),
-            kind=ParameterKind.parse(self.kind),
+            [sequences[row] for row in rows],
+            labels[rows].tolist(),
+            request._replace(n_symbols=len(known) if known else None),
+            None if together is None else together.tolist(),
+            weights=weights[rows],
+            names=[f"sequence {row}" for row in rows],
+            kind=ParameterKind.parse("DISCRETE" if known else self.kind),
             workers=workers_of(client, n_threads(self.n_jobs)),
         )
         headers = [name.strip().casefold() for name in names or ()]
         if len(headers) == len(set(headers)) > 1:
             table = Columns(len(headers), list(range(len(headers))), headers)  # for the commands
             trained = trained._replace(front_end=Preparation(table=table))
-        return self._adopt(trained._replace(columns=names))
+        return self._adopt(trained._replace(columns=names, symbols=known))
 
     def score(
         self,
@@ -174,13 +197,21 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_log_proba(
         self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None
     ) -> Doubles:
-        check_is_fitted(self)
-        sequences = check_sequences(X, lengths, self.n_features_in_, self.trained_.columns)
-        scores = self.trained_.classifier.scale * self.trained_.scores(
-            sequences, n_threads(self.n_jobs)
-        )
-        scores -= scores.max(axis=1, keepdims=True)
-        return scores - log_sum_exp(scores)[:, None]
+        logits = self._logits(X, lengths)
+        logits -= logits.max(axis=1, keepdims=True)
+        return logits - log_sum_exp(logits)[:, None]
+
+    def decision_function(
+        self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None
+    ) -> Doubles:
+        """The posteriors' logits, a column for each class; of two classes, the log odds."""
+        logits = self._logits(X, lengths).clip(min=-LARGEST_VALUE)
+        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
+
+    def familiarity(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> Doubles:
+        """From 0 to 1. Rejecting what is below 0.05 loses about 5% of the known classes' input."""
+        sequences = self._checked(X, lengths)
+        return self.trained_.familiarities(sequences, n_threads(self.n_jobs))
 
     def save(self, folder: PathLike) -> None:
         """Write hmmdefs, hmmlist and hmmdefs.priors, as the tools use them, in a model folder."""
@@ -191,13 +222,18 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def load(cls, path: PathLike) -> Self:
         """Read what `save` or `pyhmmk train` wrote, or the folder or model file of any tool."""
         trained = TrainedClassifier.load(path)
-        loaded = cls(kind=str(trained.classifier.models.kind))._adopt(trained)
-        return loaded.set_params(
-            n_states=loaded.n_states_.tolist(),
-            n_mix=loaded.n_mix_.tolist(),
+        loaded = cls(kind=str(trained.kind))._adopt(trained)
+        loaded.set_params(
             covariance="full" if trained.classifier.models.has_full_covariances else "diag",
             scores="viterbi" if trained.viterbi else "forward",
             topology=trained.topology,
+            symbols=trained.symbols,
+        )
+        if trained.view or trained.score_space or trained.symbols:  # sizes would not say it all
+            return loaded
+        return loaded.set_params(
+            n_states=loaded.n_states_.tolist(),
+            n_mix=loaded.n_mix_.tolist(),
             criterion=trained.history[-1].criterion if trained.history else "margin",
         )
 
@@ -206,10 +242,20 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
+    def _checked(self, X: Iterable[ArrayLike], lengths: ArrayLike | None) -> list[Frames]:
+        check_is_fitted(self)
+        symbols = None if self.trained_.symbols is None else np.array(self.trained_.symbols, object)
+        return _sequences(X, lengths, symbols, self.n_features_in_, self.trained_.columns)
+
+    def _logits(self, X: Iterable[ArrayLike], lengths: ArrayLike | None) -> Doubles:
+        sequences = self._checked(X, lengths)
+        scores = self.trained_.scores(sequences, n_threads(self.n_jobs))
+        return self.trained_.classifier.scale * scores
+
     def _adopt(self, trained: TrainedClassifier) -> Self:
         self.trained_ = trained
         self.classes_ = np.array(trained.labels)
-        self.n_features_in_ = len(trained.offset)
+        self.n_features_in_ = trained.n_features
         self.n_states_, self.n_mix_ = map(np.array, trained.sizes)
         self.history_ = [step._asdict() for step in trained.history]
         self.n_iter_ = trained.n_iterations
@@ -233,8 +279,33 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             max_iterations=self.max_iter,
         )
         stops = is_automatic if self.early_stopping == "auto" else self.early_stopping
+        balances = self.class_weight == "balanced"
         shape = n_states, n_mix, self.topology, self.covariance
-        return Request(*shape, self.criterion, settings, stops, self.variance_floor)
+        return Request(*shape, self.criterion, settings, stops, self.variance_floor, balances)
+
+
+def _sequences(
+    X: Any, lengths: ArrayLike | None, symbols: NDArray[Any] | None, *expected: Any
+) -> list[Frames]:
+    if symbols is not None:
+        X = spelled(X, lengths)
+        X = encoded(X, symbols) if lengths is None else encoded([X], symbols)[0]
+    return check_sequences(X, lengths, *expected)
+
+
+def _weights(labels: NDArray[Any], sample_weight: ArrayLike | None, class_weight: Any) -> Doubles:
+    weights = np.ones(len(labels))
+    if sample_weight is not None:
+        weights *= _one_each(sample_weight, len(labels), "sample_weight").astype(float)
+    if isinstance(class_weight, Mapping):
+        if unknown := set(class_weight) - set(labels.tolist()):
+            warn(f"class_weight names classes that y lacks: {listing(sorted(map(str, unknown)))}")
+        weights *= [class_weight.get(label, 1) for label in labels.tolist()]
+    elif class_weight not in (None, "balanced"):
+        raise InputError(f'class_weight must be "balanced" or a dict, not {class_weight!r}')
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise InputError("weights must be finite, none below 0, and not all zero")
+    return weights
 
 
 def _one_each(values: ArrayLike, n_sequences: int, name: str) -> NDArray[Any]:

@@ -45,6 +45,23 @@ def encoded(X: Iterable[Any], symbols: NDArray[Any]) -> list[list[int]]:
     return result
 
 
+def holds_text(X: Any) -> bool:
+    """Whether the first of these sequences is a string, or a flat list of them."""
+    first = next(iter(X), None) if np.iterable(X) and not hasattr(X, "columns") else None
+    is_flat = isinstance(first, list | tuple) or getattr(first, "ndim", 0) == 1
+    value = next(iter(first), None) if is_flat and first is not None else first
+    return isinstance(value, str) and not isinstance(X, str | dict)
+
+
+def spelled(X: Any, lengths: ArrayLike | None) -> Any:
+    """Sequences that are strings become lists of their letters."""
+    if lengths is not None:
+        return list(X) if isinstance(X, str) else X
+    if isinstance(X, str) or not np.iterable(X):
+        raise InputError(f"X must be a list of sequences, not {type(X).__name__}")
+    return [list(labels) if isinstance(labels, str) else labels for labels in X]
+
+
 def _labels(X: Iterable[Any]) -> list[list[Any]]:
     result = []
     for number, sequence in enumerate(X):

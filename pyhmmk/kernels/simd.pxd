@@ -7,6 +7,9 @@ cdef extern from "simd.h" nogil:
         BLOCK "HMMK_BLOCK"
         PAD "HMMK_PAD"
         GROUP "HMMK_GROUP"
+        FILTERS "HMMK_FILTERS"
+        TAPS "HMMK_TAPS"
+        LEVELS "HMMK_LEVELS"
 
     ctypedef struct Mixture "hmmk_mixture":
         const float* parameters
@@ -57,5 +60,9 @@ cdef extern from "simd.h" nogil:
                          const float* centre, int padded_width, double* first, double* second,
                          double* work) noexcept nogil
         int (*sweep)(Sweep* sweep) noexcept nogil
+        void (*add_scaled)(const float* row, float weight, Py_ssize_t n, float* total) noexcept nogil
+        void (*count_responses)(const float* signal, Py_ssize_t n, Py_ssize_t dilation,
+                                const float* filters, const float* levels,
+                                float* counts) noexcept nogil
 
     const Variant* supported_variant "hmmk_supported_variant"(int index)

@@ -25,7 +25,7 @@ FRONT_END_OPTIONS = (
     Option(
         "--deltas n",
         "deltas",
-        "orders of deltas to append, 0 to 3 (default: 2 for audio, 1 for tables, else 0)",
+        "orders of deltas to append, 0 to 3 (default: audio 2, tables 1 or chosen, else 0)",
         (one_of("0", "1", "2", "3"),),
     ),
     Option("--segments n", "n_segments", "average each sequence down to n frames", (count,)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,18 @@ from pyhmmk.corpus.datasets import Dataset, read_dataset
 from pyhmmk.corpus.preparation import Choices, Preparation
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.evaluate.intervals import wilson_interval
+from pyhmmk.features.views import Frames
 from pyhmmk.formats.pen.ink import Ink
 from pyhmmk.graph.engine import check_fit
 from pyhmmk.model.arrays import Doubles, Indices
-from pyhmmk.systems.classifier.trained import Frames, TrainedClassifier
+from pyhmmk.systems.classifier.decision import recalls
+from pyhmmk.systems.classifier.trained import TrainedClassifier
 
 from .options import Option, UsageError
 from .tool import Call
 
 REPORT = Option("--report file", "report", "write an HTML page of the results", (str,))
+MOST_RECALLS = 30
 
 
 class Scored(NamedTuple):
@@ -45,12 +49,15 @@ def score_data(call: Call, labelled: bool) -> Scored:
             f"{dataset.input} input; give it features, or train with `pyhmmk train`"
         )
     sequences = preparation.apply(dataset, call.options.n_threads)
-    models = trained.classifier.models
-    kind = preparation.kind if dataset.input == "HTK" else models.kind
-    check_fit(models, kind, sequences[0].shape[1], dataset.names[0])
-    if strange := [
-        name for name, x in zip(dataset.names, sequences, strict=True) if trained.is_foreign(x)
-    ]:
+    if not trained.view:
+        models = trained.classifier.models
+        kind = preparation.kind if dataset.input == "HTK" else models.kind
+        check_fit(models, kind, sequences[0].shape[1], dataset.names[0])
+    elif (width := sequences[0].shape[1]) != trained.n_features:
+        raise InputError(
+            f"{dataset.names[0]} has {width} values a frame, but the model {trained.n_features}"
+        )
+    if strange := list(compress(dataset.names, trained.are_foreign(sequences))):
         warn(f"values far outside the training data's in {listing(strange)}; check their units")
     return Scored(trained, dataset, sequences, trained.scores(sequences, call.options.n_threads))
 
@@ -62,6 +69,16 @@ def described_accuracy(scores: Doubles, targets: Indices) -> str:
         f"{n_correct / n_total:.1%} (95% interval {low:.1%} to {high:.1%}; "
         f"{n_total - n_correct} of {n_total} wrong)"
     )
+
+
+def print_recalls(classes: Sequence[str], scores: Doubles, targets: Indices) -> None:
+    """The lowest first. A target of -1 is no class."""
+    shares = recalls(scores[targets >= 0], targets[targets >= 0])
+    order = [n for n in np.argsort(shares, kind="stable").tolist() if not np.isnan(shares[n])]
+    counts = np.bincount(targets[targets >= 0])
+    lowest = [f"{classes[n]} {shares[n]:.1%} of {counts[n]}" for n in order[:MOST_RECALLS]]
+    more = f", and {len(order) - MOST_RECALLS} no lower" * (len(order) > MOST_RECALLS)
+    print(f"recall: {', '.join(lowest)}{more}; mean {np.nanmean(shares):.1%}")
 
 
 def write_report(

@@ -15,6 +15,7 @@ FORMATS = {DOCUMENT: FORMAT, CLASSIFIER: "pyhmmk-classifier", ALIGNER: "pyhmmk-a
 MODELS, MODEL_LIST, TREES = "hmmdefs", "hmmlist", "trees"
 DICTIONARY, SCORER = "dict", "scorer.safetensors"
 ML_MODELS, CENTRED_MODELS = "hmmdefs.ml", "hmmdefs.centred"
+SCORE_SPACE, BACKGROUND = "score-space.safetensors", "background.hmm"
 
 
 def document_in(folder: PathLike) -> str | None:

@@ -25,6 +25,7 @@ FORMATS = {
     "pyhmmk-hybrid": ("1", "a net from HHybrid train"),
     "pyhmmk-rbm-stack": ("1", "a stack from HHybrid pretrain"),
     "pyhmmk-checkpoint": ("1", "a checkpoint of HHybrid"),
+    "pyhmmk-score-space": ("1", "a classifier's score space"),
     "pyhmmk-tagger": ("1", "a tagger from HTag"),
 }
 

@@ -57,6 +57,10 @@ typedef struct {
     double best;
 } hmmk_sweep;
 
+#define HMMK_FILTERS 16 /* in a group, which shares its input and its dilation */
+#define HMMK_TAPS 9
+#define HMMK_LEVELS 4
+
 typedef struct {
     const char *name;
     /* rows[HMMK_BLOCK][width] -> block */
@@ -76,6 +80,12 @@ typedef struct {
                      const float *centre, int padded_width, double *first, double *second,
                      double *work);
     int (*sweep)(hmmk_sweep *sweep); /* 0 if `prepare` gave up */
+    /* sum[n] += weight * row[n]. Both are readable and writable up to a multiple of 16. */
+    void (*add_scaled)(const float *row, float weight, ptrdiff_t n, float *sum);
+    /* Runs filters[TAPS][FILTERS] over n windows of the signal, and adds to counts[LEVELS + 1][FILTERS]
+     * how often each response is above each of levels[LEVELS][FILTERS], and how often it is the highest. */
+    void (*count_responses)(const float *signal, ptrdiff_t n, ptrdiff_t dilation, const float *filters,
+                            const float *levels, float *counts);
 } hmmk_variant;
 
 /* The variants that this processor can run, slowest first; NULL past the last. */

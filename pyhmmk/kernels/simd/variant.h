@@ -1,5 +1,5 @@
 /* The loops of simd.h for vectors of LANES floats, in GCC's and Clang's vector extensions.
- * The includer defines VARIANT, LANES, TARGET, LARGER and LOAD_WIDE. */
+ * The includer defines VARIANT, LANES, TARGET, LARGER, HIGHEST and LOAD_WIDE. */
 
 #ifndef OWN
 #define JOIN(a, b) a##_##b
@@ -264,15 +264,18 @@ TARGET static void OWN(add_full)(const double *const *rows, const double *weight
     }
 }
 
+#include "filter_variant.h"
 #include "sweep_variant.h"
 
 static const hmmk_variant OWN(table) = {
     EXPAND_SPELL(VARIANT), OWN(transpose),    OWN(score),    OWN(posteriors),
     OWN(widen),            OWN(add_diagonal), OWN(add_full), OWN(sweep),
+    OWN(add_scaled),       OWN(count_responses),
 };
 
 #undef VARIANT
 #undef LANES
 #undef TARGET
 #undef LARGER
+#undef HIGHEST
 #undef LOAD_WIDE

@@ -1,55 +1,39 @@
-"""Training a classifier with nothing to configure: sizes and stopping come from held-out data."""
+"""Training a classifier with nothing to configure: every choice is made on held-out data."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from pyhmmk.corpus.corpus import Corpus
-from pyhmmk.corpus.moments import moments
-from pyhmmk.decode.classify import Classifier, class_frequencies, class_numbers, default_scale
-from pyhmmk.errors import InputError, collected_warnings
-from pyhmmk.model.arrays import Doubles, Mask
-from pyhmmk.model.topology import Covariance, Topology, prototypes
-from pyhmmk.parallel.workers import Progress
+from pyhmmk.errors import InputError, collected_warnings, listing, warn
+from pyhmmk.features.views import Frames, View, candidate_views
+from pyhmmk.model.arrays import Doubles, Indices, Mask
+from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.parallel.workers import Progress, Workers
 from pyhmmk.systems.classifier.calibration import brier_score, calibrated_scale
-from pyhmmk.systems.classifier.sizes import Design, Size, choose_design
-from pyhmmk.train.discriminative.ascent import AscentSettings
+from pyhmmk.systems.classifier.decision import (
+    best_factors,
+    blended,
+    rare_class_biases,
+    vanishing_classes,
+)
+from pyhmmk.systems.classifier.examples import USER, Examples
+from pyhmmk.systems.classifier.rejection import Familiarity, evidence, with_linear_evidence
+from pyhmmk.systems.classifier.score_space import ScoreSpace, as_real, train_score_space
+from pyhmmk.systems.classifier.search import HmmSearch, Request, Verdict, best_step
+from pyhmmk.systems.classifier.trained import Step, TrainedClassifier
 from pyhmmk.train.discriminative.classes import train_discriminatively
-from pyhmmk.train.floors import Floors, default_floors
 from pyhmmk.train.folds import held_out_folds
-from pyhmmk.train.ml.update import MlUpdate
-from pyhmmk.train.start.from_scratch import train_from_scratch
+from pyhmmk.train.least_squares import Labels
 
 N_FOLDS = 5
-MOST_HELD_OUT_WORK = 6e6  # folds x frames x classes: a large corpus needs, and gets, fewer folds
-N_ML_ITERATIONS = 6
-# On the default scale. Models grown to fit the data separate it already, and need a harder goal.
-WIDER_MARGIN = 0.3
-
-
-class Request(NamedTuple):
-    n_states: Size = "auto"
-    n_mix: Size = "auto"
-    topology: Topology = "linear"
-    covariance: Covariance = "diag"
-    criterion: Literal["ml", "cll", "margin"] = "margin"
-    settings: AscentSettings = AscentSettings()  # its criterion is ignored
-    early_stopping: bool = True
-    variance_floor: float | None = None
-
-
-class Step(NamedTuple):
-    """One iteration of the final training. For ML the objective is the log likelihood."""
-
-    criterion: str
-    iteration: int
-    objective: float  # per sequence
-    accuracy: float | None = None
-    held_out_accuracy: float | None = None  # of the folds' own models, after as many iterations
+MOST_HELD_OUT_WORK = 2.5e6  # folds x frames x classes: a large corpus needs, and gets, fewer folds
+LINEAR_SCALE = 4.0  # about what makes posteriors of scores near -1 and 1
+HOPELESS_FACTOR, HOPELESS_SLACK = 1.5, 0.12  # HMMs so far behind the score space are not tuned
+N_UNTUNED_ITERATIONS = 2
 
 
 class HeldOut(NamedTuple):
@@ -58,153 +42,169 @@ class HeldOut(NamedTuple):
     is_held: Mask
     ml_scores: Doubles
     scores: Doubles
+    by_stage: dict[str, float]  # each one's accuracy
 
 
-class ClassifierFit(NamedTuple):
-    classifier: Classifier
-    ml_classifier: Classifier
-    history: list[Step]
-    held_out: HeldOut | None
-
-
-class Verdict(NamedTuple):
-    scores: Doubles
-    scale: float
-    loss: float
-    accuracy: float
-
-
-def fit_classifier(
-    corpus: Corpus,
-    classes: Sequence[str],
+def train_classifier(
+    sequences: Sequence[Frames],
+    labels: Sequence[Any],
     request: Request,
     groups: Sequence[Hashable] | None = None,
+    *,
+    weights: Doubles | None = None,
+    names: Sequence[str] | None = None,
+    kind: ParameterKind = USER,
+    workers: Workers = None,
     progress: Progress = lambda *_: None,
-) -> ClassifierFit:
-    """Every class needs a sample. `groups`, such as speakers, are held out whole."""
-    if len(classes) < 2:
-        raise InputError(f"there is only one class, {classes[0]}; a classifier needs two or more")
-    trainer = _ClassifierTrainer(corpus, classes, request, groups, progress)
-    with collected_warnings():  # and dropped: an idle Gaussian does no harm
-        loss = trainer.design_loss if trainer.folds else None
-        design = choose_design(
-            request.n_states,
-            request.n_mix,
-            request.variance_floor,
-            corpus.lengths,
-            trainer.targets,
-            loss,
+) -> tuple[TrainedClassifier, HeldOut | None]:
+    """Train on sequences that the caller has checked. The classes are the sorted labels.
+
+    `groups`, such as speakers, are held out whole. `weights` must be above 0.
+    """
+    numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
+    if "" in numbers:
+        raise InputError(f"sequence {labels.index('')} has an empty label")
+    if len(numbers) < 2:
+        raise InputError(f"there is only one class, {labels[0]}; a classifier needs two or more")
+    targets = np.array([numbers[label] for label in labels], np.int32)
+    weights = _weights(targets, weights, request.balances_classes)
+    examples = Examples(sequences, list(map(str, numbers)), targets, weights, kind, workers)
+    if request.is_automatic and not request.n_symbols:
+        examples = examples.without_glitches(
+            names or [f"sequence {n}" for n in range(len(targets))]
         )
-        verdicts = trainer.rehearse(design) if trainer.folds and request.early_stopping else []
-        progress("ML training", 0, 1)
-        ml, floors, history = trainer.train_ml(corpus, design)
-    classifier = ml
-    chosen = _best_step(verdicts) if verdicts else request.settings.max_iterations
-    if request.criterion != "ml":
-        for step in train_discriminatively(ml, corpus, floors, trainer.settings(chosen)):
-            progress(f"{request.criterion} training", step.number, chosen)
-            checked = verdicts[step.number].accuracy if verdicts else None
-            figures = step.training.objective, step.training.accuracy
-            history.append(Step(request.criterion, step.number, *figures, checked))
-            classifier = step.best
-    if not verdicts:
-        return ClassifierFit(classifier, ml, history, None)
-    held_out = HeldOut(trainer.is_held, verdicts[0].scores, verdicts[chosen].scores)
-    classifier = classifier._replace(scale=verdicts[chosen].scale)
-    return ClassifierFit(classifier, ml._replace(scale=verdicts[0].scale), history, held_out)
-
-
-def _best_step(verdicts: list[Verdict]) -> int:
-    """The step with the least loss, among those that make no more errors than ML."""
-    eligible = [n for n, verdict in enumerate(verdicts) if verdict.accuracy >= verdicts[0].accuracy]
-    return min(eligible, key=lambda number: verdicts[number].loss)
-
-
-class _ClassifierTrainer:
-    def __init__(
-        self,
-        corpus: Corpus,
-        classes: Sequence[str],
-        request: Request,
-        groups: Sequence[Hashable] | None,
-        progress: Progress,
-    ) -> None:
-        self.corpus, self.classes, self.request, self.progress = corpus, classes, request, progress
-        self.targets = class_numbers(corpus, classes)
-        self.variance = moments(corpus).safe_variance
-        n_affordable = int(MOST_HELD_OUT_WORK / corpus.lengths.sum() / len(classes))
-        self.folds = held_out_folds(self.targets, N_FOLDS, groups)[: max(n_affordable, 1)]
-        self.is_held: Mask = np.logical_or.reduce([np.zeros(len(corpus), bool), *self.folds])
-        self.fold_models = cache(self._train_folds)
-
-    def settings(self, max_iterations: int) -> AscentSettings:
-        criterion: Literal["cll", "margin"] = "cll" if self.request.criterion == "cll" else "margin"
-        settings = self.request.settings._replace(
-            criterion=criterion, max_iterations=max_iterations
-        )
-        if settings.update == "thesis" or not isinstance(self.request.n_mix, str):
-            return settings
-        slope = WIDER_MARGIN * settings.make_criterion(self.corpus).slope
-        if criterion == "cll":
-            return settings._replace(scale=settings.scale or slope)
-        return settings._replace(lambda_=settings.lambda_ or slope)
-
-    def train_ml(self, corpus: Corpus, design: Design) -> tuple[Classifier, Floors, list[Step]]:
-        request, targets = self.request, class_numbers(corpus, self.classes)
-        shapes = dict(zip(self.classes, zip(*design.sizes, strict=True), strict=True))
-        models = prototypes(
-            shapes, corpus.kind, [corpus.width], request.topology, request.covariance
-        )
-        floors = default_floors(models, self.variance, fraction=design.variance_floor)
-        models, history = train_from_scratch(
-            models, corpus, targets, MlUpdate(floors), N_ML_ITERATIONS
-        )
-        priors = class_frequencies(targets, len(self.classes))
-        steps = [Step("ml", number, value) for number, value in enumerate(history)]
-        return Classifier(models, priors, default_scale(corpus)), floors, steps
-
-    def design_loss(self, design: Design) -> float:
-        return self._judge([classifier for classifier, _ in self.fold_models(design)]).loss
-
-    def rehearse(self, design: Design) -> list[Verdict]:
-        """Train on each fold's remainder, in step, and judge every step on the folds."""
-        starts = self.fold_models(design)
-        latest = [classifier for classifier, _ in starts]
-        verdicts = [self._judge(latest)]
-        if self.request.criterion == "ml":
-            return verdicts
-        settings = self.settings(self.request.settings.max_iterations)
-        runs = [
-            train_discriminatively(classifier, self.corpus.subset(~fold), floors, settings)
-            for fold, (classifier, floors) in zip(self.folds, starts, strict=True)
-        ]
-        for run in runs:
-            next(run)  # the start
-        for number in range(1, settings.max_iterations + 1):
-            self.progress("choosing when to stop", number, settings.max_iterations)
-            steps = [next(run, None) for run in runs]
-            if not any(steps):
-                break
-            latest = [step.best if step else old for step, old in zip(steps, latest, strict=True)]
-            verdicts.append(self._judge(latest))
-            if number - _best_step(verdicts) >= settings.patience:
-                break
-        return verdicts
-
-    def _train_folds(self, design: Design) -> list[tuple[Classifier, Floors]]:
-        trained = []
-        for number, fold in enumerate(self.folds):
-            self.progress(f"trying {design.sizes}", number, len(self.folds))
-            trained.append(self.train_ml(self.corpus.subset(~fold), design)[:2])
-        return trained
-
-    def _judge(self, classifiers: Sequence[Classifier]) -> Verdict:
-        scores = np.empty((len(self.corpus), len(self.classes)))
-        for fold, classifier in zip(self.folds, classifiers, strict=True):
-            scores[fold] = classifier.scores(
-                self.corpus.subset(fold), self.request.settings.viterbi
+    folds = held_out_folds(targets, N_FOLDS, groups)
+    by_group = _are_groups_apart(folds, groups)
+    # One thread of BLAS gives the same sums whatever the machine's number of cores.
+    with threadpool_limits(1), collected_warnings():  # and dropped: an idle Gaussian does no harm
+        trained, held_out = _trained(examples, request, folds, by_group, progress)
+    if held_out and (weights == 1).all():
+        held, counts = targets[held_out.is_held], np.bincount(targets)
+        if missed := vanishing_classes(held_out.scores, held, counts):
+            warn(
+                f"most held-out samples of the rare {listing(examples.classes[n] for n in missed)} "
+                "are missed; give more of them, or balance the classes"
             )
-        scores, targets = scores[self.is_held], self.targets[self.is_held]
-        scale = calibrated_scale(scores, targets, default_scale(self.corpus))
-        accuracy = float((scores.argmax(axis=1) == targets).mean())
-        return Verdict(scores, scale, brier_score(scores, targets, scale), accuracy)
+    return trained._replace(labels=list(numbers), kind=kind), held_out
+
+
+def _are_groups_apart(folds: Sequence[Mask], groups: Sequence[Hashable] | None) -> bool:
+    if not groups or not folds:
+        return False
+    numbers = np.unique(list(map(str, groups)), return_inverse=True)[1]
+    is_seen = np.concatenate([np.isin(numbers[fold], numbers[~fold]) for fold in folds])
+    if is_seen.mean() > 0.5:
+        warn(
+            "no whole group can be held out without losing a class, so the held-out accuracy is "
+            "not that on new people; each class needs several groups"
+        )
+    return bool(is_seen.mean() <= 0.5)
+
+
+def _trained(
+    examples: Examples, request: Request, folds: list[Mask], by_group: bool, progress: Progress
+) -> tuple[TrainedClassifier, HeldOut | None]:
+    search = _search_with_view(examples, request, folds, progress)
+    said = examples.targets[search.is_held], examples.weights[search.is_held]
+    space, linear, is_hopeless = None, np.zeros(0), False
+    if request.is_automatic and search.best:
+        progress("the score space", 0, 1)
+        space, linear = _score_space(examples, request, folds if by_group else None)
+        linear = linear[search.is_held]
+        scale = calibrated_scale(linear, said[0], LINEAR_SCALE, said[1])
+        space, linear = space.scaled(scale), scale * linear
+        bar = HOPELESS_FACTOR * brier_score(linear, *said) + HOPELESS_SLACK
+        is_hopeless = search.best.loss > bar
+    verdicts, n_steps = [], request.settings.max_iterations
+    if is_hopeless and search.best:
+        verdicts, n_steps = [search.best], min(N_UNTUNED_ITERATIONS, n_steps)
+    else:
+        search.try_sizes()
+        if request.early_stopping and (verdicts := search.rehearse()):
+            n_steps = best_step(verdicts)
+
+    trained = _final_hmms(search, n_steps, verdicts, progress)
+    if not verdicts:
+        return trained, None
+    verdict = verdicts[min(n_steps, len(verdicts) - 1)]
+    logits, by_stage = verdict.scale * verdict.scores, {}
+    figures = _held_out_evidence(search, verdict)
+    if space:
+        by_stage = {"HMMs": logits, "score space": linear}
+        hmm_factor, linear_factor = best_factors(logits, linear, *said)
+        logits, biases = blended(logits, linear, hmm_factor, linear_factor), []
+        if (examples.weights == 1).all():  # or else the caller has said what matters
+            biases = rare_class_biases(logits, said[0], np.bincount(examples.targets))
+        logits += biases or 0
+        trained = trained._replace(hmm_factor=hmm_factor, biases=biases)
+        if linear_factor:
+            # A sample that is left out takes its share of its class's evidence with it.
+            linear_factor /= 1 - 1 / max(float(np.median(np.bincount(examples.targets))), 2)
+            trained = trained._replace(score_space=space.scaled(linear_factor))
+            figures = with_linear_evidence(figures, linear_factor * linear)
+    accuracies = {name: float((x.argmax(axis=1) == said[0]).mean()) for name, x in by_stage.items()}
+    held_out = HeldOut(search.is_held, verdicts[0].scores, logits / verdict.scale, accuracies)
+    return trained._replace(familiarity=Familiarity.of(figures)), held_out
+
+
+def _search_with_view(
+    examples: Examples, request: Request, folds: list[Mask], progress: Progress
+) -> HmmSearch:
+    lengths = np.array(list(map(len, examples.sequences)))
+    views: Sequence[View | None] = [None]
+    if request.is_automatic and not request.n_symbols:
+        views = candidate_views(examples.sequences[0].shape[1], float(np.median(lengths)))
+    work = lengths.sum() / (views[0].step if views[0] else 1) * len(examples.classes)
+    is_judged = request.early_stopping or request.chooses_states or request.chooses_mixtures
+    affordable = folds[: max(int(MOST_HELD_OUT_WORK / work), 1) * is_judged]
+    search = HmmSearch(examples, request, affordable, progress)
+    search.try_views(views)
+    return search
+
+
+def _score_space(
+    examples: Examples, request: Request, folds: Sequence[Mask] | None
+) -> tuple[ScoreSpace, Doubles]:
+    sequences = as_real(examples.sequences, request.n_symbols)
+    labels = Labels.of(examples.targets, len(examples.classes), examples.weights, folds)
+    n_threads = examples.workers if isinstance(examples.workers, int) else None
+    return train_score_space(sequences, labels, n_threads)
+
+
+def _final_hmms(
+    search: HmmSearch, n_steps: int, verdicts: Sequence[Verdict], progress: Progress
+) -> TrainedClassifier:
+    progress("ML training", 0, 1)
+    request, fitted = search.request, search.final()
+    ml = classifier = fitted.classifier
+    history = [Step("ml", number, value) for number, value in enumerate(fitted.history)]
+    settings, data = search.settings(fitted, n_steps), fitted.data
+    if request.criterion != "ml":
+        for step in train_discriminatively(ml, data.corpus, fitted.floors, settings):
+            progress(f"{settings.criterion} training", step.number, n_steps)
+            checked = verdicts[step.number].accuracy if step.number < len(verdicts) else None
+            figures = step.training.objective, step.training.accuracy, checked
+            history.append(Step(settings.criterion, step.number, *figures))
+            classifier = step.best
+    if verdicts:
+        classifier = classifier._replace(scale=verdicts[min(n_steps, len(verdicts) - 1)].scale)
+        ml = ml._replace(scale=verdicts[0].scale)
+    start = None if request.criterion == "ml" else ml
+    details = settings.viterbi, request.topology, history
+    return TrainedClassifier(classifier, [], data.offset, start, *details, view=data.view)
+
+
+def _held_out_evidence(search: HmmSearch, verdict: Verdict) -> Doubles:
+    rows, figures = [], []
+    for fitted, fold in zip(verdict.models, search.folds, strict=True):
+        rows.append(np.flatnonzero(fold))
+        scores = verdict.scores[fold[search.is_held]]
+        figures.append(evidence(fitted.classifier.models, fitted.data.corpus.subset(fold), scores))
+    return np.concatenate(figures)[np.argsort(np.concatenate(rows))]
+
+
+def _weights(targets: Indices, given: Doubles | None, balances: bool) -> Doubles:
+    weights = np.ones(len(targets)) if given is None else given
+    if balances:
+        weights = weights / np.bincount(targets, weights)[targets]
+    return weights / weights.mean()

@@ -1,36 +1,48 @@
-"""The factor on class scores that makes their softmax a fair posterior."""
+"""The factors on class scores that make their softmax a fair posterior."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from pyhmmk.decode.classify import log_sum_exp, softmax
+from pyhmmk.decode.classify import softmax
 from pyhmmk.model.arrays import Doubles, Indices
 
-FACTORS = 2.0 ** np.arange(-8, 3.1, 0.25)  # on the default scale
-LEAST_LOG_POSTERIOR = -15.0  # so that one wild or mislabelled sample cannot set the scale
+LEAST_PROBABILITY = 1e-4  # so that no wild sample, and no distant class, can set a factor
+OCTAVES = range(-12, 9, 2)  # about the default scale
+MOST_SAMPLES = 2000
 
 
-def calibrated_scale(scores: Doubles, targets: Indices, default: float) -> float:
-    """The scale with the least log loss on held-out scores.
+def log_loss(logits: Doubles, targets: Indices, weights: Doubles) -> float:
+    """Of the true class against all others.
 
     As in Platt's method, n correct decisions are taken to promise only (n + 1) / (n + 2). That
-    keeps the scale finite when there is no error.
+    keeps a scale finite when there is no error.
     """
-    n_sequences, n_classes = scores.shape
-    doubt = 1 / (n_sequences + 2)
-    is_true = np.arange(n_classes) == targets[:, None]
-    wanted = np.where(is_true, 1 - doubt, doubt / max(n_classes - 1, 1))
-    floors = np.where(is_true, LEAST_LOG_POSTERIOR, -1e3)
-
-    def loss(scale: float) -> float:
-        logs = scale * scores - log_sum_exp(scale * scores)[:, None]
-        return float(-(wanted * np.maximum(logs, floors)).sum())
-
-    return min((default * FACTORS).tolist(), key=loss)
+    right = softmax(logits)[np.arange(len(targets)), targets]
+    doubt = 1 / (len(targets) + 2)
+    losses = (doubt - 1) * np.log(right + LEAST_PROBABILITY)
+    losses -= doubt * np.log(1 - right + LEAST_PROBABILITY)
+    return float(losses @ weights / weights.sum())
 
 
-def brier_score(scores: Doubles, targets: Indices, scale: float) -> float:
+def calibrated_scale(
+    scores: Doubles, targets: Indices, default: float, weights: Doubles | None = None
+) -> float:
+    """The scale with the least log loss on held-out scores."""
+    rows = np.linspace(0, len(targets) - 1, min(len(targets), MOST_SAMPLES)).astype(int)
+    scores, targets = scores[rows], targets[rows]
+    shares = np.ones(len(rows)) if weights is None else weights[rows]
+
+    def loss(octave: float) -> float:
+        return log_loss(default * 2**octave * scores, targets, shares)
+
+    best: float = min(OCTAVES, key=loss)
+    for step in (1, 0.5, 0.25):
+        best = min((best, best - step, best + step), key=loss)
+    return default * 2**best
+
+
+def brier_score(logits: Doubles, targets: Indices, weights: Doubles) -> float:
     """The posteriors' mean squared error: like an error rate, but with far less noise."""
-    gaps = softmax(scale * scores) - (np.arange(scores.shape[1]) == targets[:, None])
-    return float((gaps**2).sum(axis=1).mean())
+    gaps = softmax(logits) - (np.arange(logits.shape[1]) == targets[:, None])
+    return float((gaps**2).sum(axis=1) @ weights / weights.sum())

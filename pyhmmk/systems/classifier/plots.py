@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyhmmk.evaluate.page import Html, new_axes, plot_image
+from pyhmmk.features.views import Frames
 from pyhmmk.model.arrays import Doubles
-from pyhmmk.systems.classifier.automatic import Step
-from pyhmmk.systems.classifier.trained import Frames
+from pyhmmk.systems.classifier.trained import Step
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

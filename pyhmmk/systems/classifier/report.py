@@ -14,11 +14,12 @@ from pyhmmk.decode.states import state_path
 from pyhmmk.errors import InputError
 from pyhmmk.evaluate.intervals import wilson_interval
 from pyhmmk.evaluate.page import Html, grid_image, note, table, tag, write_page
+from pyhmmk.features.views import Frames
 from pyhmmk.files.writing import PathLike
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.systems.classifier import confusion_table
 from pyhmmk.systems.classifier.plots import history_plot, margin_plot, trace_plot
-from pyhmmk.systems.classifier.trained import Frames, TrainedClassifier
+from pyhmmk.systems.classifier.trained import TrainedClassifier
 
 N_EXAMPLES = 10
 MOST_COLUMNS, MOST_ROWS = 300, 64  # of a sample's picture; more frames or features are thinned
@@ -199,7 +200,7 @@ def _state_bar(trained: TrainedClassifier, name: str, frames: Frames, hue: int) 
     models = trained.classifier.models
     hmm = models.logical[name]
     try:
-        _, positions = state_path(models, hmm, (frames - trained.offset).astype(np.float32))
+        _, positions = state_path(models, hmm, next(trained.corpus([frames]).batches()).frames)
     except InputError:
         return tag("div", "no path through this model fits the sample")
     n_states = len(models.hmms[hmm].states)

@@ -1,29 +1,19 @@
-"""How many states and Gaussians each class gets, and how narrow they may be."""
+"""How many states and Gaussians each class gets."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
-from pyhmmk.train.floors import DEFAULT_FRACTION
 
 Size = int | Sequence[int] | Literal["auto"]
 
-# The states of a class of typical length, the Gaussians a state, and the variance floor.
-LADDERS: tuple[tuple[float, ...], ...] = (
-    (1, 2, 3, 5, 8, 12, 18, 27),
-    (1, 2, 4, 8, 16),
-    (DEFAULT_FRACTION, 0.1),
-)
-FIRST_VALUES = 8, 2, DEFAULT_FRACTION
 LENGTH_POWER = 0.5
 FRAMES_PER_STATE, FRAMES_PER_GAUSSIAN = 2, 20  # at least
-LEAST_GAIN, LEAST_ABSOLUTE_GAIN = 0.03, 0.002  # a smaller fall in the loss is not worth a move
 
 
 class Sizes(NamedTuple):
@@ -32,62 +22,25 @@ class Sizes(NamedTuple):
     n_states: tuple[int, ...]
     n_mix: tuple[int, ...]
 
+    @classmethod
+    def suiting(
+        cls, lengths: Offsets, targets: Indices, given: tuple[Size, Size], usual: tuple[int, int]
+    ) -> Sizes:
+        """Unless they are given, longer classes get more states, and small ones fewer Gaussians."""
+        n_classes = int(targets.max()) + 1
+        typical = np.array([np.median(lengths[targets == number]) for number in range(n_classes)])
+        wanted = (usual[0] * (typical / np.median(typical)) ** LENGTH_POWER).round()
+        states = _given(given[0], n_classes, "n_states")
+        states = states or _whole(np.minimum(wanted, typical / FRAMES_PER_STATE))
+        fed = np.bincount(targets, lengths) / states / FRAMES_PER_GAUSSIAN
+        return cls(
+            states, _given(given[1], n_classes, "n_mix") or _whole(np.minimum(usual[1], fed))
+        )
+
     def __str__(self) -> str:
         spans = [(min(values), max(values)) for values in self]
         states, mixtures = (f"{low}" if low == high else f"{low}-{high}" for low, high in spans)
         return f"{states} states x {mixtures} Gaussians"
-
-
-class Design(NamedTuple):
-    sizes: Sizes
-    variance_floor: float
-
-
-def choose_design(
-    n_states: Size,
-    n_mix: Size,
-    variance_floor: float | None,
-    lengths: Offsets,
-    targets: Indices,
-    loss: Callable[[Design], float] | None,
-) -> Design:
-    """Walk up or down each ladder in turn while the held-out loss falls; with no `loss`, stay.
-
-    Longer classes get more states, and classes with few frames fewer Gaussians. The floor moves
-    only along with some size.
-    """
-    n_classes = int(targets.max()) + 1
-    typical = np.array([np.median(lengths[targets == number]) for number in range(n_classes)])
-    n_frames = np.bincount(targets, lengths)
-    given_states = _given(n_states, n_classes, "n_states")
-    given_mix = _given(n_mix, n_classes, "n_mix")
-
-    def design(values: Sequence[float]) -> Design:
-        n_typical_states, n_components, floor = values
-        wanted = n_typical_states * (typical / np.median(typical)) ** LENGTH_POWER
-        states = given_states or _whole(np.minimum(wanted.round(), typical / FRAMES_PER_STATE))
-        fed = n_frames / states / FRAMES_PER_GAUSSIAN
-        mixtures = given_mix or _whole(np.minimum(n_components, fed))
-        return Design(Sizes(states, mixtures), variance_floor or floor)
-
-    values = list(FIRST_VALUES)
-    if loss is None or (given_states and given_mix):
-        return design(values)
-    tried = cache(loss)
-    for axis, ladder in enumerate(LADDERS):
-        start = ladder.index(values[axis])
-        for direction in (ladder[start + 1 :], ladder[:start][::-1]):
-            for value in direction:
-                moved = [*values[:axis], value, *values[axis + 1 :]]
-                if design(moved) == design(values):  # it is given, or the data caps it
-                    continue
-                before = tried(design(values))
-                if before - tried(design(moved)) < max(LEAST_GAIN * before, LEAST_ABSOLUTE_GAIN):
-                    break
-                values = moved
-            if values[axis] != ladder[start]:
-                break
-    return design(values)
 
 
 def _whole(values: Doubles) -> tuple[int, ...]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,29 +13,58 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.data.files import check_values
-from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.preparation import FRAME_PERIOD_100NS, HtkInput, Preparation
 from pyhmmk.decode.classify import Classifier
 from pyhmmk.decode.priors import priors_beside, save_priors, with_priors, with_uniform_priors
 from pyhmmk.errors import InputError, warn
+from pyhmmk.features.views import Frames, View
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.models.files import load_models, write_models
+from pyhmmk.formats.models.writer import ModelWriter
 from pyhmmk.formats.native.accumulators import fingerprint
-from pyhmmk.formats.native.model_documents import CENTRED_MODELS, ML_MODELS, MODEL_LIST, MODELS
+from pyhmmk.formats.native.model_documents import (
+    BACKGROUND,
+    CENTRED_MODELS,
+    ML_MODELS,
+    MODEL_LIST,
+    MODELS,
+    SCORE_SPACE,
+)
 from pyhmmk.formats.native.priors import priors_path
-from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.formats.native.records import from_json_data, to_json_data
+from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.parallel.workers import Progress, Workers
-from pyhmmk.systems.classifier.automatic import HeldOut, Request, Step, fit_classifier
+from pyhmmk.systems.classifier.examples import USER, centred_corpus
+from pyhmmk.systems.classifier.rejection import Familiarity, evidence, with_linear_evidence
+from pyhmmk.systems.classifier.score_space import ScoreSpace, as_real
+from pyhmmk.systems.classifier.score_space_file import read_score_space, write_score_space
 from pyhmmk.systems.classifier.sizes import Sizes
 from pyhmmk.systems.folder import System, will_save
 
-# In deviations. Farther from 0 than this, float32 keeps too few digits of a feature's variation.
-FARTHEST_MEAN = 1000
 FOREIGN_DEVIATIONS = 10
-USER = ParameterKind("USER")
+STORED_FIELDS = [
+    "labels",
+    "offset",
+    "viterbi",
+    "topology",
+    "history",
+    "columns",
+    "hmm_factor",
+    "biases",
+    "familiarity",
+    "symbols",
+]
 
-Frames = Floats | Doubles
+
+class Step(NamedTuple):
+    """One iteration of the final training. For ML the objective is the log likelihood."""
+
+    criterion: str
+    iteration: int
+    objective: float  # per sequence
+    accuracy: float | None = None
+    held_out_accuracy: float | None = None  # of the folds' own models, after as many iterations
 
 
 class TrainedClassifier(NamedTuple):
@@ -47,6 +77,17 @@ class TrainedClassifier(NamedTuple):
     history: Sequence[Step] = ()
     front_end: Preparation | None = None  # how `pyhmmk train` turned its input into frames
     columns: list[str] | None = None  # of the data frames that it was trained on
+    view: View | None = None  # from those frames to the HMMs'
+    score_space: ScoreSpace | None = None  # its scores are added to the HMMs' scaled ones
+    hmm_factor: float = 1.0  # on those; 0 where the score space alone decides
+    biases: Sequence[float] = ()  # on the logits, where a rare class would vanish
+    familiarity: Familiarity | None = None
+    symbols: list[Any] | None = None  # of a discrete one, in order
+    kind: ParameterKind = USER  # of the frames before the view
+
+    @property
+    def n_features(self) -> int:
+        return self.view.n_columns if self.view else len(self.offset)
 
     @property
     def sizes(self) -> Sizes:
@@ -60,22 +101,50 @@ class TrainedClassifier(NamedTuple):
         """Discriminative ones; 0 where the ML models were kept."""
         return max((step.iteration for step in self.history if step.criterion != "ml"), default=0)
 
-    def is_foreign(self, frames: Frames) -> bool:
+    def are_foreign(self, sequences: Sequence[Frames]) -> list[bool]:
         """Whether most frames have a value far beyond every Gaussian, as in another unit."""
         models = self.classifier.models
         if models.is_discrete or models.has_full_covariances or models.n_streams > 1:
-            return False
+            return [False] * len(sequences)
         reach = FOREIGN_DEVIATIONS * np.sqrt(models.variances.max(axis=0))
         low, high = models.means.min(axis=0) - reach, models.means.max(axis=0) + reach
-        centred = frames - self.offset
-        return bool(((centred < low) | (centred > high)).any(axis=1).mean() > 0.5)
+        viewed = (x for batch in self.corpus(sequences).batches() for x in batch.sequences())
+        return [bool(((x < low) | (x > high)).any(axis=1).mean() > 0.5) for x in viewed]
 
     def corpus(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Corpus:
-        kind = self.classifier.models.kind
-        return Corpus.from_arrays(_centred(sequences, self.offset), None, kind, n_threads)
+        """The HMMs' own frames."""
+        viewed = self.view.apply(sequences) if self.view else sequences
+        return centred_corpus(viewed, self.offset, self.classifier.models.kind, n_threads)
 
     def scores(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Doubles:
-        return self.classifier.scores(self.corpus(sequences, n_threads), self.viterbi)
+        """The classifier's scale on these gives the posteriors' logits."""
+        scores, scale = np.zeros((len(sequences), len(self.labels))), self.classifier.scale
+        if self.hmm_factor:
+            corpus = self.corpus(sequences, n_threads)
+            scores += self.hmm_factor * self.classifier.scores(corpus, self.viterbi)
+        if self.score_space:
+            scores += self._linear_scores(self.score_space, sequences, n_threads) / scale
+        return scores + np.divide(self.biases or 0, scale)
+
+    def hmms_alone(self, classifier: Classifier) -> TrainedClassifier:
+        return self._replace(classifier=classifier, score_space=None, hmm_factor=1, biases=())
+
+    def familiarities(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Doubles:
+        """For each, the share of input of the known classes that looks less like any of them."""
+        if not self.familiarity:
+            raise InputError("rejecting needs a model trained on held-out data; train it again")
+        corpus = self.corpus(sequences, n_threads)
+        scores = self.classifier.scores(corpus, self.viterbi)
+        figures = evidence(self.classifier.models, corpus, scores)
+        if self.score_space:
+            linear = self._linear_scores(self.score_space, sequences, n_threads)
+            figures = with_linear_evidence(figures, linear)
+        return self.familiarity.shares(figures)
+
+    def _linear_scores(
+        self, space: ScoreSpace, sequences: Sequence[Frames], n_threads: int | None
+    ) -> Doubles:
+        return space.scores(as_real(sequences, len(self.symbols or ())), n_threads)
 
     def save(self, folder: PathLike) -> None:
         # The tools know nothing of an offset, so it goes into the means that they see.
@@ -84,17 +153,27 @@ class TrainedClassifier(NamedTuple):
             stored[CENTRED_MODELS] = self.classifier
         if self.ml_classifier:
             stored[ML_MODELS] = _moved(self.ml_classifier, self.offset)
-        section = {
-            **{name: getattr(self, name) for name in ("labels", "viterbi", "topology", "columns")},
-            "offset": self.offset.tolist(),
-            "history": [step._asdict() for step in self.history],
-        }
-        system = System(stored[MODELS].models, self.front_end, sections={"classifier": section})
         writers: dict[str, Callable[[str], None]] = {}
         for name, classifier in stored.items():
             writers[name] = partial(write_models, models=classifier.models)
             writers[priors_path(name)] = partial(_write_priors, classifier=classifier)
-        system.save(folder, writers)
+        if space := self.score_space:
+            writers[SCORE_SPACE] = partial(write_score_space, space=space)
+            writers[BACKGROUND] = partial(write_models, models=space.background.models)
+        front_end = self.front_end
+        if self.view:  # so that the tools can make the HMMs' frames
+            files = Preparation(htk=HtkInput(str(self.kind), self.n_features, FRAME_PERIOD_100NS))
+            front_end = (front_end or files)._replace(view=self.view)
+        section = {
+            **{name: to_json_data(getattr(self, name)) for name in STORED_FIELDS},
+            "kind": str(self.kind),
+            "takes_arrays": self.front_end is None,
+            "has_score_space": bool(space),
+            "models": _digest(stored[MODELS].models),
+        }
+        System(stored[MODELS].models, front_end, sections={"classifier": section}).save(
+            folder, writers
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> TrainedClassifier:
@@ -102,17 +181,33 @@ class TrainedClassifier(NamedTuple):
         system = System.load(path)
         classifier, sections = _with_stored_priors(system.models), system.sections
         offset = np.zeros(system.models.vector_size)
+        view = system.front_end and system.front_end.view
+        front_end = system.front_end and system.front_end._replace(view=None)
+        trained = cls(classifier, classifier.classes, offset, front_end=front_end, view=view)
+        trained = trained._replace(kind=system.models.kind)
         if (fields := sections.get("classifier")) is None:
             if system.adds_pauses:
                 warn(f"{path} holds the phones of a recogniser, and no classes; use Recogniser")
-            return cls(classifier, classifier.classes, offset, front_end=system.front_end)
+            return trained
         try:
             offset = check_values(np.array(fields["offset"], float).reshape(1, len(offset)), "")[0]
             by_name = {str(label): label for label in fields["labels"]}
-            history = [Step(**step) for step in fields["history"]]
-            rest = bool(fields["viterbi"]), str(fields["topology"]), history, system.front_end
-            labels, columns = [by_name.get(x, x) for x in classifier.classes], fields["columns"]
-        except (KeyError, TypeError, ValueError) as error:
+            trained = trained._replace(
+                labels=[by_name.get(name, name) for name in classifier.classes],
+                offset=offset,
+                viterbi=bool(fields["viterbi"]),
+                topology=str(fields["topology"]),
+                history=[Step(**step) for step in fields["history"]],
+                front_end=None if fields.get("takes_arrays") else front_end,
+                columns=fields["columns"],
+                symbols=fields.get("symbols"),
+                kind=ParameterKind.parse(fields.get("kind", str(system.models.kind))),
+            )
+            if fields.get("models") == _digest(system.models):
+                trained = trained._with_held_out_choices(fields, sections["folder"])
+            elif fields.get("has_score_space"):
+                warn(f"the HMMs of {path} were changed, so they decide without its score space")
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InputError(f"{path} is damaged, or mixes two models' files ({error})") from None
 
         def beside(name: str) -> Classifier | None:
@@ -129,52 +224,35 @@ class TrainedClassifier(NamedTuple):
         # The centred models only add digits to `hmmdefs`, and count for as long as they agree.
         centred = beside(CENTRED_MODELS) if offset.any() else None
         if centred and fingerprint(_moved(centred, offset).models) == fingerprint(system.models):
-            return cls(
-                classifier._replace(models=centred.models), labels, offset, ml, *rest, columns
+            return trained._replace(
+                classifier=classifier._replace(models=centred.models), ml_classifier=ml
             )
-        return cls(_moved(classifier, -offset), labels, offset, ml, *rest, columns)
+        return trained._replace(classifier=_moved(classifier, -offset), ml_classifier=ml)
+
+    def _with_held_out_choices(self, fields: Mapping[str, Any], folder: str) -> TrainedClassifier:
+        """They were made for the HMMs as they were saved, and hold for no others."""
+        familiarity = from_json_data(Familiarity | None, fields["familiarity"], "familiarity")
+        biases = from_json_data(Sequence[float], fields["biases"], "biases")
+        if len(biases) not in (0, len(self.labels)):
+            raise ValueError("its biases are for other classes")
+        if not fields["has_score_space"]:
+            return self._replace(familiarity=familiarity, biases=biases)
+        path, background = (os.path.join(folder, name) for name in (SCORE_SPACE, BACKGROUND))
+        space = read_score_space(path, background, len(self.labels))
+        hmm_factor = from_json_data(float, fields["hmm_factor"], "hmm_factor")
+        stages = self._replace(score_space=space, hmm_factor=hmm_factor, biases=biases)
+        return stages._replace(familiarity=familiarity)
 
 
 def will_save_classifier(folder: PathLike) -> None:
     models = MODELS, ML_MODELS, CENTRED_MODELS
-    will_save(folder, [*models, MODEL_LIST, *map(priors_path, models)])
+    will_save(folder, [*models, MODEL_LIST, SCORE_SPACE, BACKGROUND, *map(priors_path, models)])
 
 
-def train_classifier(
-    sequences: Sequence[Frames],
-    labels: Sequence[Any],
-    request: Request,
-    groups: Sequence[Hashable] | None = None,
-    *,
-    kind: ParameterKind = USER,
-    workers: Workers = None,
-    progress: Progress = lambda *_: None,
-) -> tuple[TrainedClassifier, HeldOut | None]:
-    """Train on sequences that the caller has checked. The classes are the sorted labels."""
-    classes = sorted(set(labels))
-    if "" in classes:
-        raise InputError(f"sequence {labels.index('')} has an empty label")
-    offset = _offset(sequences)
-    names = [str(label) for label in labels]
-    corpus = Corpus.from_arrays(_centred(sequences, offset), names, kind, workers)
-    fit = fit_classifier(corpus, [str(label) for label in classes], request, groups, progress)
-    ml = None if request.criterion == "ml" else fit.ml_classifier
-    details = request.settings.viterbi, request.topology, fit.history
-    return TrainedClassifier(fit.classifier, classes, offset, ml, *details), fit.held_out
-
-
-def _offset(sequences: Sequence[Frames]) -> Doubles:
-    n_frames = sum(map(len, sequences))
-    mean = sum(frames.sum(axis=0, dtype=np.float64) for frames in sequences) / np.float64(n_frames)
-    variance = sum(((frames - mean) ** 2).sum(axis=0) for frames in sequences) / n_frames
-    # A constant feature varies only by the rounding of its mean, and needs no offset.
-    is_far = (mean**2 > FARTHEST_MEAN**2 * variance) & (variance > 1e-24 * mean**2)
-    return np.where(is_far, mean, 0)
-
-
-def _centred(sequences: Sequence[Frames], offset: Doubles) -> list[Floats]:
-    shifted = (frames - offset for frames in sequences) if offset.any() else sequences
-    return [frames.astype(np.float32, copy=False) for frames in shifted]
+def _digest(models: ModelSet) -> str:
+    """Of the text of a model file, which is the same when that has been read back."""
+    text = b"".join(ModelWriter(models, binary=False).file(models.macros))
+    return hashlib.sha256(text).hexdigest()
 
 
 def _write_priors(path: str, classifier: Classifier) -> None:
