@@ -1,6 +1,6 @@
 """The default classifier's cross-validated accuracy. This is not part of `make bench`.
 
-python benchmarks/accuracy.py folds character_trajectories.mat     # five folds
+python benchmarks/accuracy.py folds character_trajectories.mat 1000  # scoring from the 1,001st
 python benchmarks/accuracy.py speakers fsdd/recordings             # each speaker left out
 """
 
@@ -17,7 +17,7 @@ from pyhmmk.systems.classifier.search import Request
 from pyhmmk.train.folds import held_out_folds
 
 
-def main(protocol: str, path: str) -> None:
+def main(protocol: str, path: str, n_uncounted: str = "0") -> None:
     dataset = read_dataset([path], labelled=protocol == "folds")
     if protocol == "speakers":  # FSDD's names are digit_speaker_index
         digits, speakers, _ = zip(*(Path(n).stem.split("_") for n in dataset.names), strict=True)
@@ -25,12 +25,13 @@ def main(protocol: str, path: str) -> None:
     sequences = Preparation.fit(dataset).apply(dataset)
     targets = np.unique(dataset.labels, return_inverse=True)[1].astype(np.int32)
     n_folds = len(set(dataset.groups)) if dataset.groups else 5
-    errors = np.zeros(2, int)
+    errors, is_counted = np.zeros(2, int), np.arange(len(targets)) >= int(n_uncounted)
     for is_test in held_out_folds(targets, n_folds, dataset.groups):
         rows = np.flatnonzero(~is_test).tolist()
         groups = [dataset.groups[row] for row in rows] if dataset.groups else None
         labels = targets[rows].tolist()
         trained, _ = train_classifier([sequences[row] for row in rows], labels, Request(), groups)
+        is_test &= is_counted
         test = [sequences[row] for row in np.flatnonzero(is_test).tolist()]
         ml = trained.hmms_alone(trained.ml_classifier or trained.classifier)
         own = [
@@ -38,7 +39,7 @@ def main(protocol: str, path: str) -> None:
         ]
         errors += own
         print(f"{trained.sizes}, {trained.n_iterations} iterations: errors {own[0]} (ML), {own[1]}")
-    print("accuracy: {:.2%} (ML), {:.2%} (default)".format(*(1 - errors / len(targets))))
+    print("accuracy: {:.2%} (ML), {:.2%} (default)".format(*(1 - errors / is_counted.sum())))
 
 
 if __name__ == "__main__":

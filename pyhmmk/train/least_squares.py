@@ -1,7 +1,7 @@
 """A least-squares SVM (ridge regression on labels of -1 and 1), with held-out scores for free.
 
 If H maps the labels to the fitted scores, the residuals of a fold I that is left out are
-solve((1 - H)[I, I], its fitted residuals). No model is trained again.
+solve((1 - H)[I, I], its fitted residuals). So with few samples no model is trained again.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from pyhmmk.model.arrays import Doubles, Floats, Indices, Mask
 
 PENALTIES = 10.0 ** np.arange(-4, 1.1, 0.5)  # for features whose mean squared norm is 1
 BIAS = 10.0  # the square of a constant feature, which is large so that it is hardly penalised
-MOST_INVERTED_BY_NUMPY = 1000  # past this SciPy's symmetric inverse repays its import
+MOST_INVERTED = 1200  # samples
 
 
 class Labels(NamedTuple):
@@ -70,36 +70,46 @@ def best_penalty(products: Floats, labels: Labels) -> tuple[float, float]:
 def fit_least_squares(
     features: Floats, labels: Labels, penalty: float, products: Floats | None = None
 ) -> tuple[Floats, Doubles, Doubles]:
-    """The weights, the biases and the held-out scores."""
-    roots, wanted = labels.roots, labels.signs * labels.roots
-    if len(features) <= features.shape[1]:
-        products = features @ features.T if products is None else products
-        inverse = _inverse((products + np.float64(BIAS)) * roots * roots.T, penalty)
-        duals = inverse @ wanted
-        scores = labels.held_out(duals, inverse.diagonal(), lambda fold: inverse[fold][:, fold])
-        duals *= roots
-        return features.T @ duals.astype(np.float32), BIAS * duals.sum(axis=0), scores
+    """The weights, the biases and the held-out scores. If many, the samples must have folds."""
+    if len(features) > MOST_INVERTED:
+        return _fit_each_fold(features, labels, penalty)
+    roots = labels.roots
+    products = features @ features.T if products is None else products
+    inverse = np.linalg.inv(_penalised((products + np.float64(BIAS)) * roots * roots.T, penalty))
+    duals = inverse @ (labels.signs * roots)
+    scores = labels.held_out(duals, inverse.diagonal(), lambda fold: inverse[fold][:, fold])
+    duals *= roots
+    return features.T @ duals.astype(np.float32), BIAS * duals.sum(axis=0), scores
+
+
+def _fit_each_fold(
+    features: Floats, labels: Labels, penalty: float
+) -> tuple[Floats, Doubles, Doubles]:
+    """A few factorisations cost less than one large inverse. Scores outside the folds are 0."""
+    from scipy.linalg import cho_factor, cho_solve  # whose import only large jobs repay
+
     rows = np.column_stack([features, np.full(len(features), BIAS**0.5, np.float32)])
-    rows *= roots.astype(np.float32)
-    inverse = _inverse((rows.T @ rows).astype(np.float64), penalty)
-    weights = (inverse @ (rows.T @ wanted.astype(np.float32))).astype(np.float32)
-    spread = rows @ inverse.astype(np.float32)
-    scores = labels.held_out(
-        wanted - rows @ weights,
-        np.maximum(1 - np.einsum("nd,nd->n", spread, rows, dtype=np.float64), 1e-3),
-        lambda fold: np.eye(fold.sum()) - spread[fold] @ rows[fold].T,
-    )
+    rows *= labels.roots.astype(np.float32)
+    wanted, is_wide = (labels.signs * labels.roots).astype(np.float32), len(rows) < rows.shape[1]
+    products = rows @ rows.T if is_wide else rows.T @ rows
+
+    def weights_without(fold: Mask) -> Floats:
+        if is_wide:
+            matrix, right = products[~fold][:, ~fold], wanted[~fold]
+        else:
+            matrix, right = products - rows[fold].T @ rows[fold], rows.T @ (wanted * ~fold[:, None])
+        factor = cho_factor(_penalised(matrix.astype(float), penalty).T, overwrite_a=True)
+        solution: Floats = cho_solve(factor, right, check_finite=False).astype(np.float32)
+        return rows[~fold].T @ solution if is_wide else solution
+
+    scores = np.zeros(labels.signs.shape)
+    for fold in labels.folds or ():
+        scores[fold] = rows[fold] @ weights_without(fold) / labels.roots[fold]
+    weights = weights_without(np.zeros(len(rows), bool))
     return weights[:-1], BIAS**0.5 * weights[-1].astype(np.float64), scores
 
 
-def _inverse(matrix: Doubles, penalty: float) -> Doubles:
-    # The products were summed in float32, whose rounding the penalty must outweigh.
-    matrix[np.diag_indices(len(matrix))] += max(penalty, 1e-8 * np.trace(matrix))
-    if len(matrix) > MOST_INVERTED_BY_NUMPY:
-        from scipy.linalg.lapack import dpotrf, dpotri
-
-        factor, fault = dpotrf(matrix)
-        if not fault:
-            upper = dpotri(factor, overwrite_c=True)[0]
-            return upper + np.triu(upper, 1).T
-    return np.linalg.inv(matrix).astype(np.float64, copy=False)
+def _penalised(products: Doubles, penalty: float) -> Doubles:
+    # They were summed in float32, whose rounding the penalty must outweigh.
+    products[np.diag_indices(len(products))] += max(penalty, 1e-7 * np.trace(products))
+    return products

@@ -27,7 +27,7 @@ from pyhmmk.systems.classifier.search import HmmSearch, Request, Verdict, best_s
 from pyhmmk.systems.classifier.trained import Step, TrainedClassifier
 from pyhmmk.train.discriminative.classes import train_discriminatively
 from pyhmmk.train.folds import held_out_folds
-from pyhmmk.train.least_squares import Labels
+from pyhmmk.train.least_squares import MOST_INVERTED, Labels
 
 N_FOLDS = 5
 MOST_HELD_OUT_WORK = 2.5e6  # folds x frames x classes: a large corpus needs, and gets, fewer folds
@@ -109,7 +109,7 @@ def _trained(
     space, linear, is_hopeless = None, np.zeros(0), False
     if request.is_automatic and search.best:
         progress("the score space", 0, 1)
-        space, linear = _score_space(examples, request, folds if by_group else None)
+        space, linear = _score_space(examples, request, folds if by_group else None, search.folds)
         linear = linear[search.is_held]
         scale = calibrated_scale(linear, said[0], LINEAR_SCALE, said[1])
         space, linear = space.scaled(scale), scale * linear
@@ -163,9 +163,10 @@ def _search_with_view(
 
 
 def _score_space(
-    examples: Examples, request: Request, folds: Sequence[Mask] | None
+    examples: Examples, request: Request, folds: Sequence[Mask] | None, needed: Sequence[Mask]
 ) -> tuple[ScoreSpace, Doubles]:
     sequences = as_real(examples.sequences, request.n_symbols)
+    folds = needed if len(sequences) > MOST_INVERTED else folds
     labels = Labels.of(examples.targets, len(examples.classes), examples.weights, folds)
     n_threads = examples.workers if isinstance(examples.workers, int) else None
     return train_score_space(sequences, labels, n_threads)

@@ -7,7 +7,8 @@ import numpy as np
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.systems.classifier.calibration import calibrated_scale, log_loss
 
-HMM_SHARES = 0.0, 0.15, 0.3, 0.5, 0.7, 1.0
+HMM_SHARES = 0.0, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0
+LEAST_SHARE = 0.12  # a stage with less is not worth running
 # The HMMs won a search on these very samples, which flatters their summed log loss by about this.
 OPTIMISM = 5.0
 RARE_SHARE, LOW_RECALL = 0.25, 0.5  # of the largest class's samples; of the class's own
@@ -22,7 +23,10 @@ def blended(hmm: Doubles, linear: Doubles, hmm_factor: float, linear_factor: flo
 def best_factors(
     hmm: Doubles, linear: Doubles, targets: Indices, weights: Doubles
 ) -> tuple[float, float]:
-    """The factors on the two stages' logits that give the least log loss."""
+    """The factors on the two stages' logits.
+
+    A few errors cannot single out the best share, so the shares are averaged by their likelihood.
+    """
 
     def tried(share: float) -> tuple[float, float, float]:
         logits = blended(hmm, linear, share, 1 - share)
@@ -30,7 +34,9 @@ def best_factors(
         loss = log_loss(scale * logits, targets, weights) + OPTIMISM * share / len(targets)
         return loss, scale * share, scale * (1 - share)
 
-    return min(map(tried, HMM_SHARES))[1:]
+    losses = len(targets) * np.array([tried(share)[0] for share in HMM_SHARES])
+    share = float(np.average(HMM_SHARES, weights=np.exp(losses.min() - losses)))
+    return tried(share if LEAST_SHARE < share < 1 - LEAST_SHARE else round(share))[1:]
 
 
 def recalls(scores: Doubles, targets: Indices) -> Doubles:

@@ -13,7 +13,7 @@ from pyhmmk.graph.engine import Engine
 from pyhmmk.model.arrays import LARGEST_VALUE, Doubles
 from pyhmmk.model.model_set import ModelSet
 
-WEIGHTS = np.array([0.3, 1.0, 1.0])  # of the kinds of evidence
+WEIGHTS = np.array([1.0, 1.0, 2.0])  # of the kinds of evidence
 MOST_KEPT = 1000  # held-out values
 
 

@@ -43,7 +43,7 @@ TRIALS = (
 WINNERS_WEIGHT = 2.0  # of a count of wins, against that of a level
 CODE_LENGTH = 32
 MOST_TRIED = 600  # samples on which blocks and the penalty are chosen
-FULL_SIZE_SAMPLES, LEAST_SIZE, MOST_SAMPLES = 2000, 0.16, 20_000
+FULL_SIZE_SAMPLES, LEAST_SIZE, MOST_SAMPLES = 1500, 0.16, 20_000
 
 
 class Block(NamedTuple):
@@ -112,7 +112,12 @@ def train_score_space(
     frames, lengths = space.standardised(list(compress(sequences, is_tried)))
     size = np.clip((FULL_SIZE_SAMPLES / len(sequences)) ** 1.3, LEAST_SIZE, 1)
     banks = {
-        name: FilterBank.drawn(frames, lengths, [math.ceil(size * n) for n in sizes], rng)
+        name: FilterBank.drawn(
+            frames,
+            lengths,
+            [math.ceil(size ** (1 if _n_pools(name) == 1 else 1.5) * n) for n in sizes],
+            rng,
+        )
         for name, (sizes, _) in BLOCKS.items()
     }
     widths = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -28,10 +29,14 @@ from pyhmmk.train.start.initialise import initialise
 
 # Each ladder is walked up from its first value, or else down, while the held-out loss falls.
 STATES = (8, 12, 18, 27), (8, 5, 3, 2, 1)
+AMPLE_SAMPLES = 1000
 MIXTURES = 2, 4, 8, 16
 FLOORS = (0.03, 0.2, 0.6), (0.03, 3e-3, 1e-4, 1e-6)
 LEAST_GAIN, LEAST_ABSOLUTE_GAIN = 0.03, 0.002  # a smaller fall in the loss is not worth a move
+LOWER_FLOOR_GAIN = 0.25  # narrow Gaussians are a risk on new people, so they must gain much more
 RACE_FACTOR, RACE_SLACK = 1.3, 0.03  # a candidate this far behind on the folds so far is dropped
+RACE_SAMPLES = 300  # one fold of so many tells enough, and with less slack
+PATIENCE = 2  # discriminative steps that gain little, where a score space stands by
 N_ML_ITERATIONS, N_TRIAL_ITERATIONS = 6, 3
 # On the default scale. Models grown to fit the data separate it already, and need a harder goal.
 WIDER_MARGIN = 0.3
@@ -145,7 +150,7 @@ class HmmSearch:
             verdicts.append(
                 self._judge(latest, list(map(self._held_out_scores, latest, self.folds)))
             )
-            if number - best_step(verdicts) >= self.request.settings.patience:
+            if self._has_settled(verdicts):
                 break
         return verdicts
 
@@ -169,16 +174,27 @@ class HmmSearch:
             return settings._replace(scale=settings.scale or slope)
         return settings._replace(lambda_=settings.lambda_ or slope)
 
+    def _has_settled(self, verdicts: Sequence[Verdict]) -> bool:
+        if not self.request.is_automatic:
+            return len(verdicts) - 1 - best_step(verdicts) >= self.request.settings.patience
+        losses = [verdict.loss for verdict in verdicts]
+        before = min(losses[:-PATIENCE], default=math.inf)
+        return min(losses) > min((1 - LEAST_GAIN) * before, before - LEAST_ABSOLUTE_GAIN / 2)
+
     def _walk(self, name: str, ladders: Iterable[Sequence[float]]) -> None:
         if name == "floor" and (self.request.variance_floor or self.request.n_symbols):
             return
         start = self.design
         for ladder in ladders:
+            # Ample data may need several more Gaussians before they show.
+            may_fail = name == "n_mix" and len(self.examples.targets) >= AMPLE_SAMPLES
             for value in ladder[1:] if self.design == start else ():
                 moved = self.design._replace(**{name: value})  # type: ignore[arg-type]
                 is_capped = name != "floor" and self._sizes(moved) == self._sizes(self.design)
                 if not is_capped and not self._try(moved):
-                    break
+                    if not may_fail:
+                        break
+                    may_fail = False
 
     def _try(self, design: Design) -> bool:
         """Whether it is the new best."""
@@ -192,14 +208,16 @@ class HmmSearch:
             start = best.models[number] if best and grows else None
             models.append(self._fit(design, ~fold, start, self._is_given))
             scores.append(self._held_out_scores(models[-1], fold))
-            if best and number + 1 < len(self.folds) and len(self.folds) > 2 and number % 2:
-                rows = np.logical_or.reduce(self.folds[: number + 1])
+            rows = np.logical_or.reduce(self.folds[: number + 1])
+            if best and number + 1 < len(self.folds) and (number % 2 or rows.sum() >= RACE_SAMPLES):
                 said = self.examples.targets[rows], self.examples.weights[rows]
                 so_far = brier_score(best.scale * best.scores[rows[self.is_held]], *said)
-                if self._judge(models, scores).loss > RACE_FACTOR * so_far + RACE_SLACK:
+                slack = RACE_SLACK * min(RACE_SAMPLES / 3 / rows.sum(), 1)
+                if self._judge(models, scores).loss > RACE_FACTOR * so_far + slack:
                     return False
         verdict = self._judge(models, scores)
-        if best and best.loss - verdict.loss < max(LEAST_GAIN * best.loss, LEAST_ABSOLUTE_GAIN):
+        gain = LOWER_FLOOR_GAIN if design.floor < self.design.floor else LEAST_GAIN
+        if best and best.loss - verdict.loss < max(gain * best.loss, LEAST_ABSOLUTE_GAIN):
             return False
         self.design, self.best = design, verdict
         return True
