@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.features.transforms import Whitening, check_count
-from pyhmmk.model.arrays import Doubles, Floats, Indices, Offsets
+from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats, Indices, Offsets
 
 Frames = Floats | Doubles
 
@@ -96,13 +96,17 @@ class View(NamedTuple):
                 np.arange(len(frames)),
                 np.repeat([starts, starts + lengths - 1], lengths, 1),
             )
-            least = 0.01 * deviations[sequence] + 1e-12
+            # In each series' own unit, or a loud one would swamp the running sums of the next.
+            least = 0.01 * deviations + 1e-12
+            units, logs = np.repeat(least, lengths, axis=0), np.log(least)[sequence]
             for window in self.energies:
                 steps = abs(local(every + window, window, *ends) - local(every, window, *ends))
                 span = max(4 * window, 2 * self.step)
-                columns.append(np.log(_averager(steps)(kept, span, first, last) + least))
+                columns.append(np.log(_averager(steps / units)(kept, span, first, last) + 1) + logs)
         joined: Frames = np.hstack(columns)
-        joined = self.projection.apply(joined) if self.projection else joined
+        with np.errstate(over="ignore"):  # what is made of legal values may itself be too large
+            joined = self.projection.apply(joined) if self.projection else joined
+        joined.clip(-LARGEST_VALUE, LARGEST_VALUE, out=joined)
         ends = np.cumsum(n_kept).tolist()
         return [joined[end - n : end] for end, n in zip(ends, n_kept.tolist(), strict=True)]
 
