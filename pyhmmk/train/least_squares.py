@@ -75,7 +75,8 @@ def fit_least_squares(
         return _fit_each_fold(features, labels, penalty)
     roots = labels.roots
     products = features @ features.T if products is None else products
-    inverse = np.linalg.inv(_penalised((products + np.float64(BIAS)) * roots * roots.T, penalty))
+    matrix = _penalised((products + np.float64(BIAS)) * roots * roots.T, penalty)
+    inverse = np.linalg.inv(matrix).astype(np.float64, copy=False)
     duals = inverse @ (labels.signs * roots)
     scores = labels.held_out(duals, inverse.diagonal(), lambda fold: inverse[fold][:, fold])
     duals *= roots

@@ -9,6 +9,7 @@ from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.kernels.edit_distance import edit_script
 from pyhmmk.kernels.graph import Topologies
+from pyhmmk.kernels.responses import pooled_responses
 from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, Scorer
 from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.kernels.search_graph import SearchGraph
@@ -133,7 +134,12 @@ def labelling(call, rng):
         method()
 
 
-USES = (training, searching, analysing, clustering, labelling)
+def filtering(call, _):
+    bank = [[0, 3]], [[1.0, -1.0]], [2], [1], np.ones((1, 9, 16)), np.ones((1, 4, 16))
+    call(pooled_responses, FRAMES, [2, 38], [0, 1] * 20, 2, *map(np.array, bank))
+
+
+USES = (filtering, training, searching, analysing, clustering, labelling)
 
 
 def misuse(rng, rate=0.15):
