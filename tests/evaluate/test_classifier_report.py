@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from pyhmmk.errors import InputError
-from pyhmmk.systems.classifier.search import Request
+from pyhmmk.systems.classifier.automatic import train_classifier
 from pyhmmk.systems.classifier.confusion_table import confusion_parts
 from pyhmmk.systems.classifier.report import Evaluation, margins, write_classifier_report
-from pyhmmk.systems.classifier.automatic import train_classifier
+from pyhmmk.systems.classifier.search import Request
 
 LABELS = ["$x^$", "<script>", "漢字"]
 TARGETS = np.arange(30) % 3

@@ -208,4 +208,4 @@ def _weights(targets: Indices, given: Doubles | None, balances: bool) -> Doubles
     weights = np.ones(len(targets)) if given is None else given
     if balances:
         weights = weights / np.bincount(targets, weights)[targets]
-    return weights / weights.mean()
+    return weights / weights.mean() if np.ptp(weights) else np.ones(len(targets))

@@ -56,6 +56,13 @@ class Familiarity(NamedTuple):
             centres.tolist(), factors.tolist(), (kept if len(sums) > MOST_KEPT else sums).tolist()
         )
 
+    def check(self, has_linear: bool) -> None:
+        n_figures = len(WEIGHTS) - (not has_linear)
+        if not (len(self.centres) == len(self.factors) == n_figures and self.held_out):
+            raise ValueError("its familiarity is incomplete")
+        if np.abs(np.concatenate(self, dtype=float)).max() > LARGEST_VALUE**2:
+            raise ValueError("its familiarity is out of range")
+
     def shares(self, evidence: Doubles) -> Doubles:
         """The share of known input that is less familiar. It tails off below the held-out."""
         sums, known = (evidence - self.centres) @ self.factors, np.array(self.held_out)

@@ -203,6 +203,10 @@ class TrainedClassifier(NamedTuple):
                 symbols=fields.get("symbols"),
                 kind=ParameterKind.parse(fields.get("kind", str(system.models.kind))),
             )
+            if trained.symbols is not None and not (
+                isinstance(trained.symbols, list) and system.models.is_discrete
+            ):
+                raise ValueError("its symbols do not suit its HMMs")
             if fields.get("models") == _digest(system.models):
                 trained = trained._with_held_out_choices(fields, sections["folder"])
             elif fields.get("has_score_space"):
@@ -235,11 +239,17 @@ class TrainedClassifier(NamedTuple):
         biases = from_json_data(Sequence[float], fields["biases"], "biases")
         if len(biases) not in (0, len(self.labels)):
             raise ValueError("its biases are for other classes")
-        if not fields["has_score_space"]:
-            return self._replace(familiarity=familiarity, biases=biases)
-        path, background = (os.path.join(folder, name) for name in (SCORE_SPACE, BACKGROUND))
-        space = read_score_space(path, background, len(self.labels))
         hmm_factor = from_json_data(float, fields["hmm_factor"], "hmm_factor")
+        check_values(np.array([[hmm_factor, *biases]], float), "its factors")
+        path, background = (os.path.join(folder, name) for name in (SCORE_SPACE, BACKGROUND))
+        space = None
+        if fields["has_score_space"]:
+            space = read_score_space(path, background, len(self.labels))
+            frame = np.ones((1, self.n_features))
+            if as_real([frame], len(self.symbols or ()))[0].shape[1:] != space.mean.shape:
+                raise ValueError("its score space is for other frames")
+        if familiarity:
+            familiarity.check(has_linear=bool(space))
         stages = self._replace(score_space=space, hmm_factor=hmm_factor, biases=biases)
         return stages._replace(familiarity=familiarity)
 
