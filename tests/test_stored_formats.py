@@ -43,6 +43,16 @@ def test_a_classifier_with_its_priors_and_front_end(tmp_path, folder):
     assert stored.to_dict() == model.trained_.front_end.to_dict()
 
 
+def test_a_classifier_with_a_view_and_a_score_space():
+    model = HMMClassifier.load(STORED / "staged")
+    X = [np.sin(rate * np.arange(35))[:, None] for rate in (0.5, 0.7)]
+    space = model.trained_.score_space
+    assert model.trained_.view and len(space.blocks) == 4
+    assert model.predict(X).tolist() == ["slow", "fast"]
+    np.testing.assert_allclose(space.scores(X, 1)[:, 0], [-3.65, 3.15], atol=0.02)
+    assert model.familiarity([30 * X[0]]) < 0.01
+
+
 def test_symbols():
     states = HMM.load(STORED / "weather").decode(["sun"] * 5 + ["rain"] * 5)
     assert len(set(states[:5])) == len(set(states[5:])) == 1 < len(set(states))

@@ -172,6 +172,14 @@ def use_classifier(path):
     TrainedClassifier.load(Path(path).parent).scores([np.tile(FRAMES, 2)], 1)
 
 
+def use_stages(_):
+    trained = TrainedClassifier.load("staged")
+    frames = [np.ones((12, 1)).cumsum(axis=0) % 3]
+    trained.scores(frames, 1)
+    if trained.familiarity:
+        trained.familiarities(frames, 1)
+
+
 def matrices(format):
     return lambda path: list(read_matrices(path, format))
 
@@ -246,5 +254,7 @@ PARSERS = {
     "front-end": ("front-end.json", read_front_end),
     "aligner": ("aligner/aligner.json", lambda _: System.load("aligner")),
     "model": ("model/pyhmmk-model.json", lambda _: TrainedClassifier.load("model")),
+    "score-space": ("staged/score-space.safetensors staged/background.hmm", use_stages),
+    "stages": ("staged/pyhmmk-model.json", use_stages),
     "symbols": ("weather.symbols", lambda _: HMM.load("weather").decode(["sun", "rain"])),
 }
