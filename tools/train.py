@@ -60,7 +60,7 @@ OPTIONS = (
 
 def _print_choices(trained: TrainedClassifier, request: Request, held_out: HeldOut | None) -> None:
     criterion = "margin" if request.criterion == "auto" else request.criterion
-    training = f"{trained.n_iterations} {criterion} iterations"
+    training = f"{trained.n_iterations} {criterion} iteration" + "s" * (trained.n_iterations > 1)
     if not trained.n_iterations:
         training = "ML" if criterion == "ml" else f"ML kept: {criterion} did no better"
     if trained.view:
@@ -71,7 +71,7 @@ def _print_choices(trained: TrainedClassifier, request: Request, held_out: HeldO
         chosen = " and ".join(name for name, is_used in stages.items() if is_used)
         alone = ", ".join(f"{name} {share:.1%}" for name, share in held_out.by_stage.items())
         print(f"decided by {chosen} (each alone, held out: {alone})")
-    if trained.biases:
+    if trained.biases and not request.balances_classes:
         print("rare classes are favoured, since they would mostly be missed")
 
 

@@ -14,7 +14,7 @@ from pyhmmk import HMMClassifier, InputError
 from pyhmmk.decode.states import state_path, state_paths
 from pyhmmk.errors import InputWarning
 from pyhmmk.systems.classifier.calibration import calibrated_scale
-from pyhmmk.systems.classifier.decision import rare_class_biases
+from pyhmmk.systems.classifier.decision import class_biases
 from pyhmmk.systems.classifier.examples import Examples
 
 
@@ -181,7 +181,7 @@ def test_a_weight_of_two_is_a_second_copy(rng):
 
 def test_a_rare_class_is_warned_of_and_found_when_balanced(rng):
     (X, y), (new, truth) = levels(rng, (150, 12), 0.5), levels(rng, (200, 200), 0.5)
-    with pytest.warns(InputWarning, match="rare 1"):
+    with pytest.warns(InputWarning, match="rare class 1"):
         plain = HMMClassifier().fit(X, y)
     balanced = HMMClassifier(class_weight="balanced").fit(X, y)
     recalls = [model.score(new[200:], truth[200:]) for model in (plain, balanced)]
@@ -192,9 +192,26 @@ def test_a_rare_class_is_warned_of_and_found_when_balanced(rng):
 def test_a_rare_class_is_favoured_where_that_costs_little():
     targets = np.repeat([0, 1], [100, 4])
     logits = np.c_[np.zeros(104), np.repeat([-9, -1], [100, 4])]
-    assert_allclose(rare_class_biases(logits, targets, np.array([100, 4])), [0, np.log(25) / 2])
+    counts, costs = np.array([100, 4]), np.ones(2)
+    assert_allclose(class_biases(logits, targets, counts, costs), [0, np.log(25) / 2])
     logits[:20, 1] = -0.5
-    assert rare_class_biases(logits, targets, np.array([100, 4])) == []
+    assert class_biases(logits, targets, counts, costs) == []
+
+
+@pytest.mark.filterwarnings("ignore:most held-out")
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 30}, {1: 1e4}])
+def test_a_weight_on_a_rare_class_raises_its_recall(rng, class_weight):
+    (X, y), (new, truth) = levels(rng, (200, 7), 0.8), levels(rng, (200, 200), 0.8)
+    models = HMMClassifier().fit(X, y), HMMClassifier(class_weight=class_weight).fit(X, y)
+    plain, weighted = (model.score(new[200:], truth[200:]) for model in models)
+    assert weighted > max(plain, 0.6)
+
+
+def test_a_degenerate_series_is_unfamiliar(rng):
+    X, y = waves(rng, 40)
+    model = HMMClassifier().fit(X, y)
+    flat = [np.zeros((35, 1))]
+    assert model.familiarity(flat)[0] < 0.05 < np.median(model.familiarity(X))
 
 
 def test_a_glitch_is_bridged_and_named_but_a_class_s_spikes_stay(rng):

@@ -78,7 +78,9 @@ def print_recalls(classes: Sequence[str], scores: Doubles, targets: Indices) -> 
     counts = np.bincount(targets[targets >= 0])
     lowest = [f"{classes[n]} {shares[n]:.1%} of {counts[n]}" for n in order[:MOST_RECALLS]]
     more = f", and {len(order) - MOST_RECALLS} no lower" * (len(order) > MOST_RECALLS)
-    print(f"recall: {', '.join(lowest)}{more}; mean {np.nanmean(shares):.1%}")
+    absent = listing(compress(classes, np.isnan(shares)))
+    untested = f"; no samples of {absent}" * bool(absent)
+    print(f"recall: {', '.join(lowest)}{more}; mean {np.nanmean(shares):.1%}{untested}")
 
 
 def write_report(

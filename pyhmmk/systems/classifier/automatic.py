@@ -17,7 +17,7 @@ from pyhmmk.systems.classifier.calibration import brier_score, calibrated_scale
 from pyhmmk.systems.classifier.decision import (
     best_factors,
     blended,
-    rare_class_biases,
+    class_biases,
     vanishing_classes,
 )
 from pyhmmk.systems.classifier.examples import USER, Examples
@@ -68,23 +68,26 @@ def train_classifier(
         raise InputError(f"there is only one class, {labels[0]}; a classifier needs two or more")
     targets = np.array([numbers[label] for label in labels], np.int32)
     weights = _weights(targets, weights, request.balances_classes)
+    folds, costs = held_out_folds(targets, N_FOLDS, groups), np.ones(len(numbers))
+    if request.is_automatic and folds:
+        # Training on a few heavy samples only overfits them, so class weights move the decision.
+        costs = np.bincount(targets, weights) / np.bincount(targets)
+        weights = _weights(targets, weights / costs[targets], False)
     examples = Examples(sequences, list(map(str, numbers)), targets, weights, kind, workers)
     if request.is_automatic and not request.n_symbols:
         examples = examples.without_glitches(
             names or [f"sequence {n}" for n in range(len(targets))]
         )
-    folds = held_out_folds(targets, N_FOLDS, groups)
     by_group = _are_groups_apart(folds, groups)
     # One thread of BLAS gives the same sums whatever the machine's number of cores.
     with threadpool_limits(1), collected_warnings():  # and dropped: an idle Gaussian does no harm
-        trained, held_out = _trained(examples, request, folds, by_group, progress)
-    if held_out and (weights == 1).all():
+        trained, held_out = _trained(examples, request, folds, by_group, costs, progress)
+    if held_out:
         held, counts = targets[held_out.is_held], np.bincount(targets)
         if missed := vanishing_classes(held_out.scores, held, counts):
-            warn(
-                f"most held-out samples of the rare {listing(examples.classes[n] for n in missed)} "
-                "are missed; give more of them, or balance the classes"
-            )
+            rare = listing(examples.classes[n] for n in missed)
+            advice = ", or balance the classes" * (not request.balances_classes)
+            warn(f"most held-out samples of the rare class {rare} are missed; give more{advice}")
     return trained._replace(labels=list(numbers), kind=kind), held_out
 
 
@@ -102,7 +105,12 @@ def _are_groups_apart(folds: Sequence[Mask], groups: Sequence[Hashable] | None) 
 
 
 def _trained(
-    examples: Examples, request: Request, folds: list[Mask], by_group: bool, progress: Progress
+    examples: Examples,
+    request: Request,
+    folds: list[Mask],
+    by_group: bool,
+    costs: Doubles,
+    progress: Progress,
 ) -> tuple[TrainedClassifier, HeldOut | None]:
     search = _search_with_view(examples, request, folds, progress)
     said = examples.targets[search.is_held], examples.weights[search.is_held]
@@ -132,9 +140,8 @@ def _trained(
     if space:
         by_stage = {"HMMs": logits, "score space": linear}
         hmm_factor, linear_factor = best_factors(logits, linear, *said)
-        logits, biases = blended(logits, linear, hmm_factor, linear_factor), []
-        if (examples.weights == 1).all():  # or else the caller has said what matters
-            biases = rare_class_biases(logits, said[0], np.bincount(examples.targets))
+        logits = blended(logits, linear, hmm_factor, linear_factor)
+        biases = class_biases(logits, said[0], np.bincount(examples.targets), costs)
         logits += biases or 0
         trained = trained._replace(hmm_factor=hmm_factor, biases=biases)
         if linear_factor:
@@ -208,4 +215,8 @@ def _weights(targets: Indices, given: Doubles | None, balances: bool) -> Doubles
     weights = np.ones(len(targets)) if given is None else given
     if balances:
         weights = weights / np.bincount(targets, weights)[targets]
-    return weights / weights.mean() if np.ptp(weights) else np.ones(len(targets))
+    return (
+        weights / weights.mean()
+        if np.ptp(weights) > 1e-9 * weights.max()
+        else np.ones(len(targets))
+    )

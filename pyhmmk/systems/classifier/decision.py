@@ -52,7 +52,17 @@ def vanishing_classes(scores: Doubles, targets: Indices, counts: Offsets) -> lis
     return np.flatnonzero(is_rare & (recalls(scores, targets) < LOW_RECALL)).tolist()
 
 
-def rare_class_biases(logits: Doubles, targets: Indices, counts: Offsets) -> list[float]:
+def class_biases(logits: Doubles, targets: Indices, counts: Offsets, costs: Doubles) -> list[float]:
+    """`costs` are the caller's weights on the classes."""
+    if np.ptp(costs) <= 1e-9 * costs.max():
+        return _rare_class_biases(logits, targets, counts)
+    # Models of few samples are too narrow, so a rare class may need more than its weight.
+    choices = [np.log(costs) + boost * np.log(counts.max() / counts) for boost in BOOSTS]
+    best = max(choices, key=lambda x: costs[targets] @ ((logits + x).argmax(axis=1) == targets))
+    return (best - best.min()).tolist()
+
+
+def _rare_class_biases(logits: Doubles, targets: Indices, counts: Offsets) -> list[float]:
     """Where a class would vanish, as much of the priors is taken back as helps the mean recall."""
     if not vanishing_classes(logits, targets, counts):
         return []

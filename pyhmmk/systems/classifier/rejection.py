@@ -14,6 +14,7 @@ from pyhmmk.model.arrays import LARGEST_VALUE, Doubles
 from pyhmmk.model.model_set import ModelSet
 
 WEIGHTS = np.array([1.0, 1.0, 2.0])  # of the kinds of evidence
+MOST_EXCESS = 1.5  # spreads above the held-out median
 MOST_KEPT = 1000  # held-out values
 
 
@@ -50,7 +51,7 @@ class Familiarity(NamedTuple):
     def of(cls, held_out: Doubles) -> Familiarity:
         low, centres, high = np.percentile(held_out, [10, 50, 90], axis=0)
         factors = WEIGHTS[: len(centres)] / np.maximum(high - low, 1e-6)
-        sums = np.sort((held_out - centres) @ factors)
+        sums = np.sort(_sums(held_out - centres, factors))
         kept = np.quantile(sums, np.arange(1, MOST_KEPT + 1) / (MOST_KEPT + 1))
         return cls(
             centres.tolist(), factors.tolist(), (kept if len(sums) > MOST_KEPT else sums).tolist()
@@ -65,7 +66,13 @@ class Familiarity(NamedTuple):
 
     def shares(self, evidence: Doubles) -> Doubles:
         """The share of known input that is less familiar. It tails off below the held-out."""
-        sums, known = (evidence - self.centres) @ self.factors, np.array(self.held_out)
+        sums, known = _sums(evidence - self.centres, self.factors), np.array(self.held_out)
         ranks = np.arange(1, len(known) + 1) / (len(known) + 1)
         tail = ranks[0] / (1 + 4 * np.maximum(known[0] - sums, 0)) ** 3
         return np.where(sums < known[0], tail, np.interp(sums, known, ranks))
+
+
+def _sums(gaps: Doubles, factors: Sequence[float] | Doubles) -> Doubles:
+    """A likelihood far above every known one, as of a flat series, is as strange as a low one."""
+    terms, most = gaps * factors, MOST_EXCESS * WEIGHTS[: len(factors)]
+    return np.minimum(terms, most - 3 * (terms - most)).sum(axis=1)

@@ -40,7 +40,9 @@ class Sizes(NamedTuple):
     def __str__(self) -> str:
         spans = [(min(values), max(values)) for values in self]
         states, mixtures = (f"{low}" if low == high else f"{low}-{high}" for low, high in spans)
-        return f"{states} states x {mixtures} Gaussians"
+        return (
+            f"{states} state{'s' * (states != '1')} x {mixtures} Gaussian{'s' * (mixtures != '1')}"
+        )
 
 
 def _whole(values: Doubles) -> tuple[int, ...]:

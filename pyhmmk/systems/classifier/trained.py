@@ -132,7 +132,10 @@ class TrainedClassifier(NamedTuple):
     def familiarities(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Doubles:
         """For each, the share of input of the known classes that looks less like any of them."""
         if not self.familiarity:
-            raise InputError("rejecting needs a model trained on held-out data; train it again")
+            raise InputError(
+                "rejecting needs scores of held-out data, which this model lacks: it had too few "
+                "samples, is from version 0.1.0, or its hmmdefs was changed; train it again"
+            )
         corpus = self.corpus(sequences, n_threads)
         scores = self.classifier.scores(corpus, self.viterbi)
         figures = evidence(self.classifier.models, corpus, scores)
