@@ -14,6 +14,7 @@ from pathlib import Path
 # Each is a module here with `run(session) -> Table`.
 BENCHMARKS = (
     "classifier",
+    "series",
     "scoring",
     "training",
     "discriminative",

@@ -86,15 +86,19 @@ class Corpus:
         labels: Sequence[str] | None = None,
         kind: ParameterKind | None = None,
         workers: Workers = None,
+        copies: bool = True,
     ) -> Corpus:
-        """Hold (n_frames, width) arrays, which the caller has checked, in memory."""
+        """Hold (n_frames, width) arrays, which the caller has checked, in memory.
+
+        Unless it `copies` them, each batch is joined anew whenever it is read.
+        """
         lengths = np.array([len(frames) for frames in sequences], np.int64)
         parts: list[Part] = []
         first = n_frames = 0
         for end, length in enumerate(lengths.tolist(), 1):
             n_frames += length
             if n_frames >= BATCH_FRAMES or end == len(lengths):
-                parts.append(joined_part(sequences[first:end], first))
+                parts.append(joined_part(sequences[first:end], first, copies))
                 first, n_frames = end, 0
         return cls(
             kind or ParameterKind("USER"),
@@ -162,7 +166,12 @@ class Corpus:
 
     def _tasks(self, columns: Sequence[Column]) -> list[_Task]:
         return [
-            _Task(part, self.lengths[part.rows], self._weights(part.rows), [column[part.rows] for column in columns])
+            _Task(
+                part,
+                self.lengths[part.rows],
+                self._weights(part.rows),
+                [column[part.rows] for column in columns],
+            )
             for part in self.parts
         ]
 
@@ -179,7 +188,14 @@ class _Task(NamedTuple):
         return function(self.part.read(self.lengths, self.weights), *self.columns)
 
 
-def joined_part(sequences: Sequence[Floats], first_row: int) -> Part:
+class _Apart(NamedTuple):
+    sequences: Sequence[Floats]
+
+    def read(self) -> Floats:
+        return np.ascontiguousarray(np.concatenate(self.sequences, dtype=np.float32))
+
+
+def joined_part(sequences: Sequence[Floats], first_row: int, copies: bool = True) -> Part:
     lengths = np.array([len(frames) for frames in sequences], np.int64)
-    frames = np.ascontiguousarray(np.concatenate(sequences, dtype=np.float32))
+    frames = _Apart(sequences).read() if copies else _Apart(sequences)
     return Part(frames, np.cumsum(lengths) - lengths, slice(first_row, first_row + len(lengths)))

@@ -20,8 +20,14 @@ from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.decode.classify import log_sum_exp
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.estimators.parameters import check_positive, check_whole, n_threads
-from pyhmmk.estimators.symbols import alphabet, encoded, holds_text, spelled
+from pyhmmk.estimators.parameters import (
+    check_choices,
+    check_positive,
+    check_whole,
+    n_threads,
+    sample_weights,
+)
+from pyhmmk.estimators.symbols import alphabet, encoded, holds_text
 from pyhmmk.features.views import Frames
 from pyhmmk.files.writing import PathLike
 from pyhmmk.model.arrays import LARGEST_VALUE, Doubles
@@ -76,7 +82,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     kind : str
         The HTK parameter kind that saved models declare, such as "MFCC_0_D_A".
     n_jobs : int or None
-        Threads. None or -1 uses every CPU; the result is the same for any number.
+        Threads; -1 is every CPU. The result is the same for any number.
 
     Attributes
     ----------
@@ -105,7 +111,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         margin_lambda: float | None = None,
         variance_floor: float | None = None,
         kind: str = "USER",
-        n_jobs: int | None = None,
+        n_jobs: int | None = -1,
     ) -> None:
         self.n_states = n_states
         self.n_mix = n_mix
@@ -142,7 +148,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(X, Iterator):
             X = list(X)
         wanted = "auto" if self.symbols is None and holds_text(X) else self.symbols
-        symbols = None if wanted is None else alphabet(wanted, spelled(X, lengths), lengths)
+        symbols = None if wanted is None else alphabet(wanted, X if lengths is None else [X])
         sequences = _sequences(X, lengths, symbols)
         names = column_names(X if lengths is not None else next(iter(X)))
         labels = _one_each(y, len(sequences), "y")
@@ -262,9 +268,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _request(self, classes: list[Any], has_groups: bool) -> Request:
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
+        check_choices(self, CHOICES)
         check_whole("max_iter", self.max_iter, least=0)
         for name in ("scale", "margin_lambda", "variance_floor"):
             if (value := getattr(self, name)) is not None:
@@ -287,25 +291,24 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _sequences(
     X: Any, lengths: ArrayLike | None, symbols: NDArray[Any] | None, *expected: Any
 ) -> list[Frames]:
+    if isinstance(X, str) and lengths is None:
+        raise InputError("X must be a list of sequences; for one string, give [X]")
     if symbols is not None:
-        X = spelled(X, lengths)
         X = encoded(X, symbols) if lengths is None else encoded([X], symbols)[0]
     return check_sequences(X, lengths, *expected)
 
 
 def _weights(labels: NDArray[Any], sample_weight: ArrayLike | None, class_weight: Any) -> Doubles:
-    weights = np.ones(len(labels))
-    if sample_weight is not None:
-        weights *= _one_each(sample_weight, len(labels), "sample_weight").astype(float)
+    weights = sample_weights(
+        np.ones(len(labels)) if sample_weight is None else sample_weight, len(labels)
+    )
     if isinstance(class_weight, Mapping):
         if unknown := set(class_weight) - set(labels.tolist()):
             warn(f"class_weight names classes that y lacks: {listing(sorted(map(str, unknown)))}")
         weights *= [class_weight.get(label, 1) for label in labels.tolist()]
     elif class_weight not in (None, "balanced"):
         raise InputError(f'class_weight must be "balanced" or a dict, not {class_weight!r}')
-    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-        raise InputError("weights must be finite, none below 0, and not all zero")
-    return weights
+    return sample_weights(weights, len(labels))
 
 
 def _one_each(values: ArrayLike, n_sequences: int, name: str) -> NDArray[Any]:

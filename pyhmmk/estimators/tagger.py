@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pyhmmk.errors import InputError
 from pyhmmk.evaluate.entities import score_tags
 from pyhmmk.files.writing import PathLike
 from pyhmmk.tagger.files import read_tagger, write_tagger
+from pyhmmk.tagger.marginals import marginals
+from pyhmmk.tagger.model import sentence_bounds
 from pyhmmk.tagger.training import TaggerSettings, train_tagger
 
 USUAL = TaggerSettings()
@@ -74,6 +78,19 @@ class SequenceTagger(BaseEstimator):  # type: ignore[misc]
     def predict_single(self, sentence: Any) -> list[Any]:
         return self.predict([sentence])[0]
 
+    def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[Any, float]]]:
+        """For each token of each sentence, the probability of each tag."""
+        check_is_fitted(self)
+        tagger, bounds = self.tagger_, sentence_bounds(sentences := list(X))
+        scorer = tagger.scorer(tagger.encoder.encode(sentences))
+        table = marginals(scorer, tagger.transitions, bounds, tagger.tags, tagger.scale)
+        names = self._typed(sorted(set(tagger.tags)))
+        rows = [dict(zip(names, row, strict=True)) for row in table.tolist()]
+        return [rows[first:stop] for first, stop in pairwise(bounds.tolist())]
+
+    def predict_marginals_single(self, sentence: Any) -> list[dict[Any, float]]:
+        return self.predict_marginals([sentence])[0]
+
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
         """Token accuracy."""
         check_is_fitted(self)
@@ -89,6 +106,13 @@ class SequenceTagger(BaseEstimator):  # type: ignore[misc]
         estimator = cls()
         estimator.tagger_ = read_tagger(path)
         return estimator
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs, tags.target_tags.required = tags.input_tags, True
+        inputs.two_d_array, inputs.three_d_array = False, True
+        inputs.string = inputs.dict = True
+        return tags
 
     def _typed(self, tags: list[str]) -> list[Any]:
         return list(map(int, tags)) if self.tagger_.has_numbers else tags

@@ -47,6 +47,11 @@ class _Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         X = list(X) if isinstance(X, Iterator) else X  # it is gone through twice
         return self.fit(X, y).transform(X)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
 
 class _Stateless(_Transformer):
     def fit(self, X: Any, y: object = None) -> Self:
@@ -124,7 +129,7 @@ class AudioFeatures(_Transformer):
     sample_rate: float | None = None
     trim: bool = True
     deltas: int = 2
-    n_jobs: int | None = None
+    n_jobs: int | None = -1
 
     def fit(self, X: Iterable[PathLike | ArrayLike], y: object = None) -> Self:
         choices = Choices(deltas=self.deltas, trim=bool(self.trim))

@@ -1,6 +1,6 @@
 # Declarations of simd/simd.h, which documents them.
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     enum:
@@ -46,6 +46,17 @@ cdef extern from "simd.h" nogil:
         Py_ssize_t n_leaving, n_alive
         double best
 
+    Py_ssize_t PADDED "HMMK_PADDED"(Py_ssize_t n)
+
+    ctypedef struct Dense "hmmk_dense":
+        Py_ssize_t n_states, length
+        const double* moves
+        const double* moves_back
+        const double* table
+        const int* rows
+        double* lattice
+        double* work
+
     ctypedef struct Variant "hmmk_variant":
         const char* name
         void (*transpose)(const float** rows, int end, int width, float* block) noexcept nogil
@@ -64,5 +75,13 @@ cdef extern from "simd.h" nogil:
         void (*count_responses)(const float* signal, Py_ssize_t n, Py_ssize_t dilation,
                                 const float* filters, const float* levels,
                                 float* counts) noexcept nogil
+        void (*likelihoods)(const double* scores, Py_ssize_t length, Py_ssize_t n, double* out,
+                            double* peaks) noexcept nogil
+        double (*forward)(const Dense* dense, double* ahead) noexcept nogil
+        int (*backward)(const Dense* dense, double weight, int has_later, double* later,
+                        double* pairs) noexcept nogil
+        void (*best_moves)(Py_ssize_t n, const double* row, const double* moves, Py_ssize_t stride,
+                           double* out) noexcept nogil
+        void (*viterbi)(const Dense* dense, double* ahead, uint16_t* origins) noexcept nogil
 
     const Variant* supported_variant "hmmk_supported_variant"(int index)

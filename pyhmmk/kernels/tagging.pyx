@@ -1,5 +1,5 @@
 # distutils: extra_compile_args = -ftree-vectorize
-"""Scoring tokens' features, and the dense trellis over tags.
+"""Scoring tokens' features, and the best paths of tags, with or without a margin.
 
 `transitions` is square, [from, to]; its last row and column stand for the sentence's edge.
 """
@@ -9,6 +9,8 @@ import numpy as np
 from libc.math cimport INFINITY
 
 from pyhmmk.kernels.checks import indices, own, ranges, require
+
+from pyhmmk.kernels.dense cimport best_moves
 
 cdef extern from *:
     void __builtin_prefetch(const void*) noexcept nogil
@@ -135,10 +137,11 @@ cdef void best_path(
     # lattice[t, y] = scores[t, y] + max over p of lattice[t - 1, p] + transitions[p, y].
     # HAMMING takes 1 off the reference. UNIT finds the best path other than the reference, as
     # 2-best Viterbi would: its lattice holds only paths that have already left, and `kept` scores
-    # the one that has not. Only maxima are stored, so that the inner loop is vectorised.
+    # the one that has not. Only maxima are stored. The lattice needs one row more than n.
     cdef Py_ssize_t t, p, y, width = n_tags + 1, following = n_tags, choice
-    cdef double kept = 0, before, candidate, best
+    cdef double kept = 0, candidate, best
     cdef double* row
+    cdef double* moved
     cdef const double* arcs
     for t in range(n):
         row = lattice + t * n_tags
@@ -149,14 +152,13 @@ cdef void best_path(
             if search == UNIT:
                 kept = row[reference[t]] + scores[t * n_tags + reference[t]]
                 row[reference[t]] = -INFINITY
-        else:
+        if t and search == UNIT:
+            moved = lattice + n * n_tags
+            best_moves(n_tags, row - n_tags, transitions, width, moved)
             for y in range(n_tags):
-                row[y] = -INFINITY
-        for p in range(n_tags if t else 0):
-            before, arcs = row[p - n_tags], transitions + p * width
-            for y in range(n_tags):
-                candidate = before + arcs[y]
-                row[y] = candidate if candidate > row[y] else row[y]
+                row[y] = max(row[y], moved[y])
+        elif t:
+            best_moves(n_tags, row - n_tags, transitions, width, row)
         for y in range(n_tags):
             row[y] += scores[t * n_tags + y]
         if search == HAMMING:
@@ -222,7 +224,7 @@ def decode(
     if reference is not None:
         right = indices(reference, scores.shape[0], 0, n_tags, "reference")
     cdef double[::1] violations = np.zeros(cuts.shape[0] - 1)
-    cdef double[::1] lattice = np.empty(int(np.diff(cuts).max(initial=1)) * n_tags)
+    cdef double[::1] lattice = np.empty((int(np.diff(cuts).max(initial=1)) + 1) * n_tags)
     cdef Py_ssize_t s, t, n
     with nogil:
         for s in range(cuts.shape[0] - 1):

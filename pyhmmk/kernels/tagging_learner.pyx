@@ -82,7 +82,7 @@ cdef class Learner:
         self.weights, self.steps = SparseWeights(tokens.n_features, n_tags), scratch(n_tags)
         arcs = np.zeros((3, n_tags + 1, n_tags + 1))
         self.transitions_, self.transition_lag, self.arc_spread = arcs
-        self.scores, self.lattice, self.changes = np.zeros((3, longest, n_tags))
+        self.scores, self.lattice, self.changes = np.zeros((3, longest + 1, n_tags))
         self.rival, self.gaps_ = np.zeros(longest, np.int32), np.zeros(self.n_sentences)
         self.spread = np.zeros((max(self.number_locally(), longest), n_tags))
         self.sets = <WorkingSet*>calloc(self.n_sentences, sizeof(WorkingSet))

@@ -23,7 +23,7 @@ class HmmArrays(NamedTuple):
     transitions: Doubles  # (n_states, n_states); with its exit, a row sums to 1
     weights: Doubles  # (n_states, n_mix), padded with 0; or (n_states, n_symbols)
     means: Doubles | None = None  # (n_states, n_mix, width); None if discrete
-    covariances: Doubles | None = None  # the same shape, or (n_states, n_mix, width, width)
+    covariances: Doubles | None = None  # that shape, with one more axis if full; None for Poisson
     exits: Doubles | None = None  # (n_states,); None if a sequence may end anywhere
     skip: float = 0.0  # the probability of taking no frame
 

@@ -22,8 +22,10 @@ def sample(
     for state, weights in enumerate(hmm.weights):
         here = states == state
         choices[here] = rng.choice(len(weights), int(here.sum()), p=weights / weights.sum())
-    if hmm.means is None or hmm.covariances is None:
+    if hmm.means is None:
         return choices, states
+    if hmm.covariances is None:
+        return rng.poisson(hmm.means[states, choices]), states
     noise = rng.standard_normal((len(states), hmm.means.shape[2]))
     for state, choice in np.ndindex(hmm.weights.shape):
         here, spread = (states == state) & (choices == choice), hmm.covariances[state, choice]

@@ -24,6 +24,7 @@ def write_tagger(path: PathLike, tagger: Tagger) -> None:
         "tags": tagger.tags,
         "source": tagger.source,
         "has_numbers": tagger.has_numbers,
+        "scale": tagger.scale,
         "kernel": tagger.kernel and tagger.kernel._asdict(),
         "encoder": {"kind": tagger.encoder.kind, **fields},
     }
@@ -61,12 +62,14 @@ def _tagger(tensors: Tensors) -> Tagger:
         numbers = int(given["degree"]), float(given["gamma"]), float(given["coef0"])
         kernel, support = Kernel(given["name"], *numbers), rows("support", n_features)
     weights, transitions = rows("weights", len(tags)), tensors["transitions"]
+    scale = float(description.get("scale", 1))
     require(
         0 < len(tags) <= MOST_STATES
+        and 0 < scale < np.inf
         and "weights.values" in tensors
         and weights.n_tokens == (support.n_tokens if support else n_features)
         and transitions.shape == (len(tags) + 1,) * 2,
         "its parts do not fit together",
     )
     source, has_numbers = str(description["source"]), bool(description["has_numbers"])
-    return Tagger(encoder, tags, transitions, weights, kernel, support, source, has_numbers)
+    return Tagger(encoder, tags, transitions, weights, kernel, support, source, has_numbers, scale)

@@ -81,6 +81,7 @@ class Tagger(NamedTuple):
     support: Tokens | None = None
     source: str = ""  # CoNLL-U's field, or the frames' parameter kind; "" for other text
     has_numbers: bool = False  # whether Python gave the tags as whole numbers
+    scale: float = 1.0  # on a path's score, to make it a log probability
 
     def scorer(self, tokens: Tokens) -> TokenScores:
         if self.kernel is None or self.support is None:
@@ -106,6 +107,11 @@ def sentence_bounds(sentences: Sequence[Any]) -> Offsets:
     return np.cumsum([0, *map(len, sentences)])
 
 
+def sentence_blocks(bounds: Offsets, n_states: int) -> list[tuple[int, int]]:
+    firsts = np.unique(bounds[:-1] * n_states // BLOCK_SCORES, return_index=True)[1]
+    return list(pairwise([*firsts.tolist(), len(bounds) - 1]))
+
+
 def best_paths(
     scorer: TokenScores,
     transitions: Doubles,
@@ -115,8 +121,7 @@ def best_paths(
 ) -> tuple[Indices, Doubles]:
     """As `decode`, but scoring a few sentences at a time."""
     path, violations = np.zeros(bounds[-1], np.int32), np.zeros(len(bounds) - 1)
-    firsts = np.unique(bounds[:-1] * len(transitions) // BLOCK_SCORES, return_index=True)[1]
-    for begin, end in pairwise([*firsts.tolist(), len(violations)]):
+    for begin, end in sentence_blocks(bounds, len(transitions)):
         first, stop, cuts = int(bounds[begin]), int(bounds[end]), bounds[begin : end + 1]
         right = None if reference is None else reference[first:stop]
         path[first:stop], violations[begin:end] = decode(

@@ -16,6 +16,7 @@ from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.tagger.baseline import BACK_OFF, count_hmm
 from pyhmmk.tagger.encoders import encoder_for
+from pyhmmk.tagger.marginals import calibrated_scale, usual_scale
 from pyhmmk.tagger.model import Kernel, Tagger, best_tags, sentence_bounds
 from pyhmmk.tagger.passes import Objective, Optimiser, Solution
 from pyhmmk.tagger.weights import KernelSpace, LinearSpace, Space
@@ -137,7 +138,12 @@ def train_tagger(
     if outcome.objective and outcome.objective.primal == math.inf:
         warn("no hard margin was reached; allow more passes, or give C a value")
     rows, support = space.compact(solution.weights)
-    return Tagger(encoder, names, solution.transitions.copy(), rows, space.kernel, support), outcome
+    tagger = Tagger(encoder, names, solution.transitions.copy(), rows, space.kernel, support)
+    scale = usual_scale(tagger.scorer(tokens), tokens.n_tokens)
+    if held_out:
+        scored = tagger.scorer(held_out.tokens), tagger.transitions, held_out.bounds
+        scale = calibrated_scale(*scored, names, held_out.reference, scale)
+    return tagger._replace(scale=scale), outcome
 
 
 def _run(

@@ -33,10 +33,15 @@ class Floors(NamedTuple):
         covariances = covariances.copy()
         diagonals = np.einsum("gii->gi", covariances)
         np.maximum(diagonals, self.explicit[streams], out=diagonals)
-        scales = np.sqrt(np.maximum(self.relative[streams], LEAST_CONDITION * diagonals))
-        units = scales[:, :, None] * scales[:, None]
-        values, vectors = np.linalg.eigh(covariances / units)
-        return (vectors * np.maximum(values, 1)[:, None]) @ vectors.transpose(0, 2, 1) * units
+        return floored_covariances(covariances, self.relative[streams])
+
+
+def floored_covariances(covariances: Doubles, floors: Doubles) -> Doubles:
+    """With at least the floors' variance in every direction."""
+    scales = np.sqrt(np.maximum(floors, LEAST_CONDITION * covariances.diagonal(0, -2, -1)))
+    units = scales[..., None] * scales[..., None, :]
+    values, vectors = np.linalg.eigh(covariances / units)
+    return (vectors * np.maximum(values, 1)[..., None, :]) @ vectors.swapaxes(-2, -1) * units
 
 
 def htk_floors(

@@ -71,8 +71,8 @@ def test_reports_trouble(rng):
     X = rng.normal(size=(200, 1))
     with pytest.warns(ConvergenceWarning):
         assert not HMM(3, max_iter=1).fit(X).converged_
-    with pytest.raises(InputError, match="lengths="):
-        HMM().fit(X, [100, 100])
+    with pytest.raises(InputError, match="lengths"):
+        HMM().fit(X, [100, 99])
     X[7] = np.nan
     with pytest.raises(InputError, match="sequence 0, frame 7"):
         HMM().fit(X)
@@ -87,12 +87,13 @@ def peer():
     ("family", "covariance"),
     [
         ("CategoricalHMM", None),
+        ("PoissonHMM", None),
         *itertools.product(["GaussianHMM", "GMMHMM"], ["diag", "full", "tied", "spherical"]),
     ],
 )
 def test_agrees_with_hmmlearn(peer, rng, family, covariance):
     X = rng.normal(size=(200, 4)) + np.repeat(rng.normal(0, 1.5, (10, 4)), 20, axis=0)
-    X = X if covariance else rng.integers(5, size=(200, 1))
+    X = X if covariance else rng.integers(5, size=(200, 1 + (family == "PoissonHMM")))
     options = {"covariance_type": covariance} if covariance else {}
     options |= {"n_mix": 2} if family == "GMMHMM" else {}
     theirs, lengths = (

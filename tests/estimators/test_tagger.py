@@ -1,7 +1,9 @@
+import itertools
 import pickle
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.model_selection import cross_val_score
 
 from pyhmmk import InputError, SequenceTagger
@@ -87,3 +89,18 @@ def test_a_capitalised_word_takes_the_last_long_lower_case_word_of_its_sentence(
     ids = encoder.encode([text.split() for text in sentences]).arrays()[1]
     names = ["-", *encoder.state()[0]["values"]["cue"], "unseen"]
     assert " ".join(names[k] for k in ids) == "- - - - mayor mayor - - city - - - unseen"
+
+
+@pytest.mark.parametrize("learner", ["svm", "perceptron", "hmm"])
+def test_marginals_equal_enumerated_paths(tmp_path, learner):
+    SequenceTagger(learner).fit(WORDS, TAGS, WORDS, TAGS).save(tmp_path / "model")
+    model, words = SequenceTagger.load(tmp_path / "model"), ["cat", "walks", "a", "Fido"]
+    tagger = model.tagger_
+    paths = np.array(list(itertools.product(range(3), repeat=4)))
+    edged = np.pad(paths, ((0, 0), (1, 1)), constant_values=3)
+    scores = tagger.scores(tagger.encoder.encode([words]))[range(4), paths].sum(axis=1)
+    scores += tagger.transitions[edged[:, :-1], edged[:, 1:]].sum(axis=1)
+    expected = np.tensordot(softmax(tagger.scale * scores), paths[..., None] == range(3), 1)
+    _, empty, found = model.predict_marginals([WORDS[0], [], words])
+    assert np.allclose([[row[tag] for tag in tagger.tags] for row in found], expected)
+    assert empty == [] == model.predict_marginals([]) and (tagger.scale == 1) == (learner == "hmm")

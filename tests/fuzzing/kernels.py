@@ -4,7 +4,7 @@ from array import array
 
 import numpy as np
 
-from pyhmmk.kernels import deltas, frontend, nearest, tagging, tokens
+from pyhmmk.kernels import deltas, dense, frontend, nearest, tagging, tokens
 from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.kernels.edit_distance import edit_script
@@ -139,7 +139,17 @@ def filtering(call, _):
     call(pooled_responses, FRAMES, [2, 38], [0, 1] * 20, 2, *map(np.array, bank))
 
 
-USES = (filtering, training, searching, analysing, clustering, labelling)
+def smoothing(call, rng):
+    n = rng.choice((2, 3, 9, 17))
+    scores, rows = np.zeros((1, 40, n)), rng.choice((None, np.arange(40, dtype=np.int32)))
+    starts, moves, lengths = np.zeros((1, n)), np.full((1, n, n), 1 / n), np.array([2, 38])
+    wanted = rng.choice(("scores", "filtered", "posteriors", "counts")), rng.random() < 0.5
+    call(dense.smooth, scores, rows, lengths, np.ones(2), starts, moves, starts, *wanted)
+    call(dense.sum_by_row, scores, np.arange(40, dtype=np.int32), 40)
+    call(call(dense.Viterbi, starts[0], moves[0], [2, 38]).advance, scores[0], rows)
+
+
+USES = (smoothing, filtering, training, searching, analysing, clustering, labelling)
 
 
 def misuse(rng, rate=0.15):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyhmmk.errors import InputError, listing
-from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats
+from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats, Mask
 
 
 def check_sequences(
@@ -17,16 +18,19 @@ def check_sequences(
     lengths: ArrayLike | None = None,
     width: int | None = None,
     columns: Sequence[str] | None = None,
+    allows_gaps: bool = False,
+    is_lazy: bool = False,
 ) -> list[Doubles | Floats]:
     """Each sequence as a finite (n_frames, width) array. One-dimensional ones become a column.
 
     With `lengths`, X holds the frames of all sequences one after another, as in hmmlearn.
-    Data frames are matched by name to `columns`, or else to the first of them.
+    Data frames are matched by name to `columns`, or else to the first of them. Gaps are NaN.
+    If it `is_lazy`, whole numbers are not converted.
     """
     if isinstance(X, str | bytes | dict) or hasattr(X, "tocsr") or not isinstance(X, Iterable):
         raise InputError(f"X must be a list of (frames, dimensions) arrays, not {type(X).__name__}")
     if lengths is not None:
-        X = _split(np.asarray(_in_order(X, columns, "X")), np.asarray(lengths))
+        X = split_at(np.asarray(_in_order(X, columns, "X")), lengths)
     elif hasattr(X, "columns"):  # iterating over a data frame gives its column names
         X = np.asarray(X)
     if isinstance(X, np.ndarray):
@@ -34,15 +38,16 @@ def check_sequences(
     sequences = []
     for number, given in enumerate(X):
         columns = columns or column_names(given)
-        frames = _as_frames(_in_order(given, columns, f"sequence {number}"), number)
+        frames = _as_frames(_in_order(given, columns, f"sequence {number}"), number, is_lazy)
         width = width or frames.shape[1]
         if frames.shape[1] != width:
             raise InputError(
                 f"sequence {number} has {frames.shape[1]} values a frame, expected {width}; "
                 "each sequence must have the shape (frames, dimensions), and be in a list"
             )
-        if not (is_sound := np.abs(frames) <= LARGEST_VALUE).all():
-            frame, column = np.argwhere(~is_sound)[0]
+        is_sound = float(frames.min()) >= -LARGEST_VALUE and float(frames.max()) <= LARGEST_VALUE
+        if not is_sound and (is_wrong := _wrong_values(frames, allows_gaps)).any():
+            frame, column = np.argwhere(is_wrong)[0]
             raise InputError(
                 f"sequence {number}, frame {frame}, column {column} is {frames[frame, column]}; "
                 f"values must be finite and within {LARGEST_VALUE:g}"
@@ -51,6 +56,11 @@ def check_sequences(
     if not sequences:
         raise InputError("X has no sequences")
     return sequences
+
+
+def _wrong_values(frames: NDArray[Any], allows_gaps: bool) -> Mask:
+    is_large = (frames < -LARGEST_VALUE) | (frames > LARGEST_VALUE)
+    return is_large if allows_gaps else is_large | np.isnan(frames)
 
 
 def _check_layout(X: NDArray[Any], width: int | None) -> None:
@@ -95,12 +105,13 @@ def _in_order(table: Any, columns: Sequence[str] | None, place: str) -> Any:
     return table[list(columns)]
 
 
-def _as_frames(given: ArrayLike, number: int) -> Doubles | Floats:
+def _as_frames(given: ArrayLike, number: int, is_lazy: bool) -> Doubles | Floats:
     try:
         frames = np.asarray(given)
         if frames.dtype.kind in "cmM":
             raise TypeError
-        frames = frames if frames.dtype == np.float32 else frames.astype(np.float64, copy=False)
+        is_kept = frames.dtype == np.float32 or (is_lazy and frames.dtype.kind in "iu")
+        frames = frames if is_kept else frames.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         types = getattr(given, "dtypes", None)
         others = (
@@ -120,9 +131,10 @@ def _as_frames(given: ArrayLike, number: int) -> Doubles | Floats:
     return frames.reshape(len(frames), -1)
 
 
-def _split(frames: NDArray[Any], lengths: NDArray[Any]) -> list[NDArray[Any]]:
+def split_at(frames: NDArray[Any], lengths: ArrayLike) -> list[NDArray[Any]]:
+    lengths = np.asarray(lengths)
     if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or (lengths < 1).any():
         raise InputError("lengths must be a list of whole numbers from 1")
     if not frames.ndim or lengths.sum() != len(frames):
         raise InputError(f"lengths sum to {lengths.sum()}, but X has the shape {frames.shape}")
-    return np.split(frames, np.cumsum(lengths)[:-1])
+    return [frames[first:end] for first, end in pairwise([0, *lengths.cumsum().tolist()])]

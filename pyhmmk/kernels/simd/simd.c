@@ -14,7 +14,9 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define LARGER(a, b) _mm_max_ps(a, b)
+#define WIDE_LARGER(a, b) _mm_max_pd(a, b)
 #else
+#define WIDE_LARGER(a, b) CHOOSE((a) > (b), a, b)
 #define LARGER(a, b) (vec)(((a > b) & (ivec)a) | (~(a > b) & (ivec)b))
 #endif
 #include "variant.h"
@@ -24,6 +26,7 @@
 #define LANES 8
 #define TARGET __attribute__((target("avx2,fma")))
 #define LARGER(a, b) _mm256_max_ps(a, b)
+#define WIDE_LARGER(a, b) _mm256_max_pd(a, b)
 #define HIGHEST(v) OWN(highest_of_four)((quad)_mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1)))
 #define LOAD_WIDE(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define LANE_BITS(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ))
@@ -35,6 +38,7 @@
 #define LANES 16
 #define TARGET __attribute__((target("avx512f,avx512dq,avx2,fma")))
 #define LARGER(a, b) _mm512_max_ps(a, b)
+#define WIDE_LARGER(a, b) _mm512_max_pd(a, b)
 #define HIGHEST(v) _mm512_reduce_max_ps(v)
 #define LOAD_WIDE(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define LANE_BITS(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ)

@@ -61,6 +61,19 @@ typedef struct {
 #define HMMK_TAPS 9
 #define HMMK_LEVELS 4
 
+#define HMMK_LEAST_LOG (-230.0) /* of a likelihood over its frame's best */
+#define HMMK_PADDED(n) (((n) + 7) / 8 * 8)
+
+/* A stretch of one sequence, on the dense trellis. Its values are logs for Viterbi, else scaled. */
+typedef struct {
+    ptrdiff_t n_states, length;
+    const double *moves, *moves_back; /* [from][to], and its transpose */
+    const double *table;              /* [row][state] */
+    const int *rows;                  /* of each frame; NULL if each has its own */
+    double *lattice;                  /* [frame][state] */
+    double *work;                     /* two rows */
+} hmmk_dense;
+
 typedef struct {
     const char *name;
     /* rows[HMMK_BLOCK][width] -> block */
@@ -86,6 +99,19 @@ typedef struct {
      * how often each response is above each of levels[LEVELS][FILTERS], and how often it is the highest. */
     void (*count_responses)(const float *signal, ptrdiff_t n, ptrdiff_t dilation, const float *filters,
                             const float *levels, float *counts);
+    /* exp(scores - each row's peak), for which `out` has room up to a multiple of 8. */
+    void (*likelihoods)(const double *scores, ptrdiff_t length, ptrdiff_t n, double *out, double *peaks);
+    /* `ahead` is the prior of the first frame, and then of the one after the last. Returns the log
+     * likelihood without the peaks, or NaN if scaling was not safe. */
+    double (*forward)(const hmmk_dense *dense, double *ahead);
+    /* Turns the lattice into weighted posteriors; 0 if that was not safe. `later`, padded, is the
+     * likelihood of what follows, and then of this stretch too. Adds the expected moves, each still
+     * to be multiplied by its probability, to any pairs[n][HMMK_PADDED(n)]. */
+    int (*backward)(const hmmk_dense *dense, double weight, int has_later, double *later, double *pairs);
+    /* out[to] = max over from of row[from] + moves[from * stride + to] */
+    void (*best_moves)(ptrdiff_t n, const double *row, const double *moves, ptrdiff_t stride, double *out);
+    /* origins[t][to] is the best state at t. The last frame's scores are left in `work`. */
+    void (*viterbi)(const hmmk_dense *dense, double *ahead, uint16_t *origins);
 } hmmk_variant;
 
 /* The variants that this processor can run, slowest first; NULL past the last. */

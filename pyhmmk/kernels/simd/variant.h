@@ -264,18 +264,21 @@ TARGET static void OWN(add_full)(const double *const *rows, const double *weight
     }
 }
 
+#include "dense_variant.h"
 #include "filter_variant.h"
 #include "sweep_variant.h"
 
 static const hmmk_variant OWN(table) = {
     EXPAND_SPELL(VARIANT), OWN(transpose),    OWN(score),    OWN(posteriors),
     OWN(widen),            OWN(add_diagonal), OWN(add_full), OWN(sweep),
-    OWN(add_scaled),       OWN(count_responses),
+    OWN(add_scaled),       OWN(count_responses), OWN(likelihoods), OWN(forward),
+    OWN(backward),         OWN(best_moves),   OWN(viterbi),
 };
 
 #undef VARIANT
 #undef LANES
 #undef TARGET
 #undef LARGER
+#undef WIDE_LARGER
 #undef HIGHEST
 #undef LOAD_WIDE
