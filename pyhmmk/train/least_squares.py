@@ -89,24 +89,32 @@ def _fit_each_fold(
     """A few factorisations cost less than one large inverse. Scores outside the folds are 0."""
     from scipy.linalg import cho_factor, cho_solve  # whose import only large jobs repay
 
+    def solved(matrix: Floats, right: Floats) -> Floats:
+        matrix = _penalised(matrix.astype(float), penalty).T
+        factor = cho_factor(matrix, overwrite_a=True, check_finite=False)
+        return cho_solve(factor, right, check_finite=False).astype(np.float32)
+
+    roots, scores = labels.roots.astype(np.float32), np.zeros(labels.signs.shape)
+    wanted = labels.signs.astype(np.float32) * roots
+    if len(features) <= features.shape[1]:
+        products = features @ features.T
+        products += BIAS
+        products *= roots
+        products *= roots.T
+        for fold in labels.folds or ():
+            duals = solved(products[np.ix_(~fold, ~fold)], wanted[~fold])
+            scores[fold] = products[np.ix_(fold, ~fold)] @ duals / roots[fold]
+        duals = solved(products, wanted) * roots
+        return features.T @ duals, BIAS * duals.sum(axis=0, dtype=np.float64), scores
     rows = np.column_stack([features, np.full(len(features), BIAS**0.5, np.float32)])
-    rows *= labels.roots.astype(np.float32)
-    wanted, is_wide = (labels.signs * labels.roots).astype(np.float32), len(rows) < rows.shape[1]
-    products = rows @ rows.T if is_wide else rows.T @ rows
-
-    def weights_without(fold: Mask) -> Floats:
-        if is_wide:
-            matrix, right = products[~fold][:, ~fold], wanted[~fold]
-        else:
-            matrix, right = products - rows[fold].T @ rows[fold], rows.T @ (wanted * ~fold[:, None])
-        factor = cho_factor(_penalised(matrix.astype(float), penalty).T, overwrite_a=True)
-        solution: Floats = cho_solve(factor, right, check_finite=False).astype(np.float32)
-        return rows[~fold].T @ solution if is_wide else solution
-
-    scores = np.zeros(labels.signs.shape)
+    rows *= roots
+    products, right = rows.T @ rows, rows.T @ wanted
     for fold in labels.folds or ():
-        scores[fold] = rows[fold] @ weights_without(fold) / labels.roots[fold]
-    weights = weights_without(np.zeros(len(rows), bool))
+        own = rows[fold]
+        scores[fold] = (
+            own @ solved(products - own.T @ own, right - own.T @ wanted[fold]) / roots[fold]
+        )
+    weights = solved(products, right)
     return weights[:-1], BIAS**0.5 * weights[-1].astype(np.float64), scores
 
 
