@@ -112,6 +112,12 @@ def test_tag_text(rng):
     assert Path("tagged.txt").read_text() == "Ana B-PER\ncanta O\n"
 
 
+def test_one_model_and_moving_from_hmmlearn():
+    assert follow("hmm.md") == "2\n"
+    assert follow("hmmlearn.md") == "4 changes of state\n"
+    assert Path("regimes.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_readmes_python():
     assert float(follow("../README.md", languages="python").split()[-1]) > 0.9
 
