@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-MORE_CASES = ["--table", "more-cases.tsv", "hrest-*", "hhed-tied-pool"]
+MORE_CASES = ["--table", "more-cases.tsv", "hrest-*", "herest-*", "hhed-*", "hvite-*"]
 
 
 @pytest.mark.parametrize("cases", [[], MORE_CASES], ids=["core", "more"])

@@ -114,6 +114,8 @@ def _start_flat(call: HtkCall, load: Load) -> None:
     if min_variance is None:
         min_variance = call.config.real("MINVARFLOOR", 0.0)
     models = load_single_model(given.model_files, model_path, prototype=True)
+    if "MATTRANFN" not in call.config:
+        models.check_plain("without MATTRANFN, HCompV")
     ((name, hmm),) = models.logical.items()
     models = renamed_hmm(models, name, given.new_name or name)
     will_save(call, models)

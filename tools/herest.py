@@ -6,17 +6,21 @@ import math
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from pyhmmk.errors import InputError
+from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
+from pyhmmk.errors import InputError, warn
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import ACCUMULATORS, FAILURES, OCCUPANCY
 from pyhmmk.files.writing import renamed, together
 from pyhmmk.formats.occupancy import write_occupancy
-from pyhmmk.graph.beams import NoPathError
+from pyhmmk.graph.beams import Beams, NoPathError
+from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.model.statistics import PassTotals
 from pyhmmk.parallel.merge_tree import tree_reduce
-from pyhmmk.train.ml.embedded import Outcome, gather, herest_update
+from pyhmmk.train.ml.embedded import Outcome, gather, herest_update, with_percentile_floor
 
 from .cli.label_options import LABEL_OPTIONS
 from .cli.model_options import (
@@ -28,11 +32,22 @@ from .cli.model_options import (
     save,
     will_save,
 )
-from .cli.options import Option, UsageError, positive, whole
+from .cli.options import Option, UsageError, count, letters, positive, whole
 from .cli.progress import progress
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
+from .cli.transform_options import (
+    TRANSFORM_OPTIONS,
+    configured_method,
+    given_transforms,
+    transform_store,
+    will_write_transforms,
+    with_parent,
+)
 from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams, read_corpus
+
+if TYPE_CHECKING:
+    from pyhmmk.adapt.passes import Setting
 
 OPTIONS = (
     Option("-c f", "occupancy_beam", "drop occupancies under exp(-f) (default: 10)", (positive,)),
@@ -41,7 +56,23 @@ OPTIONS = (
     Option("-p n", "part", "write HERn.acc; with 0, update from such files", (whole,)),
     Option("-s file", "occupancy_file", "write each state's occupancy, for HHEd", (str,)),
     BEAM,
-    UPDATE_FLAGS,
+    UPDATE_FLAGS._replace(
+        spelling="-u tmvwaps",
+        help="update transitions, means, variances, weights; a: speakers' transforms; "
+        "p: by MAP; s: with a semi-tied transform",
+        converters=(letters("tmvwaps"),),
+    ),
+    Option("-r", "has_pairs", "align the first file of each pair, and train on the second"),
+    Option("-a", "applies_transforms", "align with the speakers' transforms, from -J"),
+    *TRANSFORM_OPTIONS,
+    Option("-l n", "most_files", "estimate a speaker's transform from at most n files", (count,)),
+    Option(
+        "-z [file]",
+        "joint_file",
+        "for all transforms, if KEEPXFORMDISTINCT = F",
+        (str,),
+        n_optional=1,
+    ),
     *HTK_FLOOR_OPTIONS,
     *LOADING,
     *SAVING,
@@ -52,33 +83,34 @@ OPTIONS = (
     SCHEDULER,
     *FAILURE_OPTIONS,
 )
-ADAPTATION = dict.fromkeys(("-a", "-h", "-l", "-z", "-E", "-J", "-K"), "speaker adaptation")
 
 
 def run(raw_call: Call) -> int:
     call = start(raw_call)
     given = call.options
-    if len(call.arguments) < 2:
-        raise UsageError("name the model list, then the training files or -S")
+    _check_usage(call)
     will_write(given.occupancy_file, OCCUPANCY)
     will_write(given.failure_list, FAILURES)
     list_path, *words = call.arguments
-    models = load_listed_models(call, list_path)
-    part_path = os.path.join(given.output_folder or "", f"HER{given.part}.acc")
-    if given.part:
-        will_write(part_path, ACCUMULATORS)
-    else:
-        will_save(call, models, given.output_extension)
+    models = with_parent(call, load_listed_models(call, list_path))
     n_physical = len(set(models.logical.values()))
     call.report(
         f"{len(models.logical)} Logical/{n_physical} Physical Models Loaded, "
         f"VecSize={models.vector_size}"
     )
-    status = 0
-    if given.part == 0:
-        totals = _merged(words, models)
+    if "a" in given.flags:
+        return _adapt(call, words, models)
+    part_path = os.path.join(given.output_folder or "", f"HER{given.part}.acc")
+    if given.part:
+        will_write(part_path, ACCUMULATORS)
     else:
-        totals, status = _gathered(call, words, models)
+        will_save(call, models, given.output_extension)
+    if "s" in given.flags:
+        configured_method(call.config, "SEMIT").slices(models.vector_size)
+        will_write_transforms(call, [call.config.text("SEMITIEDMACRO", "SEMITIED")])
+    totals, status = (
+        (_merged(words, models), 0) if given.part == 0 else _gathered(call, words, models)
+    )
     if given.part:
         from pyhmmk.formats.native.accumulators import fingerprint, write_accumulators
 
@@ -86,10 +118,8 @@ def run(raw_call: Call) -> int:
         return status
     if not totals.n_frames:
         raise InputError("the accumulators hold no frames")
-    floors = given.min_variance or 0.0, (given.min_weight or 0.0) * MIN_WEIGHT
-    updated = herest_update(models, totals, given.flags, given.min_examples, *floors)
     with together():
-        save(call, updated, given.output_extension)
+        save(call, _updated(call, models, totals), given.output_extension)
         if given.occupancy_file:
             occupancy = totals.state_occupancy(models)
             write_occupancy(given.occupancy_file, models, totals.n_examples, occupancy)
@@ -102,28 +132,119 @@ def run(raw_call: Call) -> int:
     return status
 
 
-def _gathered(call: HtkCall, words: Sequence[str], models: ModelSet) -> tuple[PassTotals, int]:
-    corpus, given = read_corpus(call, models, words, timed=False), call.options
-    entries = [utterance.entry for utterance in corpus.utterances]
-    least = math.exp(-min(given.occupancy_beam or call.config.real("MINFORPROB", 10.0), 100))
-    tally = Tally(call, len(entries), "were used")
+def _check_usage(call: HtkCall) -> None:
+    given, flags = call.options, set(call.options.flags)
+    if len(call.arguments) < 2:
+        raise UsageError("name the model list, then the training files or -S")
+    if ("a" in flags and len(flags) > 1) or {"p", "s"} <= flags or {"p", "t"} <= flags:
+        raise UsageError("-u takes a alone, p with m, v or w, or s with t and w")
+    if given.part is not None and flags & {"a", "s"}:
+        raise UsageError("transforms are not estimated in parts; use --threads or --scheduler")
+    if "a" in flags and (given.has_pairs or _has_aligner(call)):
+        raise UsageError("-u a takes neither -r nor a second set of models")
+    if given.has_pairs and given.part != 0 and len(call.arguments) % 2 == 0:
+        raise UsageError("with -r the files come in pairs, but their number is odd")
+    if not 0 <= call.config.real("VARFLOORPERCENTILE", 0.0) < 100:
+        raise call.config.invalid("VARFLOORPERCENTILE", "at least 0 and under 100")
 
-    waiting = iter(progress(entries, len(entries), "files"))
 
-    def report(outcomes: list[Outcome]) -> None:
-        for outcome, entry in zip(outcomes, waiting, strict=False):
+def _has_aligner(call: HtkCall) -> bool:
+    return "ALIGNMODELMMF" in call.config or "ALIGNHMMLIST" in call.config
+
+
+def _updated(call: HtkCall, models: ModelSet, totals: PassTotals) -> ModelSet:
+    given, flags = call.options, call.options.flags
+    floors = given.min_variance or 0.0, (given.min_weight or 0.0) * MIN_WEIGHT
+    if _has_aligner(call) and "t" in flags:
+        warn("two-model re-estimation leaves the transitions as they are")
+    if "p" in flags:
+        from .cli.adaptive_training import with_priors
+
+        new = with_priors(call, models, totals)
+    else:
+        new = herest_update(models, totals, flags, given.min_examples, *floors)
+    if "s" in flags:
+        from .cli.adaptive_training import projected
+
+        new = projected(call, models, totals, new)
+    if given.has_pairs and (kind := call.config.of_channel(2).text("TARGETKIND", None)):
+        new = replace(new, kind=ParameterKind.parse(kind).without("CK"))
+    percentile = call.config.real("VARFLOORPERCENTILE", 0.0)
+    return with_percentile_floor(new, percentile) if percentile and set("vs") & set(flags) else new
+
+
+class _Progress:
+    """Takes the outcomes of these utterances, in order."""
+
+    def __init__(self, call: HtkCall, utterances: Sequence[Utterance]) -> None:
+        self.call, self.tally = call, Tally(call, len(utterances), "were used")
+        self._waiting = iter(progress(utterances, len(utterances), "files"))
+
+    def __call__(self, outcomes: list[Outcome]) -> None:
+        call = self.call
+        for outcome, utterance in zip(outcomes, self._waiting, strict=False):
+            name = utterance.entry.logical
             if call.trace & 1:
-                paths = entry.logical, renamed(entry.logical, None, given.label_extension)
+                paths = name, renamed(name, None, call.options.label_extension)
                 print(" Processing Data: {}; Label {}".format(*map(os.path.basename, paths)))
             if isinstance(outcome, NoPathError):
-                tally.fail(entry.logical, outcome)
+                self.tally.fail(name, outcome)
             elif call.trace & 1:
                 print(f" Utterance prob per frame = {outcome:e}")
         sys.stdout.flush()
 
-    totals = gather(models, corpus, beams(call), call.workers, None, report, least)
-    next(waiting, None)  # ends the progress bar
-    return totals, tally.finish()
+    def finish(self) -> int:
+        next(self._waiting, None)  # ends the progress bar
+        return self.tally.finish()
+
+
+def _limits(call: HtkCall) -> tuple[Beams, float]:
+    beam = call.options.occupancy_beam or call.config.real("MINFORPROB", 10.0)
+    return beams(call), math.exp(-min(beam, 100))
+
+
+def _setting(call: HtkCall, models: ModelSet, corpus: TranscribedCorpus) -> Setting:
+    from pyhmmk.adapt.passes import Setting
+
+    given = call.options
+    if not (given.applies_transforms or given.parent_place or "a" in given.flags):
+        return Setting(*_limits(call))
+    entries = [utterance.entry for utterance in corpus.utterances]
+    setting, (widths, least) = (
+        given_transforms(call, transform_store(call, models), entries),
+        _limits(call),
+    )
+    return setting._replace(beams=widths, chain_floor=least)
+
+
+def _adapt(call: HtkCall, words: Sequence[str], models: ModelSet) -> int:
+    from .cli.adaptive_training import by_speaker, estimate_transforms, save_transforms
+
+    corpus = read_corpus(call, models, words, timed=False)
+    corpus.tasks()  # reports missing files
+    speakers, setting = by_speaker(call, corpus), _setting(call, models, corpus)
+    report = _Progress(call, [utterance for own in speakers.values() for utterance in own])
+    transforms = estimate_transforms(call, models, corpus, speakers, setting, report)
+    status = report.finish()
+    save_transforms(call, setting, transforms)
+    return status
+
+
+def _gathered(call: HtkCall, words: Sequence[str], models: ModelSet) -> tuple[PassTotals, int]:
+    given = call.options
+    firsts, seconds = (words[::2], words[1::2]) if given.has_pairs else (words, ())
+    first_call = call._replace(config=call.config.of_channel(1)) if seconds else call
+    corpus = read_corpus(first_call, models, firsts, timed=False)
+    report, (widths, least) = _Progress(call, corpus.utterances), _limits(call)
+    has_transforms = given.applies_transforms or given.parent_place
+    if not (has_transforms or seconds or _has_aligner(call) or "s" in given.flags):
+        return gather(models, corpus, widths, call.workers, None, report, least), report.finish()
+    from pyhmmk.adapt.passes import gather_retargeted
+
+    from .cli.adaptive_training import retraining
+
+    plan = _setting(call, models, corpus), retraining(call, corpus, seconds)
+    return gather_retargeted(models, corpus, *plan, call.workers, report), report.finish()
 
 
 def _merged(paths: Sequence[str], models: ModelSet) -> PassTotals:
@@ -142,5 +263,4 @@ TOOL = Tool(
     "HERest -t 250 150 1000 -I phones.mlf -S train.scp -H hmm0/hmmdefs -M hmm1 monophones",
     OPTIONS,
     run,
-    ADAPTATION | {"-r": "single-pass retraining"},
 )

@@ -9,9 +9,10 @@ from pyhmmk.edit.models.cloning import without_aliases
 from pyhmmk.edit.models.editor import Editor
 from pyhmmk.edit.models.script import read_script
 from pyhmmk.files.guard import will_write
-from pyhmmk.files.kinds import TEXT
-from pyhmmk.files.writing import together
+from pyhmmk.files.kinds import CLASSES, TEXT
+from pyhmmk.files.writing import file_named, together, write_bytes
 from pyhmmk.formats.models.files import write_models
+from pyhmmk.formats.models.transforms import TransformWriter
 
 from .cli.model_options import (
     LOADING,
@@ -26,11 +27,13 @@ from .cli.model_options import (
 from .cli.options import Option, UsageError
 from .cli.standard import STANDARD, start
 from .cli.tool import Call, Tool
+from .cli.transform_options import TRANSFORM_FOLDERS
 
 OPTIONS = (
     Option("-o ext", "output_extension", "extension of the edited models' own files", (str,)),
     Option("-w file", "output_file", "save everything in this one file", (str,)),
     Option("-z", "drops_aliases", "use only the physical models' names"),
+    TRANSFORM_FOLDERS._replace(help="find an input transform here"),
     *LOADING,
     *SAVING,
     *STANDARD,
@@ -56,21 +59,38 @@ def run(raw_call: Call) -> None:
         will_write(path, TEXT, source=path, updates=[list_path, *reused])
     models = load_listed_models(call, list_path)
     extension = given.output_extension or given.model_extension
+    trees = {
+        (type, name): file_named(given.output_folder or "", name)
+        for command in commands
+        if command.name == "RC"
+        for type, name in (
+            ("b", f"{command.arguments[1]}.base"),
+            ("r", f"{command.arguments[1]}.tree"),
+        )
+    }
+    for path in trees.values():
+        will_write(path, CLASSES)
+    # As in HTK, a script that only grows regression trees saves no models.
+    saves = not trees or any(
+        command.name not in ("LS", "RC", "TR", "RO", "SH") for command in commands
+    )
     if output:
         will_update_models([output], models)
-    else:
+    elif saves:
         will_save(call, models, extension)
     if given.drops_aliases:
         models = without_aliases(models)
     call.report(f"HHEd\n {len(models.logical)}/{len(set(models.logical.values()))} Models Loaded")
     # The script's own files wait for the models, unless it may read one of them back.
     with nullcontext() if reused else together():
-        models = Editor(models, call.config, print, call.trace).run(commands)
+        models = (editor := Editor(models, call.config, print, call.trace)).run(commands)
+        for key, definition in editor.regression.items():
+            write_bytes(trees[key], TransformWriter().file({key: definition}))
         call.report("\nSaving new HMM files ...")
         if output:
             write_models(output, models, binary=saves_binary(call))
             carry_front_end(call, models, output)
-        else:
+        elif saves:
             will_save(call, models, extension)  # the edits may have added files
             save(call, models, extension)
     call.report("Edit Complete")

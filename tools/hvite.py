@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from pyhmmk.corpus.utterances import TranscribedCorpus, file_tasks
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.files import DecodingJob, NetworkSource, Result
 from pyhmmk.decode.transcription import FORMAT_LETTERS, LabelLayout, as_labels
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.features.loader import FeatureLoader, Loader
 from pyhmmk.files.guard import will_read, will_write, will_write_each
 from pyhmmk.files.kinds import FAILURES, NETWORK
@@ -41,7 +42,21 @@ from .cli.progress import progress
 from .cli.result_options import RESULT_OPTIONS, result_files, will_write_results, write_results
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
+from .cli.transform_options import (
+    TRANSFORM_OPTIONS,
+    configured_classes,
+    configured_method,
+    given_transforms,
+    output_naming,
+    transform_store,
+    will_write_transforms,
+    with_parent,
+    write_transforms,
+)
 from .cli.utterances import BEAM, FAILURE_OPTIONS, Tally, beams
+
+if TYPE_CHECKING:
+    from pyhmmk.adapt.incremental import Incremental
 
 STATES_PER_MODEL = 3
 
@@ -89,9 +104,12 @@ OPTIONS = (
         (str,),
     ),
     Option("--scores", "has_scores", "the files hold each state's log likelihoods, not features"),
+    Option("-k", "applies_transforms", "decode with the speakers' transforms, from -J"),
+    Option("-j n", "adapting_period", "adapt to each speaker, after every n files", (count,)),
+    *TRANSFORM_OPTIONS,
     *RESULT_OPTIONS,
     *LOADING,
-    BINARY._replace(help="accepted as in HTK, where it concerns only adapted models"),
+    BINARY._replace(help="save the transforms of -j in binary form"),
     SOURCE_FORMAT,
     *LABEL_OPTIONS,
     *STANDARD,
@@ -100,7 +118,6 @@ OPTIONS = (
     *FAILURE_OPTIONS,
 )
 REFUSED = {
-    **dict.fromkeys(("-h", "-j", "-k", "-E", "-J", "-K"), "speaker adaptation"),
     **dict.fromkeys(("-e", "-g"), "live audio"),
     "-P": "writing labels in other formats",
 }
@@ -126,7 +143,8 @@ def run(raw_call: Call) -> int:
             raise InputError("lattices are files, so -l must name a real folder")
         lattices = result_files(entries, given.result_folder, given.lattice_extension)
         will_write_each(lattices, NETWORK)
-    models, dictionary = load_listed_models(call, list_path), read_dictionary(dictionary_path)
+    models = with_parent(call, load_listed_models(call, list_path))
+    dictionary = read_dictionary(dictionary_path)
     call.report(
         f"Read {len(set(models.logical.values()))} physical / {len(models.logical)} logical HMMs"
     )
@@ -138,6 +156,7 @@ def run(raw_call: Call) -> int:
         acoustics,
     )
     network, sources = _networks(call, entries, loader, dictionary)
+    adapted, learner = _adaptation(call, decoder, entries)
     n_predecessors, n_best = given.n_best or (1, 1)
     job = DecodingJob(
         decoder,
@@ -147,10 +166,11 @@ def run(raw_call: Call) -> int:
         Pruning(
             beams(call), given.word_beam or math.inf, STATES_PER_MODEL * (given.max_models or 0)
         ),
-        "states" if given.states else "phones" if given.phones else "words",
+        "states" if given.states else "phones" if given.phones or learner else "words",
         n_predecessors,
         n_best or 1,
         makes_lattices=bool(given.lattice_extension),
+        adapted=adapted,
     )
     job.check(sources)
     will_read(source for source in sources if isinstance(source, str))
@@ -159,7 +179,10 @@ def run(raw_call: Call) -> int:
 
     def transcriptions() -> Iterator[tuple[str, Transcription]]:
         work = [[(entries[number], sources[number]) for number in task] for task in tasks]
-        results = (result for task in ordered_map(job, work, call.workers) for result in task)
+        if learner:  # each file waits for the one before
+            work = [[pair] for task in work for pair in task]
+        batches = ordered_map(job, work, 1 if learner else call.workers)
+        results = (result for batch in batches for result in batch)
         for entry, result in zip(entries, progress(results, len(entries), "files"), strict=True):
             call.report(f"{'Aligning ' if given.aligns else ''}File: {entry.logical}")
             if isinstance(result, NoPathError):
@@ -167,6 +190,8 @@ def run(raw_call: Call) -> int:
                 tally.fail(entry.logical, result)
                 continue
             _report(call, entry, result)
+            if learner:
+                learner.learn(entry, loader.load(entry).frames, result.hypotheses[0])
             yield (
                 entry.logical,
                 [as_labels(h, result.period_100ns, layout) for h in result.hypotheses],
@@ -175,7 +200,36 @@ def run(raw_call: Call) -> int:
             tally.finish()  # raises, so that no empty result replaces an earlier one
 
     write_results(call, transcriptions())
+    if learner and given.output_place:
+        write_transforms(call, learner.transforms())
     return tally.finish()
+
+
+def _adaptation(
+    call: HtkCall, decoder: Decoder, entries: Sequence[ScriptEntry]
+) -> tuple[Callable[[ScriptEntry], Acoustics] | None, Incremental | None]:
+    """What scores each file, and what learns from its result."""
+    given, engine = call.options, decoder.engine
+    if not (given.applies_transforms or given.adapting_period):
+        if any(extension for _, extension in given.input_places):
+            warn("the transforms of -J are not applied without -k")
+        return None, None
+    if decoder.acoustics is not engine:
+        raise UsageError("transforms adapt Gaussians, and do not go with another scorer")
+    from pyhmmk.adapt.incremental import Incremental
+    from pyhmmk.adapt.store import SpeakerEngines
+
+    setting = given_transforms(call, store := transform_store(call, engine.models), entries)
+    if setting.input and not given.adapting_period:
+        return SpeakerEngines(store, setting.input, engine), None
+    naming, method = (
+        output_naming(call),
+        configured_method(call.config, "MLLRMEAN", "CMLLR", "MLLRCOV"),
+    )
+    will_write_transforms(call, map(naming.of, entries if given.output_place else ()))
+    classes = configured_classes(call.config, store)
+    learner = Incremental(engine, classes, method, setting, naming, given.adapting_period)
+    return learner, learner
 
 
 def _scoring(
@@ -184,7 +238,7 @@ def _scoring(
     """What replaces the Gaussians, the loader of its data, and the config with its rules."""
     given, system = call.options, stored_system(call, models)
     if not (system or given.scorer or given.has_scores):
-        return None, FeatureLoader(call.config), call.config
+        return None, FeatureLoader(call.config, models.input_transform), call.config
     if given.scorer and given.has_scores:
         raise UsageError("give --scorer or --scores, not both")
     from pyhmmk.graph.acoustics import StoredScores, acoustics_of

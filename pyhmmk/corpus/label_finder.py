@@ -20,7 +20,7 @@ from pyhmmk.formats.labels import (
     read_labels,
     strip_context,
 )
-from pyhmmk.formats.masks import matches
+from pyhmmk.formats.masks import mask_capture, matches
 from pyhmmk.formats.mlf import MlfEntry, read_mlf
 
 
@@ -86,6 +86,7 @@ class LabelFinder:
             format = config.text("SOURCELABEL", "HTK")
         self.format = check_label_format(format or "HTK")
         self.filter = LabelFilter() if config is None else LabelFilter.from_config(config)
+        self.mask = config.text("LABFILEMASK", None) if config else None
         self._entries = [entry for path in self.mlfs for entry in read_mlf(path)]
         self._n_uses = Counter(entry.pattern for entry in self._entries)
         # A pattern is filed under its longest run of plain characters, which every name that it
@@ -102,6 +103,8 @@ class LabelFinder:
 
     def label_name(self, name: str) -> str:
         """The label file that goes with a data file or logical name."""
+        if self.mask and not (name := mask_capture(self.mask, whole := name) or ""):
+            raise InputError(f"{whole} does not fit LABFILEMASK = {self.mask}")
         return renamed(name, self.folder, self.extension)
 
     def find(self, name: str) -> list[Label]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from copy import copy
 from typing import NamedTuple
 
 from pyhmmk.decode.hypothesis import Hypothesis
@@ -73,6 +74,11 @@ class Decoder:
             network, self.dictionary, self.contexts, self.engine.topologies, weights
         )
         return SearchNetwork(words, self.engine.models.hmms, level, keeps_rivals)
+
+    def with_acoustics(self, acoustics: Acoustics) -> Decoder:
+        other = copy(self)
+        other.acoustics = acoustics
+        return other
 
     def start(self, network: SearchNetwork, pruning: Pruning) -> Search:
         """It cannot go back over its frames, so it uses only the first of the beams."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
@@ -15,6 +15,7 @@ from pyhmmk.features.loader import Loader
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import NoPathError
+from pyhmmk.graph.engine import Acoustics
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.pickling import PickledAsArguments
@@ -45,8 +46,9 @@ class DecodingJob(PickledAsArguments):
         n_predecessors: int = 1,
         n_best: int = 1,
         makes_lattices: bool = False,
+        adapted: Callable[[ScriptEntry], Acoustics] | None = None,
     ) -> None:
-        self.decoder, self.loader = decoder, loader
+        self.decoder, self.loader, self.adapted = decoder, loader, adapted
         self.weights, self.pruning, self.level = weights, pruning, level
         self.n_predecessors, self.n_best = n_predecessors, n_best
         self.makes_lattices = makes_lattices
@@ -90,7 +92,8 @@ class DecodingJob(PickledAsArguments):
         else:
             raise NoPathError("its transcript is empty")
         pruning = self.pruning._replace(n_predecessors=self.n_predecessors)
-        traceback = self.decoder.search(frames, network, pruning)
+        decoder = self.decoder.with_acoustics(self.adapted(entry)) if self.adapted else self.decoder
+        traceback = decoder.search(frames, network, pruning)
         hypotheses, as_network = [traceback.best()], None
         if network.keeps_rivals:
             from pyhmmk.decode.lattice import Lattice

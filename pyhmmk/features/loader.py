@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from pyhmmk.errors import InputError, warn
+from pyhmmk.errors import InputError, blaming, warn
 from pyhmmk.features.conversion import convert, plain_kind
 from pyhmmk.features.settings import CLUSTER_VARIABLES, REQUIRED_RATE, FrontEnd
 from pyhmmk.formats.config import Config
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pyhmmk.features.normalisation import ClusterNormaliser
     from pyhmmk.formats.codebook import Codebook
     from pyhmmk.formats.sound.files import Audio, Pcm
+    from pyhmmk.model.transforms import InputTransform
 
 ANON, WAVEFORM, DISCRETE = map(ParameterKind, ("ANON", "WAVEFORM", "DISCRETE"))
 HEADERLESS_FORMATS = ("NOHEAD", "ALIEN", "SCRIBE")
@@ -42,10 +43,28 @@ class Loader(Protocol):
     def load(self, entry: ScriptEntry) -> Features: ...
 
 
+class Transformed(NamedTuple):
+    """Another loader's features, through the models' input transform."""
+
+    loader: Loader
+    transform: InputTransform
+
+    def load(self, entry: ScriptEntry) -> Features:
+        frames, period_100ns, kind = self.loader.load(entry)
+        with blaming(entry.path):
+            return Features(_transformed(frames, kind, self.transform), period_100ns, kind)
+
+
 class FeatureLoader:
     """Threads may share a loader, and it can be pickled."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, transform: InputTransform | None = None) -> None:
+        """`transform` is that of the models, which wins over MATTRANFN."""
+        if not transform and (name := config.text("MATTRANFN", None)):
+            from pyhmmk.formats.models.reader import read_input_transform
+
+            transform = read_input_transform(name)
+        self._transform = transform
         self.settings = FrontEnd.from_config(config)
         self.source_kind = plain_kind(_configured_kind(config, "SOURCEKIND"))
         requested = _configured_kind(config, "TARGETKIND")
@@ -180,9 +199,18 @@ class FeatureLoader:
             frames, kind = static_features(frames[:, 0], period, target, self.settings)
             period = self.settings.period_100ns
         by_cluster = self._normaliser and self._normaliser.subtracts_mean
-        frames = convert(frames, kind, target.without("Z") if by_cluster else target, self.settings)
+        plain = target.without("Z") if by_cluster else target
+        if (transform := self._transform) and transform.is_before_deltas:
+            statics = plain.without("DATN")
+            frames, kind = (
+                _transformed(convert(frames, kind, statics, self.settings), statics, transform),
+                statics,
+            )
+        frames = convert(frames, kind, plain, self.settings)
         if self._normaliser and target != WAVEFORM:
             frames = self._normaliser.apply(frames, target, entry.logical, source.kind)
+        if transform and not transform.is_before_deltas:
+            frames = _transformed(frames, target, transform)
         if frames is not source.frames:
             _check_finite(frames, 0, f" once converted to {target}")
         return Features(frames, int(period), target)
@@ -193,6 +221,16 @@ def _configured_kind(config: Config, name: str) -> ParameterKind:
         return ParameterKind.parse(config.text(name, "ANON"))
     except InputError as error:
         raise config.invalid(name, f"a parameter kind ({error})") from None
+
+
+def _transformed(frames: Floats, kind: ParameterKind, transform: InputTransform) -> Floats:
+    width = transform.linear.matrix.shape[1]
+    if frames.shape[1] != width or kind.without("Z") != plain_kind(transform.kind).without("Z"):
+        raise InputError(
+            f"it gives {frames.shape[1]} values of kind {kind}, but the input transform takes "
+            f"{width} of kind {transform.kind}"
+        )
+    return transform.linear.apply(frames).astype(np.float32)
 
 
 def _as_source(audio: Audio) -> StoredFrames:

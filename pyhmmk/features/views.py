@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.features.transforms import Whitening, check_count
+from pyhmmk.features.transforms import Whitening, check_count, discriminant_directions
 from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats, Indices, Offsets
 
 Frames = Floats | Doubles
@@ -55,20 +55,24 @@ class View(NamedTuple):
 
     def with_lda(self, sequences: Sequence[Frames], targets: Indices) -> View:
         """Projected on the directions that best tell the parts of the classes apart."""
-        stacked = self.apply(sequences)
-        lengths = np.array(list(map(len, stacked)))
+        lengths = -(-np.array(list(map(len, sequences))) // self.step)
         sequence, time = positions(lengths)
         parts = targets[sequence] * N_PARTS + time * N_PARTS // lengths[sequence]
-        frames = np.concatenate(stacked, dtype=np.float64)
+        return self.telling_apart(sequences, parts, N_DIRECTIONS)
+
+    def telling_apart(
+        self, sequences: Sequence[Frames], parts: Indices | Offsets, n_directions: int
+    ) -> View:
+        """LDA of the stacked frames. `parts` has the class of each, such as its HMM state."""
+        frames = np.concatenate(self.apply(sequences), dtype=np.float64)
         order, mean = np.argsort(parts, kind="stable"), frames.mean(axis=0)
         frames -= mean
         _, starts, counts = np.unique(parts[order], return_index=True, return_counts=True)
         sums, total = np.add.reduceat(frames[order], starts), frames.T @ frames
         between = sums.T @ (sums / counts[:, None])
         within = total - between + np.diag(SHRINKAGE * total.diagonal() + (total.diagonal() == 0))
-        whitener = np.linalg.inv(np.linalg.cholesky(within / len(frames))).T
-        directions = np.linalg.eigh(whitener.T @ between @ whitener)[1][:, ::-1]
-        return self._replace(projection=Whitening(mean, whitener @ directions[:, :N_DIRECTIONS]))
+        directions = discriminant_directions(between, within / len(frames))
+        return self._replace(projection=Whitening(mean, directions[:, :n_directions]))
 
     def _applied(self, sequences: Sequence[Frames]) -> list[Frames]:
         lengths = np.array(list(map(len, sequences)))

@@ -50,6 +50,8 @@ def tensors(format: str) -> Kind:
 
 
 MODELS = Kind("HTK models", rb'(?i)\s*(~[a-z]\s*["<:]|~v varFloor|<(beginhmm|vecsize|streaminfo)>)')
+TRANSFORMS = Kind("transforms", rb'\s*~[aj]\s*"(?!.*~o)')
+CLASSES = Kind("regression classes", rb'\s*~[br]\s*"')
 MLF = Kind("a master label file", rb"(?i)\s*#!MLF!#")
 NETWORK = Kind("a network", rb"(#[^\n]*\n|\s)*+(VERSION|UTTERANCE|SUBLAT|NODES|N)=")
 ARPA = Kind("an ARPA model", rb"(.*\n)?\\data\\")
@@ -65,6 +67,8 @@ EDITS = Kind("an edit script", rb"\s*(MU|TI|AT|RT|TB|TC) [^\n]*\{")
 FILE_LIST = Kind("a list of files", rb"(\S+/\S+\.\w+( \S+\.\w+)?\r?\n){2}")
 CSV = Kind("a table", rb"([^\s,]+(,[^\s,]*)+\r?\n){2}")
 MARKED = (
+    TRANSFORMS,
+    CLASSES,
     MODELS,
     MLF,
     NETWORK,

@@ -97,6 +97,12 @@ class Config:
                 merged[name.upper()] = Setting(str(value))
         return Config(merged)
 
+    def of_channel(self, number: int) -> Config:
+        """With the settings for HPARM1 or HPARM2, the two files of a pair, in force."""
+        prefix, settings = f"HPARM{number}:", self._settings
+        own = {x.removeprefix(prefix): settings[x] for x in settings if x.startswith(prefix)}
+        return Config({name: x for name, x in settings.items() if ":" not in name} | own)
+
     def describe(self) -> str:
         """The table that -D prints."""
         if not self._settings:
@@ -114,10 +120,13 @@ def read_config(paths: Iterable[PathLike], tool: str = "") -> Config:
     for path in paths:
         for name, setting in _assignments(os.fspath(path), 0, []):
             is_masked = name in settings and settings[name].prefix and not setting.prefix
-            if _applies(name, setting, tool) and not is_masked:
+            if setting.prefix in ("HPARM1", "HPARM2"):
+                if _applies(name, setting._replace(prefix="HPARM"), tool):
+                    settings[f"{setting.prefix}:{name}"] = setting
+            elif _applies(name, setting, tool) and not is_masked:
                 settings[name] = setting
     for name, setting in settings.items():
-        lack = LACKING.get(name)
+        lack = LACKING.get(name.rpartition(":")[2])
         if not lack or setting.value.upper() in lack.harmless:
             continue
         if not lack.tools or tool in lack.tools:

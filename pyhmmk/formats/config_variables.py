@@ -90,7 +90,7 @@ TOOL_VARIABLES = {
         SPEAKERMASK MAXWORDLEN""",
     "HSGEN": "",
     "HSLAB": "",
-    "HSMOOTH": "",
+    "HSMOOTH": "SAVEBINARY",
     "HVITE": "RECOUTPREFIX RECOUTSUFFIX SAVEBINARY LABFILEMASK",
     # Ours.
     "HCLASSIFY": "",
@@ -114,8 +114,7 @@ class Lack(NamedTuple):
 OFF, ON = ("F", "FALSE"), ("T", "TRUE")
 FILTER = "piping files through a command"
 NETWORK_TOOLS = ("HVITE", "HBUILD", "HPARSE", "HSGEN", "HLRESCORE", "HMMIREST", "HDECODE")
-TRANSFORM = Lack("transforming features")
-TWO_MODELS = Lack("two-model re-estimation", tools=("HEREST",))
+ALIGNING_TRANSFORMS = Lack("transforms of the aligning models", tools=("HEREST",))
 
 LACKING = {
     **{
@@ -132,8 +131,7 @@ LACKING = {
         }.items()
         for direction in ("", "O")
     },
-    "MATTRANFN": TRANSFORM,
-    "SIDEXFORMMASK": TRANSFORM,
+    "SIDEXFORMMASK": Lack("a transform for each conversation side"),
     "HIGHDIFF": Lack("fourth differentials", OFF),
     "FORCEPKIND": Lack("overriding the kind in a file's header"),
     "USESILDET": Lack("the speech detector", OFF),
@@ -141,9 +139,6 @@ LACKING = {
     "UPDATEMODE": Lack("writing accumulators as well as models", ("UPDATE",), ("HEREST",)),
     "DISCRETELZERO": Lack("making unseen symbols impossible", OFF),
     "ORPHANMACFILE": Lack("another name for newMacros", ("NEWMACROS",)),
-    "ALIGNMODELMMF": TWO_MODELS,
-    "ALIGNHMMLIST": TWO_MODELS,
-    "ALIGNMODELDIR": TWO_MODELS,
-    "VARFLOORPERCENTILE": Lack("a percentile variance floor", ("0", "0.0"), ("HEREST", "HMMIREST")),
-    "LABFILEMASK": Lack("finding labels by a mask", tools=("HEREST", "HVITE")),
+    "ALIGNXFORMEXT": ALIGNING_TRANSFORMS,
+    "ALIGNXFORMDIR": ALIGNING_TRANSFORMS,
 }

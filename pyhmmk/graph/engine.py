@@ -55,8 +55,17 @@ class Engine(PickledAsArguments):
         columns = np.concatenate(columns_by_stream(models))
         self._columns = None if (np.diff(columns) == 1).all() else columns
 
+    def with_gaussians(self, adapted: ModelSet) -> Engine:
+        """For the same HMMs. It shares their topologies, and is not for pickling."""
+        engine = object.__new__(Engine)
+        vars(engine).update(vars(self), models=adapted, scorer=make_scorer(adapted))
+        del engine._made_from
+        return engine
+
     def arranged(self, frames: Floats) -> Floats:
         """Frames as the scorer takes them: one stream after another."""
+        if self.models.maps:
+            return self.models.maps.apply(frames)
         return np.ascontiguousarray(frames if self._columns is None else frames[:, self._columns])
 
     def check(self, kind: ParameterKind, width: int, name: str) -> None:
@@ -77,6 +86,11 @@ class Engine(PickledAsArguments):
             best_component,
             least_occupancy,
         )
+
+    def recorder(self, statistics: Statistics, least_occupancy: float = 0.0) -> Accumulator:
+        """It adds only the counts, and keeps the posteriors."""
+        counts = statistics.transition_counts, statistics.component_counts
+        return Accumulator(self.scorer, *counts, None, None, False, least_occupancy)
 
 
 class Chains(PickledAsArguments):

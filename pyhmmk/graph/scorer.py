@@ -18,6 +18,11 @@ def log(probabilities: Doubles) -> Doubles:
 
 def make_scorer(models: ModelSet, stored_constants: bool = False) -> MixtureScorer:
     """With `stored_constants`, a model file's <GCONST> is trusted, as HTK's HVite trusts it."""
+    if models.parent_transform and not models.maps:
+        raise InputError(
+            f"these models need their semi-tied transform {models.parent_transform}, which only "
+            "HERest and HVite load; with SEMITIED2INPUTXFORM = T every tool can use one"
+        )
     unit_weights = np.ones((1, models.n_streams), np.float32)  # last, where ABSENT finds it
     weights = np.concatenate([models.stream_weights, unit_weights])[models.state_stream_weights]
     log_weights = log(models.component_weight)
@@ -36,6 +41,8 @@ def make_scorer(models: ModelSet, stored_constants: bool = False) -> MixtureScor
                 "variances, and is used as in HTK; saving the set with HHEd recomputes them"
             )
         constants = np.where(is_stale, -0.5 * models.stored_gconsts, constants)
+    maps = models.maps
+    constants += maps.log_jacobians if maps else 0
     return GaussianScorer(
         models.stream_widths,
         models.mixture_start,
@@ -44,6 +51,8 @@ def make_scorer(models: ModelSet, stored_constants: bool = False) -> MixtureScor
         models.component_gaussian,
         models.means[models.gaussian_mean],
         factors,
+        maps.of_gaussian if maps else None,
+        len(maps.matrices) if maps else 1,
     )
 
 

@@ -1,5 +1,5 @@
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pyhmmk.kernels.scoring import MixtureScorer
 
@@ -10,11 +10,17 @@ class Accumulator:
         scorer: MixtureScorer,
         transition_counts: NDArray[np.float64],
         component_counts: NDArray[np.float64],
-        first: NDArray[np.float64],
-        second: NDArray[np.float64],
+        first: NDArray[np.float64] | None,
+        second: NDArray[np.float64] | None,
         best_component: bool = False,
         least_occupancy: float = 0,
     ) -> None: ...
+    def add_states(
+        self, frames: NDArray[np.float32], rows: ArrayLike, states: ArrayLike, weights: ArrayLike
+    ) -> None: ...
+    def take(
+        self, frames: NDArray[np.float32]
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]: ...
     def add_table(
         self, frames: NDArray[np.float32], table: NDArray[np.float32], sign: float = 1
     ) -> None: ...

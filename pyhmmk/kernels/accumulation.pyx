@@ -2,17 +2,25 @@
 
 import numpy as np
 
-from pyhmmk.kernels.checks import aligned_zeros, require
+from pyhmmk.kernels.checks import aligned_zeros, indices, own, require
 
 cimport cython
 from libc.math cimport fabs
+from libc.stdlib cimport free
 from libc.string cimport memset
 
+from pyhmmk.kernels.buffer cimport reserve
 from pyhmmk.kernels.scoring cimport DiscreteScorer, GaussianScorer
 from pyhmmk.kernels.simd cimport BLOCK, PAD
 
 # A component's share of a frame below which it is left out.
 cdef double LEAST_SHARE = 1e-6
+
+
+cdef struct Posterior:
+    const float* frame
+    double weight
+    int component
 
 
 @cython.final
@@ -24,22 +32,27 @@ cdef class Accumulator:
     `padded_width` values, or that many squared for a full covariance, of which the upper triangle
     is filled. With `best_component` each frame goes wholly to its likeliest component. A
     component's weight at a frame is left out if it is not above `least_occupancy`.
+
+    Without `first` and `second`, it records the components' posteriors instead, for `take`.
     """
 
     def __cinit__(self, MixtureScorer scorer not None, double[::1] transition_counts not None,
-                  double[::1] component_counts not None, double[:, ::1] first not None,
-                  double[:, ::1] second not None, bint best_component=False,
+                  double[::1] component_counts not None, double[:, ::1] first,
+                  double[:, ::1] second, bint best_component=False,
                   double least_occupancy=0):
         require(scorer.n_states > 0, "the scorer is not initialised")
         require(component_counts.shape[0] == scorer.n_components, "a count per component")
         self.is_discrete = isinstance(scorer, DiscreteScorer)
         cdef GaussianScorer gaussians
         cdef Py_ssize_t padded = 0, n_squares, stride
+        self.records = first is None
+        require(self.records == (second is None) and not (self.records and self.is_discrete),
+                "only Gaussians' posteriors can be recorded, and then neither sum is given")
         if not self.is_discrete:
             gaussians = scorer
             padded = gaussians.padded_width
             n_squares = padded * padded if gaussians.is_full else padded
-            require(first.shape[0] == second.shape[0] == gaussians.n_gaussians
+            require(self.records or first.shape[0] == second.shape[0] == gaussians.n_gaussians
                     and first.shape[1] == padded and second.shape[1] == n_squares,
                     "the statistics do not have the shape of the scorer's Gaussians")
         self.scorer = scorer
@@ -55,6 +68,43 @@ cdef class Accumulator:
         stride = (scorer.width // PAD + 1) * PAD + padded  # the last stream is read past its end
         self.rows = aligned_zeros(BLOCK * stride, np.float64).reshape(BLOCK, stride)
         self.work = aligned_zeros(BLOCK * padded + 1, np.float64)
+
+    def __dealloc__(self):
+        free(self.record.data)
+
+    def take(self, const float[:, ::1] frames not None):
+        """The rows of these frames, the components and the weights recorded since the last call."""
+        cdef Py_ssize_t n = self.n_recorded, at, place
+        self.n_recorded = 0
+        if self.has_overflowed:
+            raise MemoryError
+        require(frames.shape[0] > 0 and frames.shape[1] == self.scorer.width, "they are other frames")
+        result = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n)
+        cdef int[::1] rows = result[0], components = result[1]
+        cdef double[::1] weights = result[2]
+        cdef const Posterior* recorded = <Posterior*>self.record.data
+        for at in range(n):
+            place = recorded[at].frame - &frames[0, 0]
+            if not 0 <= place < frames.shape[0] * frames.shape[1]:
+                raise ValueError("they are other frames")
+            rows[at], components[at] = <size_t>place // frames.shape[1], recorded[at].component
+            weights[at] = recorded[at].weight
+        return result
+
+    def add_states(self, const float[:, ::1] frames not None, rows, states, weights):
+        """Take occupancies from a list. It is quickest if neighbouring rows come together."""
+        cdef Py_ssize_t n = len(weights), at
+        require(frames.shape[0] > 0 and frames.shape[1] == self.scorer.width, "they are other frames")
+        cdef const int[::1] row = indices(rows, n, 0, frames.shape[0], "rows")
+        cdef const int[::1] state = indices(states, n, 0, self.scorer.n_states, "states")
+        cdef const double[::1] weight = own(weights, np.float64, (n,), "weights")
+        cdef ScoreCache cache = ScoreCache(self.scorer)
+        with nogil:
+            cache.start(&frames[0, 0], frames.shape[0], frames.shape[0])
+            for at in range(n):
+                self.add(state[at], row[at], weight[at])
+                if at + 1 == n or row[at + 1] // BLOCK != row[at] // BLOCK:
+                    self.flush(cache, row[at] // BLOCK)
 
     def add_table(self, const float[:, ::1] frames not None, const float[:, ::1] table not None,
                   float sign=1):
@@ -83,7 +133,7 @@ cdef class Accumulator:
 
     cdef void flush(self, ScoreCache cache, int64_t number) noexcept nogil:
         cdef int t, rank, state, stream
-        if self.n_pending and not self.is_discrete:
+        if self.n_pending and not (self.is_discrete or self.records):
             for t in range(min(<int64_t>BLOCK, cache.n_frames - number * BLOCK)):
                 self.scorer.variant.widen(cache.row(number * BLOCK + t), self.scorer.width,
                                           &self.rows[t, 0])
@@ -155,7 +205,12 @@ cdef class Accumulator:
             for rank in range(n_rows):
                 count += weights[rank]
             self.component_counts[first + component] += count
+            if self.records:
+                self.keep(cache, number, first + component, rows, weights, n_rows)
+                continue
             gaussian = (<GaussianScorer>self.scorer).gaussians[first + component]
+            for rank in range(0 if (<GaussianScorer>self.scorer).columns is None else n_rows):
+                rows[rank] += (<GaussianScorer>self.scorer).columns[gaussian]
             if (<GaussianScorer>self.scorer).is_full:
                 self.scorer.variant.add_full(
                     rows, weights, n_rows, &(<GaussianScorer>self.scorer).centres[gaussian, 0],
@@ -166,6 +221,20 @@ cdef class Accumulator:
                     rows, weights, n_rows, &(<GaussianScorer>self.scorer).centres[gaussian, 0],
                     padded, &self.first[gaussian, 0], &self.second[gaussian, 0],
                 )
+
+    cdef void keep(self, ScoreCache cache, int64_t number, int component, const double** rows,
+                   const double* weights, int n_rows) noexcept nogil:
+        cdef Posterior* posterior
+        cdef unsigned t, stride = self.rows.shape[1]
+        cdef int rank
+        if not reserve(&self.record, (self.n_recorded + n_rows) * sizeof(Posterior)):
+            self.has_overflowed = True
+            return
+        for rank in range(n_rows):
+            posterior, t = <Posterior*>self.record.data + self.n_recorded, rows[rank] - &self.rows[0, 0]
+            posterior.frame = cache.row(number * BLOCK + t // stride)
+            posterior.weight, posterior.component = weights[rank], component
+            self.n_recorded += 1
 
 
 cdef void keep_best(float* scores, int n_components, int begin, int end) noexcept nogil:

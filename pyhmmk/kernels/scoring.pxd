@@ -24,7 +24,7 @@ cdef class MixtureScorer(Scorer):
 cdef class GaussianScorer(MixtureScorer):
     cdef readonly bint is_full
     cdef readonly int n_gaussians, padded_width
-    cdef const int[::1] gaussians
+    cdef const int[::1] gaussians, columns
     cdef const float[:, ::1] centres
     cdef const float[:, ::1] parameters
 

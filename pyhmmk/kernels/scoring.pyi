@@ -28,6 +28,8 @@ class GaussianScorer(MixtureScorer):
         component_gaussian: ArrayLike,
         means: ArrayLike,
         factors: ArrayLike,
+        versions: ArrayLike | None = None,
+        n_versions: int = 1,
     ) -> None: ...
 
 class DiscreteScorer(MixtureScorer):

@@ -126,10 +126,11 @@ cdef class GaussianScorer(MixtureScorer):
 
     `means` is (n_gaussians, widest stream). `factors` has that shape and holds 1 / sd, or is
     (n_gaussians, widest, widest) and holds upper triangular U with U'U the precision matrix.
+    A frame may hold several versions of itself side by side; `versions` has each Gaussian's.
     """
 
     def __init__(self, stream_widths, mixture_start, stream_weights, offsets, component_gaussian,
-                 means, factors):
+                 means, factors, versions=None, int n_versions=1):
         super().__init__(stream_widths, mixture_start, stream_weights, offsets)
         widest = int(np.diff(self.stream_start).max())
         means = own(means, np.float32, (-1, widest), "means")
@@ -144,6 +145,12 @@ cdef class GaussianScorer(MixtureScorer):
         else:
             factors = own(factors, np.float32, (n, widest), "factors")
             self.parameters = np.stack([factors, factors * means], axis=2).reshape(n, -1)
+        self.columns = None
+        if n_versions != 1:
+            require(not self.is_full and self.n_streams == 1 and 0 < n_versions < (1 << 24) // widest,
+                    "only one stream of diagonal Gaussians can have versions")
+            self.columns = indices(versions, n, 0, n_versions, "versions") * np.int32(widest)
+            self.width *= n_versions
         self.work_size = (padded + int(np.diff(self.mixture_start).max())) * BLOCK
         self.n_states = self.stream_weights.shape[0]
 
@@ -156,6 +163,7 @@ cdef class GaussianScorer(MixtureScorer):
         view.stride = self.parameters.shape[1]
         view.gaussians = &self.gaussians[first]
         view.offsets = &self.offsets[first]
+        view.columns = <const int*>NULL if self.columns is None else &self.columns[0]
         view.n_components = self.mixture_start[mixture + 1] - first
         view.width = self.stream_start[stream + 1] - self.stream_start[stream]
         view.is_full = self.is_full

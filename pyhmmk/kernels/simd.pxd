@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
         Py_ssize_t stride
         const int* gaussians
         const float* offsets
+        const int* columns
         int n_components
         int width
         int is_full

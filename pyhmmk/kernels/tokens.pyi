@@ -7,6 +7,7 @@ class Tokeniser:
     """
 
     mark: int  # the offset of the latest symbol, name or faulty number
+    binary: bool  # whether the latest keyword was
 
     def __init__(self, data: bytes, keywords: dict[int, str]) -> None:
         """`keywords` spells out the binary codes."""
@@ -20,6 +21,9 @@ class Tokeniser:
 
     def name(self) -> bytes:
         """A name, still quoted and escaped."""
+
+    def braced(self) -> bytes:
+        """An item list, with its braces."""
 
     def count(self, what: str, low: int = 1, high: int = 32767) -> int: ...
     def floats(self, n: int) -> Floats:

@@ -55,7 +55,7 @@ cdef class Tokeniser:
     cdef const unsigned char* text
     cdef Py_ssize_t size, position, peeked_at, peeked_end
     cdef str peeked
-    cdef bint binary
+    cdef readonly bint binary
     cdef public Py_ssize_t mark
 
     def __cinit__(self, bytes data not None, dict keywords not None):
@@ -142,6 +142,15 @@ cdef class Tokeniser:
             raise self.refusal("a name with its closing quote" if quoted else "a name")
         self.position = end + quoted
         return self.data[start : self.position]
+
+    def braced(self):
+        self.skip_blanks()
+        cdef Py_ssize_t start = self.position, end = self.data.find(b"}", start) + 1
+        self.mark = start
+        if self.text[start] != b"{" or not end:
+            raise self.refusal("an item list in braces")
+        self.position = end
+        return self.data[start:end]
 
     cdef inline bint ends_number(self, Py_ssize_t at) noexcept:
         cdef unsigned char c = self.text[at]

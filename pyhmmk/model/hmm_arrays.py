@@ -30,6 +30,7 @@ class HmmArrays(NamedTuple):
 
 def hmm_arrays(models: ModelSet) -> list[HmmArrays]:
     """The arrays of each physical HMM."""
+    models.check_plain("arrays")
     if models.n_streams > 1:
         raise InputError("models with several streams have no dense form; convert them to .npz")
     weighted = models.state_stream_weights[models.state_stream_weights != ABSENT]

@@ -17,8 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.model.transforms import Definition, FeatureMaps, InputTransform
 
 ABSENT = -1
 MIN_WEIGHT = 1e-5  # HTK's MINMIX: the unit of -w, and a smaller weight counts as zero
@@ -77,6 +79,11 @@ class ModelSet:
     file_options: dict[str, str] = field(default_factory=dict)  # kept only to be written back
     # Each Gaussian's <GCONST> in its file, or NaN. It holds only for a set exactly as loaded.
     stored_gconsts: Doubles | None = None
+
+    input_transform: InputTransform | None = None  # for the loader of the features
+    parent_transform: str = ""  # the name of a semi-tied one, which `maps` must then hold
+    maps: FeatureMaps | None = None
+    transform_macros: dict[tuple[str, str], Definition] = field(default_factory=dict)
 
     @property
     def n_streams(self) -> int:
@@ -144,6 +151,10 @@ class ModelSet:
         logs = np.append(diagonal, 0)[self.gaussian_variance]  # ABSENT finds the 0
         logs += np.append(full, 0)[self.gaussian_precision]
         return self.mean_widths[self.gaussian_mean] * np.log(2 * np.pi) + logs
+
+    def check_plain(self, use: str) -> None:
+        if self.input_transform or self.parent_transform:
+            raise InputError(f"{use} cannot take models that have an input or semi-tied transform")
 
     def macro(self, type: str, name: str) -> Macro | None:
         return next((m for m in self.macros if m.type == type and m.name == name), None)

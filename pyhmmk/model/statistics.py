@@ -37,7 +37,7 @@ class Statistics:
     def gaussian_sums(self, models: ModelSet) -> GaussianSums:
         n_gaussians, padded = self.first.shape
         width = max(models.stream_widths)
-        if models.has_full_covariances:
+        if self.second.shape[1] > padded:
             upper = np.triu(self.second.reshape(n_gaussians, padded, padded)[:, :width, :width])
             second = upper + np.triu(upper, 1).transpose(0, 2, 1)
         else:

@@ -11,7 +11,7 @@ from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.errors import InputError
 from pyhmmk.features.configured import HIGHEST_SPEECH_HZ, ConfigInput
-from pyhmmk.features.loader import FeatureLoader, Loader
+from pyhmmk.features.loader import FeatureLoader, Loader, Transformed
 from pyhmmk.files.guard import guarding, will_fill
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike, together
@@ -75,6 +75,10 @@ class System(NamedTuple):
             model_list = model_list or next(iter(lists), None)
             configs = configs or present(() if is_ours else HTK_CONFIGS)
         loaded = load_models(paths, read_model_list(model_list) if model_list else None)
+        if loaded.parent_transform:
+            from pyhmmk.adapt.store import TransformStore
+
+            loaded = TransformStore(loaded, [folder]).models
         config = read_config(configs, tool="HVite")
         if not is_ours:
             return cls(loaded, None, config)
@@ -111,11 +115,12 @@ class System(NamedTuple):
         if isinstance(self.scorer, Hybrid) and (variables := self.scorer.input.variables):
             return FeatureLoader(ConfigInput(variables).over(self.config))
         if not self.front_end:
-            return FeatureLoader(self.config)
+            return FeatureLoader(self.config, self.models.input_transform)
         recordings = Recordings(self.front_end, self.config)
         if speakers and self.front_end.per_speaker:
             recordings.measure(speakers)  # any that cannot be read fail again in their turn
-        return recordings
+        transform = self.models.input_transform
+        return Transformed(recordings, transform) if transform else recordings
 
     def will_save(self, folder: PathLike, has_models: bool = True) -> None:
         will_save(folder, self._files(folder, has_models))

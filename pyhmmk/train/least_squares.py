@@ -90,8 +90,8 @@ def _fit_each_fold(
     from scipy.linalg import cho_factor, cho_solve  # whose import only large jobs repay
 
     def solved(matrix: Floats, right: Floats) -> Floats:
-        matrix = _penalised(matrix.astype(float), penalty).T
-        factor = cho_factor(matrix, overwrite_a=True, check_finite=False)
+        penalised = _penalised(matrix.astype(float), penalty).T
+        factor = cho_factor(penalised, overwrite_a=True, check_finite=False)
         return cho_solve(factor, right, check_finite=False).astype(np.float32)
 
     roots, scores = labels.roots.astype(np.float32), np.zeros(labels.signs.shape)

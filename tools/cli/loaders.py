@@ -15,7 +15,7 @@ from .standard import HtkCall
 
 def loader_for(call: HtkCall, models: ModelSet, entries: Sequence[ScriptEntry]) -> Loader:
     if not (system := stored_system(call, models)):
-        return FeatureLoader(call.config)
+        return FeatureLoader(call.config, models.input_transform)
     return system._replace(scorer=None).loader(speakers_by_folder(entries))
 
 

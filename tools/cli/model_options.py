@@ -14,7 +14,7 @@ from pyhmmk.formats.models.files import load_models, model_layout, read_model_li
 from pyhmmk.formats.native.model_documents import describes
 from pyhmmk.model.model_set import ModelSet
 
-from .options import Option, UsageError, letters, non_negative
+from .options import Option, letters, non_negative
 from .standard import HtkCall
 
 if TYPE_CHECKING:
@@ -39,15 +39,8 @@ OUTPUT_FOLDER = Option(
 BINARY = Option("-B", "binary", "save the models in binary form")
 
 
-def update_flags(text: str) -> str:
-    for letter, feature in {"a": "speaker adaptation", "p": "MAP", "s": "semi-tied"}.items():
-        if letter in text:
-            raise UsageError(f"-u {letter} ({feature}) is not supported")
-    return letters("tmvw")(text)
-
-
 UPDATE_FLAGS = Option(
-    "-u tmvw", "flags", "update transitions, means, variances, weights", (update_flags,), "tmvw"
+    "-u tmvw", "flags", "update transitions, means, variances, weights", (letters("tmvw"),), "tmvw"
 )
 
 HTK_FLOOR_OPTIONS = (
@@ -77,6 +70,7 @@ def load_listed_models(call: HtkCall, list_path: str) -> ModelSet:
         names,
         folder=getattr(call.options, MODEL_FOLDER.name, None),
         extension=getattr(call.options, MODEL_EXTENSION.name, None),
+        transform_folders=[folder for folder, _ in getattr(call.options, "input_places", ())],
     )
 
 

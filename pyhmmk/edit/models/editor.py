@@ -15,17 +15,19 @@ from pyhmmk.edit.models import cloning, grouping, mixtures, shapes, tying
 from pyhmmk.edit.models.items import ITEM_NAMES, ItemFinder, ItemList, Items
 from pyhmmk.edit.models.script import Command, Increment, parse_script
 from pyhmmk.edit.models.transitions import set_transition
+from pyhmmk.edit.pools import components_of
 from pyhmmk.errors import InputError, blaming, warn
 from pyhmmk.features.streams import default_stream_widths
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.models.files import load_single_model, read_model_list, write_model_list
 from pyhmmk.formats.models.keywords import SET_ID, TIED_MIXTURES
-from pyhmmk.formats.models.reader import ModelReader
+from pyhmmk.formats.models.reader import ModelReader, read_input_transform
 from pyhmmk.formats.occupancy import read_occupancy
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
 from pyhmmk.model.selection import compacted
+from pyhmmk.model.transforms import Definition
 
 if TYPE_CHECKING:
     from pyhmmk.edit.trees.commands import TreeEditor
@@ -64,6 +66,7 @@ class Editor:
         self._min_occupancy = 0.0
         self._pool: tuple[int, float] | None = None
         self._place = ""
+        self.regression: dict[tuple[str, str], Definition] = {}  # what RC made, by type and name
 
     @property
     def models(self) -> ModelSet:
@@ -260,6 +263,21 @@ class Editor:
             raise InputError("conversion to or from discrete models is not supported")
         options = {k: v for k, v in self.models.file_options.items() if k != TIED_MIXTURES}
         return replace(self.models, file_options=options)
+
+    def _rc(self, n_leaves: int, name: str, items: Items | None = None) -> None:
+        from pyhmmk.edit.models.regression import regression_tree
+
+        models, apart = self.models, None
+        if items:
+            components = items.owners if items.type == "m" else components_of(models, items.owners)
+            apart = models.component_gaussian[components]
+        tree, classes = regression_tree(
+            models, self._loaded_occupancy(), n_leaves, apart, f"{name}.base"
+        )
+        self.regression |= {("b", tree.classes): classes, ("r", f"{name}.tree"): tree}
+
+    def _xf(self, path: str) -> ModelSet:
+        return replace(self.models, input_transform=read_input_transform(path))
 
     def _ls(self, path: str) -> None:
         self._occupancy = read_occupancy(path, self.models)

@@ -36,6 +36,7 @@ SIGNATURES = {
     "NC": "n w {s}",
     "PS": "f f n?",
     "QS": "w {h}",
+    "RC": "n w {pm}?",
     "RM": "w",
     "RN": "w",
     "RO": "f w?",
@@ -51,10 +52,9 @@ SIGNATURES = {
     "TI": "w {htswpmuv}",
     "TR": "z",
     "UT": "{tswmuv}",
+    "XF": "w",
 }
 REFUSED = {
-    "RC": "regression class trees",
-    "XF": "input transforms",
     "PR": "projection by a transform",
     "UF": "choosing the file of new macros",
 }

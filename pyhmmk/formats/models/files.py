@@ -54,6 +54,7 @@ def load_models(
     folder: PathLike | None = None,
     extension: str | None = None,
     prototype: bool = False,
+    transform_folders: Sequence[str] = (),
 ) -> ModelSet:
     """Read macro files (-H), then each listed model that they lack from folder/name.extension.
 
@@ -64,7 +65,7 @@ def load_models(
     if names is None:
         if not sources:
             raise InputError("no model file was given; name one with -H")
-        return replace(reader.finish(), sources=tuple(sources))
+        return replace(reader.finish(transform_folders), sources=tuple(sources))
     if not names:
         raise InputError("the model list is empty")
     own_files = {
@@ -77,7 +78,7 @@ def load_models(
     for name, path in own_files.items():
         if ("h", name) not in reader.defined:
             _read_own_file(reader, sources, path, name)
-    return _finish(reader, sources, names)
+    return _finish(reader, sources, names, transform_folders)
 
 
 def load_single_model(
@@ -111,8 +112,8 @@ def save_models(
     contents = model_layout(models, folder, extension, keep_distinct)
     writer = ModelWriter(models, binary=binary)
     with together():
-        for path, macros in contents.items():
-            _write_pieces(path, writer.file(macros))
+        for number, (path, macros) in enumerate(contents.items(), 1):
+            _write_pieces(path, writer.file(macros, is_last=number == len(contents)))
     return list(contents)
 
 
@@ -206,6 +207,8 @@ def _missing_models(
     return InputError(f"{subject} not defined in {listing(sources)}{hint}, and {no_file}")
 
 
-def _finish(reader: ModelReader, sources: list[str], names: Mapping[str, str]) -> ModelSet:
+def _finish(
+    reader: ModelReader, sources: list[str], names: Mapping[str, str], folders: Sequence[str] = ()
+) -> ModelSet:
     logical = {name: reader.defined["h", physical].entry for name, physical in names.items()}
-    return replace(reader.finish(), logical=logical, sources=tuple(sources))
+    return replace(reader.finish(folders), logical=logical, sources=tuple(sources))

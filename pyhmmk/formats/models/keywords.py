@@ -7,7 +7,11 @@ BINARY_CODES = {
     "<VECSIZE>": 6, "<NULLD>": 7, "<POISSOND>": 8, "<GAMMAD>": 9, "<RELD>": 10, "<GEND>": 11,
     "<DIAGC>": 12, "<FULLC>": 13, "<STATE>": 15, "<TMIX>": 16, "<MIXTURE>": 17, "<STREAM>": 18,
     "<SWEIGHTS>": 19, "<MEAN>": 20, "<VARIANCE>": 21, "<INVCOVAR>": 22, "<GCONST>": 24,
-    "<TRANSP>": 27, "<DPROB>": 28, "<HMMSETID>": 119,
+    "<TRANSP>": 27, "<DPROB>": 28, "<HMMSETID>": 119, "<XFORM>": 23, "<XFORMKIND>": 90,
+    "<PARENTXFORM>": 91, "<NUMXFORMS>": 92, "<XFORMSET>": 93, "<LINXFORM>": 94, "<OFFSET>": 95,
+    "<BIAS>": 96, "<LOGDET>": 97, "<BLOCKINFO>": 98, "<BLOCK>": 99, "<BASECLASS>": 100,
+    "<XFORMWGTSET>": 102, "<CLASSXFORM>": 103, "<MMFIDMASK>": 104, "<ADAPTKIND>": 107,
+    "<PREQUAL>": 108, "<INPUTXFORM>": 109,
 }  # fmt: skip
 KEYWORDS = {code: keyword for keyword, code in BINARY_CODES.items()}
 
@@ -18,9 +22,9 @@ UNSUPPORTED = {
         "Cholesky covariances": "~c <LLTC> <LLTCOVAR>",
         "transform covariances": "~x <XFORMC> <XFORM>",
         "inverted variances": "<INVDIAGC>",
-        "input transforms": "~j <INPUTXFORM> <PROJSIZE>",
-        "adaptation transforms": "~a ~f ~g ~y <PARENTXFORM>",
-        "regression classes": "~b ~r <RCLASS> <REGTREE>",
+        "nuisance dimensions kept in the models": "<PROJSIZE>",
+        "macros for parts of transforms": "~f ~g ~y",
+        "the regression classes of HTK 3.2": "<RCLASS> <REGTREE>",
         "HTS's extensions": "~p <MSDINFO>",
         "the macro files of HTK 1": "<USE>",
     }.items()

@@ -39,6 +39,7 @@ def holds_models(path: PathLike) -> bool:
 
 
 def write_npz_models(path: PathLike, models: ModelSet) -> None:
+    models.check_plain("an .npz file")
     header = {
         "version": VERSION,
         "kind": str(models.kind),

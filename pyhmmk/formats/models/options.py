@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pyhmmk.errors import InputError, suggestion
-from pyhmmk.formats.htk_text import decode, unquote
 from pyhmmk.formats.models.keywords import (
     BINARY_CODES,
     LARGEST_VECTOR,
@@ -11,14 +10,11 @@ from pyhmmk.formats.models.keywords import (
     UNSUPPORTED,
     unexpected,
 )
+from pyhmmk.formats.models.spelling import read_name
+from pyhmmk.formats.models.transforms import TransformReader
 from pyhmmk.kernels.tokens import Tokeniser
 from pyhmmk.model.kinds import BASE_KINDS, ParameterKind
-
-
-def read_name(tokens: Tokeniser) -> str:
-    if not (name := unquote(decode(tokens.name()))):
-        raise InputError("a name is empty")
-    return name
+from pyhmmk.model.transforms import InputTransform
 
 
 class GlobalOptions:
@@ -28,6 +24,8 @@ class GlobalOptions:
         self.kind: ParameterKind | None = None
         self.stream_widths: tuple[int, ...] = ()
         self.file_options: dict[str, str] = {}
+        self.input_transform: InputTransform | str | None = None
+        self.parent_transform = ""
 
     def read(self, tokens: Tokeniser) -> None:
         size, widths, mark = 0, self.stream_widths, tokens.mark
@@ -49,6 +47,13 @@ class GlobalOptions:
                     )
             elif symbol == "<HMMSETID>":
                 self.file_options[SET_ID] = read_name(tokens)
+            elif symbol == "<INPUTXFORM>":
+                reader, is_named = TransformReader(tokens), tokens.peek() == "~j"
+                self.input_transform = (
+                    reader.reference("j") if is_named else reader.input_transform()
+                )
+            elif symbol == "<PARENTXFORM>":
+                self.parent_transform = TransformReader(tokens).reference("a")
             # Each Gaussian shows its own kind of covariance.
             elif symbol not in ("<NULLD>", "<DIAGC>", "<FULLC>"):
                 self._set_kind(symbol)

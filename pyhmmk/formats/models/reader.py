@@ -7,6 +7,7 @@ import os
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -23,11 +24,14 @@ from pyhmmk.formats.models.keywords import (
     TIED_MIXTURES,
     unexpected,
 )
-from pyhmmk.formats.models.options import GlobalOptions, read_name
+from pyhmmk.formats.models.options import GlobalOptions
+from pyhmmk.formats.models.spelling import read_name
+from pyhmmk.formats.models.transforms import TransformReader
 from pyhmmk.kernels.tokens import Tokeniser
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.builder import ModelSetBuilder
 from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
+from pyhmmk.model.transforms import Definition, InputTransform
 
 Mixture = tuple[list[int], list[float]]
 
@@ -52,6 +56,7 @@ class ModelReader:
 
     def __init__(self, *, prototype: bool = False) -> None:
         self.prototype = prototype
+        self.transforms: dict[tuple[str, str], Definition] = {}
         self.builder = ModelSetBuilder()
         self.options = GlobalOptions()
         self.defined: dict[tuple[str, str], Macro] = {}
@@ -87,7 +92,7 @@ class ModelReader:
             raise InputError(f"{_place(path, self._data, self.tokens.mark)}: {error}") from None
         return self.builder.macros[first:]
 
-    def finish(self) -> ModelSet:
+    def finish(self, transform_folders: Sequence[str] = ()) -> ModelSet:
         with blaming(listing(self._paths)):
             if not self.defined and self.options.kind is None:
                 raise InputError("there are no model definitions; is the file empty?")
@@ -95,9 +100,23 @@ class ModelReader:
             if self._widest[0] <= max(widths):
                 models = self.builder.build(kind, widths)
                 options, gconsts = self.options.file_options, np.array(self._gconsts)
-                return replace(models, file_options=options, stored_gconsts=gconsts)
+                return replace(
+                    models,
+                    file_options=options,
+                    stored_gconsts=gconsts,
+                    input_transform=self._input_transform(transform_folders),
+                    parent_transform=self.options.parent_transform,
+                    transform_macros={k: x for k, x in self.transforms.items() if k[0] != "j"},
+                )
         width, place = self._widest[0], _place(*self._widest[1:])
         raise InputError(f"{place}: a vector of size {width}, but no stream is over {max(widths)}")
+
+    def _input_transform(self, folders: Sequence[str]) -> InputTransform | None:
+        if not isinstance(name := self.options.input_transform, str):
+            return name
+        if isinstance(found := self.transforms.get(("j", name)), InputTransform):
+            return found
+        return read_input_transform(name, [*folders, *map(os.path.dirname, self._paths)])
 
     def _expect(self, symbol: str) -> None:
         if not self.tokens.accept(symbol):
@@ -115,6 +134,10 @@ class ModelReader:
                 type, name = "h", own_names[0] if own_names else stem
             elif tokens.accept("~o"):
                 self.options.read(tokens)
+                continue
+            elif symbol in ("~a", "~b", "~j", "~r"):
+                key = tokens.take()[1], read_name(tokens)
+                self.transforms[key] = TransformReader(tokens).definition(*key)
                 continue
             elif symbol == "~h" or (symbol[0] == "~" and symbol[1] in self._bodies):
                 type, name = tokens.take()[1], read_name(tokens)
@@ -347,3 +370,26 @@ class ModelReader:
             return gaussians, weights
         order = np.argsort(numbers)
         return [gaussians[at] for at in order], [weights[at] for at in order]
+
+
+def read_input_transform(name: str, folders: Sequence[str] = ()) -> InputTransform:
+    return cast(InputTransform, find_definition("j", name, folders))
+
+
+def definition_path(name: str, folders: Sequence[str]) -> str | None:
+    """As in HTK, a transform, tree or set of classes lies in a file named after its macro."""
+    paths = (os.path.join(folder, name) for folder in (*folders, ""))
+    return next(filter(os.path.isfile, paths), None)
+
+
+def find_definition(type: str, name: str, folders: Sequence[str]) -> Definition:
+    if not (path := definition_path(name, folders)):
+        where = listing(dict.fromkeys(folder or os.curdir for folder in (*folders, "")))
+        raise InputError(
+            f'there is no file for ~{type} "{name}" in {where}; name its folder with -J'
+        )
+    (reader := ModelReader()).read(path)
+    found = [each for (kind, _), each in reader.transforms.items() if kind == type]
+    if len(found) != 1 and (type, name) not in reader.transforms:
+        raise InputError(f'{path} does not define ~{type} "{name}"')
+    return reader.transforms.get((type, name)) or found[0]

@@ -9,13 +9,20 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyhmmk.formats.htk_text import encode, quote
+from pyhmmk.errors import InputError
+from pyhmmk.formats.htk_text import decode, encode, quote, unquote
 from pyhmmk.formats.models.keywords import BINARY_CODES
-from pyhmmk.kernels.tokens import spell_components, spell_line
+from pyhmmk.kernels.tokens import Tokeniser, spell_components, spell_line
 from pyhmmk.model.arrays import Floats
 
 LONGEST_REPEAT = 255  # the count is one byte
 REPEAT_FLAG = 0x8000
+
+
+def read_name(tokens: Tokeniser) -> str:
+    if not (name := unquote(decode(tokens.name()))):
+        raise InputError("a name is empty")
+    return name
 
 
 def runs(values: list[float], longest: int) -> Iterator[tuple[float, int]]:

@@ -16,6 +16,7 @@ from pyhmmk.formats.models.keywords import (
     TIED_MIXTURES,
 )
 from pyhmmk.formats.models.spelling import BinarySpelling, TextSpelling
+from pyhmmk.formats.models.transforms import TransformWriter
 from pyhmmk.model.arrays import Doubles, Floats, Mask
 from pyhmmk.model.model_set import ABSENT, MIN_WEIGHT, Macro, ModelSet
 
@@ -30,6 +31,7 @@ class ModelWriter:
         _check_writable(models)
         self.models = models
         self.spell = BinarySpelling() if binary else TextSpelling()
+        self._transforms, self._is_first = TransformWriter(binary), True
         self._macro_of = {(macro.type, macro.entry): macro for macro in reversed(models.macros)}
         self._references: dict[Macro, bytes] = {}  # of the macros written so far
         self._sections: dict[str, list[bytes]] = {}
@@ -49,12 +51,14 @@ class ModelWriter:
             "h": self._hmm,
         }
 
-    def file(self, macros: Iterable[Macro]) -> list[bytes]:
+    def file(self, macros: Iterable[Macro], is_last: bool = True) -> list[bytes]:
         """The pieces of a file with these macros, and any they need that no earlier file had."""
         self._sections = {type: [] for type in MACRO_ORDER}
         for macro in sorted(macros, key=lambda macro: MACRO_ORDER.index(macro.type)):
             self._define(macro)
-        return [self._options(), *(piece for part in self._sections.values() for piece in part)]
+        pieces = [self._options(), *(piece for part in self._sections.values() for piece in part)]
+        # Base classes name the models, so they come after all of them.
+        return [*pieces, self._transforms.file(self.models.transform_macros if is_last else {})]
 
     def _options(self) -> bytes:
         models, spell = self.models, self.spell
@@ -68,7 +72,16 @@ class ModelWriter:
             text += b"" if models.is_discrete else b"<DIAGC>"
         elif (models.gaussian_variance == ABSENT).all():
             text += b"<FULLC>"
-        return text + spell.line_end
+        text += spell.line_end
+        if models.parent_transform:
+            text += spell.keyword("<PARENTXFORM>") + spell.macro("a", models.parent_transform)
+        if given := models.input_transform:
+            named = spell.macro("j", given.name) if given.name else b""
+            text += spell.keyword("<INPUTXFORM>") + (named or self._transforms.body(given))
+            if named and self._is_first:
+                text = named + self._transforms.body(given) + text
+        self._is_first = False
+        return text
 
     def _define(self, macro: Macro) -> bytes:
         """Write the macro unless that has been done, and return a reference to it."""
@@ -203,6 +216,8 @@ class ModelWriter:
 
 def _check_writable(models: ModelSet) -> None:
     """Refuse before any file is replaced by one that could not be loaded."""
+    if models.maps and not models.parent_transform:
+        raise InputError("models that see transformed features cannot be saved without them")
     parameters: dict[str, Iterable[Floats | Doubles]] = {
         "mean": [models.means],
         "variance": [models.variances, models.precisions],

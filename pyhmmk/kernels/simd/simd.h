@@ -18,6 +18,7 @@ typedef struct {
     ptrdiff_t stride;        /* floats from one Gaussian to the next */
     const int *gaussians;    /* per component */
     const float *offsets;    /* per component: log weight and normalising constant */
+    const int *columns;      /* per diagonal Gaussian: where its values begin in a frame; or NULL */
     int n_components;
     int width;
     int is_full;

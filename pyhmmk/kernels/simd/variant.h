@@ -154,6 +154,10 @@ INLINE void OWN(score_tiles)(const hmmk_mixture *mixture, const int n_parts, con
     if (mixture->is_full) {
         for (; done < n; done++) OWN(distances_full)(mixture, done, n_parts, block, work, components);
     }
+    for (; mixture->columns && done < n; done++) {
+        const float *own = block + (ptrdiff_t)mixture->columns[mixture->gaussians[done]] * HMMK_BLOCK;
+        OWN(distances_diagonal)(mixture, done, 1, n_parts, own, components);
+    }
     for (; n - done >= GROUP; done += GROUP)
         OWN(distances_diagonal)(mixture, done, GROUP, n_parts, block, components);
     if (n - done >= 2) {

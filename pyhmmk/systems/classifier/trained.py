@@ -182,6 +182,7 @@ class TrainedClassifier(NamedTuple):
     def load(cls, path: PathLike) -> TrainedClassifier:
         """From a model folder, any folder with hmmdefs, or a model file."""
         system = System.load(path)
+        system.models.check_plain("a classifier of arrays")
         classifier, sections = _with_stored_priors(system.models), system.sections
         offset = np.zeros(system.models.vector_size)
         view = system.front_end and system.front_end.view

@@ -54,56 +54,74 @@ def gather(
     return map_reduce(job, PassTotals.add, work, workers, report)
 
 
+def training_engine(models: ModelSet) -> Engine:
+    """HTK's HERest gives every stream a weight of 1."""
+    return Engine(replace(models, state_stream_weights=np.full(models.n_states, ABSENT, np.int32)))
+
+
+class Matcher:
+    """One thread's forward-backward passes, which add to `totals`."""
+
+    def __init__(
+        self, engine: Engine, totals: PassTotals, beams: Beams, floor: float, records: bool = False
+    ) -> None:
+        self.engine, self.totals, self._beams = engine, totals, beams
+        make = engine.recorder if records else engine.accumulator
+        self.adder = make(totals.statistics, least_occupancy=floor or LEAST_OCCUPANCY)
+        self._trellis = cache(lambda beam: Trellis(engine.scorer, beam=beam, chain_floor=floor))
+
+    def add(self, arranged: Floats, words: Sequence[str], network: HmmNetwork | None) -> Outcome:
+        engine, n_frames = self.engine, len(arranged)
+        hmms = [] if network else [engine.models.logical[word] for word in words]
+        if not network and not hmms:
+            return NoPathError("its transcript is empty")
+        graph = network.graph(engine.topologies) if network else engine.chain(hmms)
+
+        def attempt(beam: float) -> float | None:
+            (score,) = self._trellis(beam).run([graph], arranged, [0], [n_frames], [0], self.adder)
+            return score if score > -math.inf else None
+
+        try:
+            check_length(graph, n_frames)
+            score = self._beams.first_success(attempt)
+        except NoPathError as error:
+            return error.with_traceback(None)
+        self.count(hmms, score, n_frames)
+        return score / n_frames
+
+    def count(self, hmms: Sequence[int], score: float, n_frames: int) -> None:
+        self.totals.log_likelihood += score
+        self.totals.n_frames += n_frames
+        np.add.at(self.totals.n_examples, np.array(hmms, int), 1)
+
+
+def checked_frames(corpus: TranscribedCorpus, utterance: Utterance, engine: Engine) -> Floats:
+    if utterance.span:
+        return corpus.frames(utterance)
+    frames, _, kind = corpus.loader.load(utterance.entry)
+    engine.check(kind, frames.shape[1], utterance.entry.path)
+    return frames
+
+
 class _EmbeddedPass(PickledAsArguments):
     def __init__(
         self, models: ModelSet, corpus: TranscribedCorpus, beams: Beams, chain_floor: float
     ) -> None:
-        # HTK's HERest gives every stream a weight of 1.
-        unweighted = np.full(models.n_states, ABSENT, np.int32)
-        self.engine = Engine(replace(models, state_stream_weights=unweighted))
-        self.corpus, self.beams, self.chain_floor = corpus, beams, chain_floor
+        self.engine, self.corpus, self.limits = (
+            training_engine(models),
+            corpus,
+            (beams, chain_floor),
+        )
 
     def __call__(
         self, task: Sequence[tuple[Utterance, HmmNetwork | None]]
     ) -> tuple[PassTotals, list[Outcome]]:
-        engine, floor = self.engine, self.chain_floor
-        totals, examples = PassTotals.zeros(engine.models), list[int]()
-        adder = engine.accumulator(totals.statistics, least_occupancy=floor or LEAST_OCCUPANCY)
-        trellis = cache(lambda beam: Trellis(engine.scorer, beam=beam, chain_floor=floor))
-
-        def add(utterance: Utterance, network: HmmNetwork | None) -> float:
-            frames = engine.arranged(self._frames(utterance))
-            hmms = [] if network else [engine.models.logical[word] for word in utterance.words]
-            if not network and not hmms:
-                raise NoPathError("its transcript is empty")
-            graph = network.graph(engine.topologies) if network else engine.chain(hmms)
-            check_length(graph, len(frames))
-
-            def attempt(beam: float) -> float | None:
-                (score,) = trellis(beam).run([graph], frames, [0], [len(frames)], [0], adder)
-                return score if score > -math.inf else None
-
-            score = self.beams.first_success(attempt)
-            totals.log_likelihood += score
-            totals.n_frames += len(frames)
-            examples.extend(hmms)
-            return score / len(frames)
-
-        outcomes: list[Outcome] = []
-        for pair in task:
-            try:
-                outcomes.append(add(*pair))
-            except NoPathError as error:
-                outcomes.append(error.with_traceback(None))
-        np.add.at(totals.n_examples, np.array(examples, int), 1)
-        return totals, outcomes
-
-    def _frames(self, utterance: Utterance) -> Floats:
-        if utterance.span:
-            return self.corpus.frames(utterance)
-        frames, _, kind = self.corpus.loader.load(utterance.entry)
-        self.engine.check(kind, frames.shape[1], utterance.entry.path)
-        return frames
+        engine, outcomes = self.engine, []
+        matcher = Matcher(engine, PassTotals.zeros(engine.models), *self.limits)
+        for utterance, network in task:
+            frames = engine.arranged(checked_frames(self.corpus, utterance, engine))
+            outcomes.append(matcher.add(frames, utterance.words, network))
+        return matcher.totals, outcomes
 
 
 def data_variance(models: ModelSet, totals: PassTotals) -> Doubles:
@@ -145,7 +163,12 @@ def herest_update(
         )
     floors = htk_floors(models, data_variance(models, totals), min_variance, min_weight)
     update = MlUpdate(floors, flags, keep_free_ending=False, symbols="truncated")
-    new = update(models, totals.statistics)
+    return only_well_fed(models, update(models, totals.statistics), totals, min_examples)
+
+
+def only_well_fed(
+    models: ModelSet, new: ModelSet, totals: PassTotals, min_examples: int
+) -> ModelSet:
     used = used_by(models, np.flatnonzero(totals.n_examples >= max(min_examples, 1)).tolist())
     by_component = used["s"][models.component_mixture // models.n_streams]
     by_transition = np.repeat(used["t"], np.diff(models.transition_start))
@@ -159,3 +182,15 @@ def herest_update(
         precisions=np.where(used["i"][:, None, None], new.precisions, models.precisions),
         component_weight=np.where(by_component, new.component_weight, models.component_weight),
     )
+
+
+def with_percentile_floor(models: ModelSet, percentile: float) -> ModelSet:
+    """In each stream and dimension, variances are raised to this percentile of them all."""
+    variances, is_diagonal = models.variances.copy(), models.gaussian_variance != ABSENT
+    for stream in range(models.n_streams):
+        owners = models.gaussian_variance[is_diagonal & (models.gaussian_stream == stream)]
+        if len(owners):
+            rank = min(int(len(owners) * percentile / 100), len(owners) - 1)
+            floor = np.partition(variances[owners], rank, axis=0)[rank]
+            variances[owners] = np.maximum(variances[owners], floor)
+    return replace(models, variances=variances)

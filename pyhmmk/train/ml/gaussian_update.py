@@ -18,9 +18,7 @@ def update_gaussians(models: ModelSet, sums: GaussianSums, flags: str, floors: F
     """Update means if `flags` has m, and variances and precisions if it has v."""
     shifts = np.zeros(models.means.shape)
     if "m" in flags:
-        is_fed, averages = _pool_averages(
-            models.gaussian_mean, len(shifts), sums.counts, sums.first
-        )
+        is_fed, averages = pool_averages(models.gaussian_mean, len(shifts), sums.counts, sums.first)
         shifts[is_fed] = averages
         models = replace(models, means=(models.means + shifts).astype(np.float32))
     if "v" not in flags:
@@ -37,7 +35,7 @@ def update_gaussians(models: ModelSet, sums: GaussianSums, flags: str, floors: F
     entry = models.gaussian_variance[~is_full]
     squares = (sums.squares - 2 * shift * moved)[~is_full]
     variances = models.variances.copy()
-    is_fed, averages = _pool_averages(entry, len(variances), sums.counts[~is_full], squares)
+    is_fed, averages = pool_averages(entry, len(variances), sums.counts[~is_full], squares)
     variances[is_fed] = floors.on_variances(averages, _streams(entry, streams[~is_full], is_fed))
     models = replace(models, variances=variances)
     if not is_full.any():
@@ -47,7 +45,7 @@ def update_gaussians(models: ModelSet, sums: GaussianSums, flags: str, floors: F
     cross = shift[is_full, :, None] * moved[is_full, None]
     products = sums.second[is_full] - cross - cross.transpose(0, 2, 1)
     precisions = models.precisions.copy()
-    is_fed, averages = _pool_averages(entry, len(precisions), sums.counts[is_full], products)
+    is_fed, averages = pool_averages(entry, len(precisions), sums.counts[is_full], products)
     floored = floors.on_covariances(averages, _streams(entry, streams[is_full], is_fed))
     inverses = np.linalg.inv(floored)
     precisions[is_fed] = (inverses + inverses.transpose(0, 2, 1)) / 2
@@ -60,7 +58,7 @@ def with_floored_variances(models: ModelSet, floors: Floors) -> ModelSet:
     return update_gaussians(models, unmoved, "v", floors) if len(spreads) else models
 
 
-def _pool_averages(
+def pool_averages(
     entry: Indices, n_entries: int, counts: Doubles, sums: Doubles
 ) -> tuple[Mask, Doubles]:
     """Which pool entries have data, and their averages over the Gaussians that share them."""

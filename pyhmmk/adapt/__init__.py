@@ -1,0 +1,1 @@
+"""Fitting models and features to speakers, writers and channels."""

@@ -1,0 +1,186 @@
+"""MLLR and constrained MLLR for one speaker (Leggetter and Woodland, 1995; Gales, 1998)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.adapt.applying import adapted, check_adaptable
+from pyhmmk.adapt.classes import Classes
+from pyhmmk.adapt.posteriors import Posteriors
+from pyhmmk.adapt.rows import Quadratics, assembled, block_slices, with_ones
+from pyhmmk.errors import InputError
+from pyhmmk.features.views import Frames
+from pyhmmk.kernels.adaptation import weighted_rows
+from pyhmmk.kernels.scoring import padded_size
+from pyhmmk.model.arrays import Doubles, Mask
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.transforms import Linear, Transform
+
+BATCH_FRAMES = 4096
+LEAST_VARIANCE_FACTOR = 1e-3
+
+
+class Method(NamedTuple):
+    kind: str = "MLLRMEAN"  # or CMLLR, MLLRCOV or SEMIT
+    blocks: tuple[int, ...] = ()  # by default, one
+    has_bias: bool = True
+    least_frames: float = 1000.0  # for a transform of its own
+    n_sweeps: int = 10
+    scales_variances: bool = False  # an MLLRVAR follows the MLLRMEAN
+    prior_frames: float = 0.0  # of the models' own, which hold each transform near the identity
+
+    def slices(self, width: int) -> list[slice]:
+        if self.blocks and sum(self.blocks) != width:
+            raise InputError(
+                f"the blocks' sizes sum to {sum(self.blocks)}, not the models' {width}"
+            )
+        return block_slices(self.blocks or [width])
+
+
+class SpeakerSums:
+    """What one speaker's frames say of a transform of `models`, which hold any parent's effect."""
+
+    def __init__(self, models: ModelSet, classes: Classes, method: Method) -> None:
+        check_adaptable(models)
+        self.models, self.classes, self.method = models, classes, method
+        self._slices = method.slices(width := models.vector_size)
+        self._means = models.means[models.gaussian_mean].astype(np.float64)
+        self._precisions = 1 / models.gaussian_spreads()
+        self._counts = np.zeros(models.n_gaussians)
+        self._first, self._second = np.zeros((2, models.n_gaussians, padded_size(width)))
+        self._of_frames: dict[int, list[Quadratics]] = {}  # for each base class and block
+        self._waiting: list[Posteriors] = []
+        self._n_waiting = 0
+
+    def add(self, posteriors: Posteriors) -> None:
+        self._waiting.append(posteriors)
+        self._n_waiting += len(posteriors.frames)
+        if self._n_waiting >= BATCH_FRAMES:
+            self._flush()
+
+    def transform(self, parent: str | None = None) -> Transform:
+        self._flush()
+        classes, method = self.classes, self.method
+        groups = classes.groups(self._counts, method.least_frames)
+        linears = tuple(self._linear(pooled) for pooled, _ in groups)
+        linear_of = {base: number for number, (_, users) in enumerate(groups) for base in users}
+        details = classes.tree is not None, parent, classes.n_classes
+        transform = Transform(method.kind, classes.name, linears, linear_of, *details)
+        if not (method.scales_variances and method.kind == "MLLRMEAN"):
+            return transform
+        factors = (
+            self._variance_factors(x, own) for (x, _), own in zip(groups, linears, strict=True)
+        )
+        return transform._replace(kind="MLLRVAR", linears=tuple(factors), parent=transform)
+
+    def adapted_models(self) -> ModelSet:
+        transform, models = self.transform(), self.models
+        if isinstance(transform.parent, Transform):
+            models = adapted(models, transform.parent, self.classes.of_gaussian)
+        return adapted(models, transform, self.classes.of_gaussian)
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        seen = Posteriors.joined(self._waiting).as_seen_by(self.models)
+        self._waiting, self._n_waiting = [], 0
+        self._counts += np.bincount(seen.gaussians, seen.weights, len(self._counts))
+        if self.method.kind != "CMLLR":
+            seen.add_to(self._first, self._second, self.models)
+        if self.method.kind != "MLLRMEAN":
+            self._add_frames(seen)
+
+    def _add_frames(self, seen: Posteriors) -> None:
+        """Summing each frame's precisions first leaves one outer product a frame and class."""
+        n_rows, width = seen.frames.shape
+        keys = self.classes.of_gaussian[seen.gaussians].astype(np.intp) * n_rows + seen.rows
+        is_used = np.zeros(self.classes.n_classes * n_rows, bool)
+        is_used[keys] = True
+        used, places = np.flatnonzero(is_used), np.empty(len(is_used), np.int32)
+        places[used] = np.arange(len(used))
+        table = np.hstack([self._precisions, self._precisions * self._means])
+        sums = weighted_rows(table, seen.gaussians, places[keys], seen.weights, len(used))
+        bases, rows = np.divmod(used, n_rows)
+        bounds = np.searchsorted(bases, np.arange(self.classes.n_classes + 1))
+        for base in np.flatnonzero(np.diff(bounds)).tolist():
+            own = slice(bounds[base], bounds[base + 1])
+            new = self._blocks(seen.frames[rows[own]], sums[own, :width], sums[own, width:])
+            self._of_frames[base] = _total([new, *filter(None, [self._of_frames.get(base)])])
+
+    def _blocks(self, inputs: Frames, precisions: Doubles, targets: Doubles) -> list[Quadratics]:
+        return [Quadratics.of(inputs[:, x], precisions[:, x], targets[:, x]) for x in self._slices]
+
+    def _members(self, bases: Sequence[int]) -> Mask:
+        return np.isin(self.classes.of_gaussian, bases)
+
+    def _linear(self, bases: Sequence[int]) -> Linear:
+        method, members = self.method, self._members(bases)
+        prior = method.prior_frames / members.sum()
+        members = members & (self._counts + prior > 0)
+        means, precisions, counts = (
+            self._means[members],
+            self._precisions[members],
+            self._counts[members, None],
+        )
+        first = self._first[members, : means.shape[1]]
+        if method.kind == "MLLRMEAN":
+            weights = precisions * (counts + prior)
+            blocks = self._blocks(means, weights, weights * means + precisions * first)
+            parts = [block.solved(method.has_bias, 0, 0) for block in blocks]
+            return assembled(parts, method.has_bias, False)
+        blocks = _total([self._of_frames[base] for base in bases if base in self._of_frames])
+        if method.kind == "MLLRCOV":
+            blocks = list(
+                map(
+                    _centred,
+                    blocks,
+                    *zip(
+                        *(
+                            (means[:, x], precisions[:, x], first[:, x], counts)
+                            for x in self._slices
+                        ),
+                        strict=True,
+                    ),
+                )
+            )
+        elif prior:
+            blocks = _total(
+                [blocks, self._blocks(means, prior * precisions, prior * precisions * means)]
+            )
+            for block, columns in zip(blocks, self._slices, strict=True):
+                spreads = prior * precisions[:, columns].T @ (1 / precisions[:, columns])
+                np.einsum("ijj->ij", block.G)[:, :-1] += spreads
+        has_bias, count = (
+            method.has_bias and method.kind == "CMLLR",
+            counts.sum() + method.prior_frames * (method.kind == "CMLLR"),
+        )
+        return assembled(
+            [x.solved(has_bias, count, method.n_sweeps) for x in blocks], has_bias, True
+        )
+
+    def _variance_factors(self, bases: Sequence[int], of_means: Linear) -> Linear:
+        members, prior = self._members(bases), self.method.prior_frames
+        counts, means = self._counts[members, None], self._means[members]
+        first, second = (sums[members, : means.shape[1]] for sums in (self._first, self._second))
+        shifts = of_means.apply(means) - means
+        scatter = (second - 2 * shifts * first + counts * shifts**2) * self._precisions[members]
+        factors = (scatter.sum(axis=0) + prior) / (counts.sum() + prior)
+        factors = np.where(factors > LEAST_VARIANCE_FACTOR, factors, 1)
+        return Linear(np.diag(factors), (1,) * len(factors), None, 2 * np.log(factors).sum())
+
+
+def _total(each: Sequence[list[Quadratics]]) -> list[Quadratics]:
+    return [reduce(Quadratics.plus, blocks) for blocks in zip(*each, strict=True)]
+
+
+def _centred(
+    block: Quadratics, means: Doubles, precisions: Doubles, first: Doubles, counts: Doubles
+) -> Quadratics:
+    """From products of the frames to those of their distances from the means."""
+    halves = with_ones(first + counts * means / 2)
+    cross = np.einsum("gi,gj,gk->ijk", precisions, halves, with_ones(means), optimize=True)
+    return Quadratics(block.G - cross - cross.swapaxes(1, 2), 0 * block.k)

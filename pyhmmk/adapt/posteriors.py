@@ -1,0 +1,48 @@
+"""Which Gaussians each frame belongs to: all that adaptation needs from an alignment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.kernels.accumulation import Accumulator
+from pyhmmk.kernels.adaptation import add_moments
+from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.model.model_set import ModelSet
+
+
+class Posteriors(NamedTuple):
+    """Those that are not negligible, as a list."""
+
+    frames: Floats
+    rows: Indices
+    gaussians: Indices
+    weights: Doubles
+
+    @classmethod
+    def taken(
+        cls, recorder: Accumulator, models: ModelSet, arranged: Floats, frames: Floats
+    ) -> Posteriors:
+        """`arranged` is what the recorder's scorer saw of the frames."""
+        rows, components, weights = recorder.take(arranged)
+        return cls(frames, rows, models.component_gaussian[components], weights)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Posteriors]) -> Posteriors:
+        starts = np.cumsum([0, *(len(part.frames) for part in parts)]).tolist()
+        moved = (x._replace(rows=x.rows + at) for x, at in zip(parts, starts, strict=False))
+        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+
+    def as_seen_by(self, models: ModelSet) -> Posteriors:
+        """With a row for each frame under each of the models' feature maps."""
+        if not (maps := models.maps):
+            return self
+        frames = maps.apply(self.frames).reshape(-1, models.vector_size)
+        rows = self.rows * len(maps.biases) + maps.of_gaussian[self.gaussians]
+        return self._replace(frames=frames, rows=rows)
+
+    def add_to(self, first: Doubles, second: Doubles, models: ModelSet) -> None:
+        """The sums of `Statistics`, about these models' means."""
+        add_moments(*self, models.means[models.gaussian_mean], first, second)
