@@ -48,12 +48,13 @@ def seconds(session: Session, jobs: dict[str, Callable[[], object]]) -> dict[str
 
 
 def ratio_in_use(session: Session, model: HMM, X: Any, method: str) -> float:
-    peers = {x: to_hmmlearn(model).set_params(implementation=x) for x in ("scaling", "log")}
+    kinds = ["scaling", "log"][: 1 + (len(X) < FRAMES[-1])]  # on long series, logs are far slower
+    peers = {kind: to_hmmlearn(model).set_params(implementation=kind) for kind in kinds}
     jobs = {name: partial(getattr(each, method), X) for name, each in {"": model, **peers}.items()}
     if not np.allclose(jobs[""](), jobs["scaling"](), atol=1e-6):
         raise FailedError(f"{method} disagrees with hmmlearn's")
     times = seconds(session, dict(jobs))
-    return min(times["scaling"], times["log"]) / times[""]
+    return min(times[kind] for kind in kinds) / times[""]
 
 
 def fitting(session: Session, truth: HMM, X: Any) -> list[str]:

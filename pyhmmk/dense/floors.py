@@ -13,10 +13,11 @@ from pyhmmk.dense.series import Series, joined
 from pyhmmk.dense.update import DenseUpdate, Spread
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles
-from pyhmmk.train.floors import GUARD, LEAST_TRANSITION
+from pyhmmk.train.floors import LEAST_TRANSITION
 
-# Regimes may lie far apart, which makes the data's variance much larger than any state's.
-VARIANCE_FLOOR = 1e-5
+# Far regimes and outliers make the data's variance much larger than any state's, so the floor is
+# also held below the usual step from one frame to the next. Under the least, sums lose digits.
+VARIANCE_FLOOR, STEP_FLOOR, LEAST_FLOOR = 1e-5, 1e-2, 1e-12
 SAMPLE_FRAMES = 2000
 
 
@@ -35,14 +36,20 @@ def update_for(
     if not isinstance(family, str):
         outputs: Outputs = Symbols(family) if family else Poissons(0 * ones, has_gaps)
         return DenseUpdate(outputs, "diag", ones, ones, min(rare, 0.01 / (family or 1)), fixed)
-    ordered = np.sort(joined(series.thinned(SAMPLE_FRAMES).sequences).T.astype(np.float64))
+    sample = joined(series.thinned(SAMPLE_FRAMES).sequences).T.astype(np.float64)
+    ordered = np.sort(sample)
     moments = _moments(series, np.nan_to_num(ordered[:, 0]), has_gaps)
-    floors = max(VARIANCE_FLOOR if fraction is None else fraction, GUARD) * moments.safe_variance
+    is_varied = moments.variance > 1e-28 * (1 + moments.mean**2)
+    variances = np.where(is_varied, moments.variance, moments.safe_variance)
     if fraction is None:
+        floors = np.minimum(VARIANCE_FLOOR * variances, STEP_FLOOR * _usual_steps(sample) ** 2)
         floors = np.maximum(floors, _grid_floors(ordered))
+    else:
+        floors = fraction * variances
+    floors = np.maximum(floors, LEAST_FLOOR * variances)
     gaussians = FullGaussians if family in ("full", "tied") else DiagonalGaussians
     outputs = gaussians(moments.mean, has_gaps)
-    return DenseUpdate(outputs, family, moments.safe_variance, floors, rare, fixed)
+    return DenseUpdate(outputs, family, variances, floors, rare, fixed)
 
 
 def _moments(series: Series, near: Doubles, has_gaps: bool) -> Moments:
@@ -53,6 +60,13 @@ def _moments(series: Series, near: Doubles, has_gaps: bool) -> Moments:
         raise InputError(f"column {counts.argmin()} has no values at all")
     means = first / counts
     return Moments(series.n_frames, near + means, np.maximum(second / counts - means**2, 0))
+
+
+def _usual_steps(sample: Doubles) -> Doubles:
+    """Each row's median step that is not 0; infinite if it has none."""
+    steps = abs(np.diff(sample, append=sample[:, -1:]))
+    steps = np.sort(np.where(steps > 0, steps, np.inf))
+    return steps[np.arange(len(steps)), np.isfinite(steps).sum(axis=1) // 2]
 
 
 def _grid_floors(ordered: Doubles) -> Doubles:

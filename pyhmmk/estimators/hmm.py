@@ -26,7 +26,7 @@ from pyhmmk.dense.update import Spread
 from pyhmmk.errors import InputError, listing
 from pyhmmk.estimators import hmm_with_exit
 from pyhmmk.estimators.hmm_input import Given, check_counts
-from pyhmmk.estimators.hmm_parameters import NAMES, given_parameters, n_free, stationary
+from pyhmmk.estimators.hmm_parameters import NAMES, given_parameters, n_free, sharing, stationary
 from pyhmmk.estimators.parameters import (
     check_choices,
     check_positive,
@@ -55,6 +55,7 @@ CHOICES = {
     "output": ("gaussian", "poisson"),
     "missing": ("error", "marginalise"),
 }
+HMMLEARN_NAMES = {"startprob_", "transmat_", "covars_", "emissionprob_", "lambdas_"}
 Fit = tuple[HmmArrays, list[float], bool]  # with the log likelihoods, and whether it converged
 
 
@@ -231,7 +232,7 @@ class HMM(BaseEstimator):  # type: ignore[misc]
     predict, predict_proba = decode, posteriors
 
     def filter(
-        self, X: Any, lengths: ArrayLike | None = None, *, previous: ArrayLike | None = None
+        self, X: Any, previous: ArrayLike | None = None, *, lengths: ArrayLike | None = None
     ) -> Any:
         """As `posteriors`, but given only the frames so far.
 
@@ -271,7 +272,8 @@ class HMM(BaseEstimator):  # type: ignore[misc]
             )
         labels = f"{os.fspath(path)}.symbols"
         symbols = read_symbols(labels) if models.is_discrete and os.path.exists(labels) else None
-        return cls.from_arrays(hmm_arrays(models)[models.logical[name]], symbols, str(models.kind))
+        model = cls.from_arrays(hmm_arrays(models)[models.logical[name]], symbols, str(models.kind))
+        return model.set_params(covariance=sharing(model._arrays) or model.covariance)
 
     @classmethod
     def from_arrays(
@@ -281,7 +283,9 @@ class HMM(BaseEstimator):  # type: ignore[misc]
 
         Means without covariances are Poisson rates.
         """
-        is_poisson = getattr(arrays, "means", None) is not None and arrays.covariances is None
+        if not isinstance(arrays, HmmArrays):
+            raise InputError("give pyhmmk.io.HmmArrays(start, transitions, weights, ...)")
+        is_poisson = arrays.means is not None and arrays.covariances is None
         checked = arrays._replace(covariances=np.ones_like(arrays.means)) if is_poisson else arrays
         models = models_from_arrays({NAME: checked}, ParameterKind.parse(kind))
         fields: list[Any] = [None if x is None else np.array(x, np.float64) for x in arrays[:6]]
@@ -351,6 +355,10 @@ class HMM(BaseEstimator):  # type: ignore[misc]
 
     def _check_parameters(self) -> None:
         check_choices(self, CHOICES)
+        if ignored := vars(self).keys() & HMMLEARN_NAMES:
+            raise InputError(
+                f"setting {listing(sorted(ignored))} has no effect; give initial instead"
+            )
         for name in ("n_states", "n_mix", "max_iter", "n_init"):
             check_whole(name, getattr(self, name))
         if self.tol != np.inf:
@@ -391,7 +399,7 @@ class HMM(BaseEstimator):  # type: ignore[misc]
         arrays = chosen(outcome.models, 0)
         if "start" not in self._fixed:
             arrays = arrays._replace(start=with_any_start(arrays.start))
-        return arrays, [float(scores[0]) for scores in outcome.history], outcome.has_converged
+        return arrays, outcome.history, outcome.has_converged
 
     def _fit_with_exit(
         self, series: Series, shape: tuple[int, int], initial: Any, workers: Workers

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyhmmk.corpus.data.arrays import check_sequences, column_names, split_at
 from pyhmmk.dense.outputs import Values
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.estimators.symbols import are_spelled_out, encoded
 from pyhmmk.model.arrays import Indices
 
@@ -28,10 +28,12 @@ class Given(NamedTuple):
             return cls(
                 [X] if (lengths := lengths or _lengths_in(y, X)) is None else X, lengths, True
             )
+        if isinstance(X, str):
+            raise InputError('X is text; for a model of its letters, give symbols="auto"')
         if lengths is not None:
             return cls(X, lengths, True)
         is_iterable = np.iterable(X)
-        if isinstance(X, str | bytes | dict) or hasattr(X, "tocsr") or not is_iterable:
+        if isinstance(X, bytes | dict) or hasattr(X, "tocsr") or not is_iterable:
             raise InputError(f"X must be an array or a list of sequences, not {type(X).__name__}")
         if (n_axes := getattr(X, "ndim", 0)) == 2:
             is_single = not is_discrete or X.shape[1] == 1
@@ -57,6 +59,9 @@ class Given(NamedTuple):
     def frames(
         self, width: int | None, columns: Sequence[str] | None, allows_gaps: bool
     ) -> list[Values]:
+        first = self.items[0] if isinstance(self.items, list) and len(self.items) > 30 else None
+        if not width and isinstance(first, list) and np.ndim(first) == 1 and len(first) < 4:
+            warn("X is taken for many short sequences; if its rows are frames, give np.array(X)")
         return check_sequences(self.items, self.lengths, width, columns, allows_gaps, is_lazy=True)
 
     def symbols(self, symbols: NDArray[Any], allows_gaps: bool) -> list[Values]:

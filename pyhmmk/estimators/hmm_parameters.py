@@ -78,6 +78,15 @@ def n_free(arrays: HmmArrays, spread: str) -> dict[str, int]:
     return counts
 
 
+def sharing(arrays: HmmArrays) -> str | None:
+    """Whether the covariances are "tied" or "spherical", which a model file does not say."""
+    if arrays.exits is not None or (spreads := arrays.covariances) is None:
+        return None
+    if spreads.ndim == 4:
+        return "tied" if arrays.weights.size > 1 and (spreads == spreads[0, 0]).all() else None
+    return "spherical" if spreads.shape[2] > 1 and (spreads == spreads[..., :1]).all() else None
+
+
 def stationary(transitions: Doubles, start: Doubles) -> Doubles:
     """The long-run share of time in each state, also for a chain that is periodic or in parts."""
     moves = (transitions + np.eye(len(start))) / 2

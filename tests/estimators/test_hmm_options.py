@@ -191,3 +191,22 @@ def test_fit_holds_no_copy_of_the_data(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes
+
+
+@pytest.mark.parametrize("fault", ["far regime", "outlier", "offset", "mask"])
+def test_regimes_survive_awkward_values(rng, fault):
+    truth = np.repeat([0, 1, 0, 1], 60)
+    X = rng.normal(truth * (1e4 if fault == "far regime" else 6), 1) + 1e9 * (fault == "offset")
+    X[30] += 99999 * (fault in ("outlier", "mask"))
+    X = np.ma.masked_greater(X, 100) if fault == "mask" else X
+    model = HMM(2 + (fault == "outlier"), missing="marginalise").fit(X)
+    states = model.predict(X)
+    assert ((states == states[-1]) == truth).all()
+    assert_allclose(model.covariances_[states[[0, -1]]], 1, atol=0.4)
+
+
+@pytest.mark.parametrize("covariance", ["diag", "full", "tied", "spherical"])
+def test_a_saved_model_counts_as_many_parameters(rng, tmp_path, covariance):
+    model = HMM(2, covariance=covariance).fit(rng.normal(size=(90, 2)))
+    model.save(tmp_path / "hmm")
+    assert HMM.load(tmp_path / "hmm").n_parameters_ == model.n_parameters_

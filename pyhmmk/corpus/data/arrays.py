@@ -30,7 +30,7 @@ def check_sequences(
     if isinstance(X, str | bytes | dict) or hasattr(X, "tocsr") or not isinstance(X, Iterable):
         raise InputError(f"X must be a list of (frames, dimensions) arrays, not {type(X).__name__}")
     if lengths is not None:
-        X = split_at(np.asarray(_in_order(X, columns, "X")), lengths)
+        X = split_at(_unmasked(_in_order(X, columns, "X")), lengths)
     elif hasattr(X, "columns"):  # iterating over a data frame gives its column names
         X = np.asarray(X)
     if isinstance(X, np.ndarray):
@@ -43,7 +43,8 @@ def check_sequences(
         if frames.shape[1] != width:
             raise InputError(
                 f"sequence {number} has {frames.shape[1]} values a frame, expected {width}; "
-                "each sequence must have the shape (frames, dimensions), and be in a list"
+                "each sequence must have the shape (frames, dimensions)"
+                + (", as X[t : t + 1] has" if is_lazy else ", and be in a list")
             )
         is_sound = float(frames.min()) >= -LARGEST_VALUE and float(frames.max()) <= LARGEST_VALUE
         if not is_sound and (is_wrong := _wrong_values(frames, allows_gaps)).any():
@@ -51,6 +52,8 @@ def check_sequences(
             raise InputError(
                 f"sequence {number}, frame {frame}, column {column} is {frames[frame, column]}; "
                 f"values must be finite and within {LARGEST_VALUE:g}"
+                + ', or missing="marginalise"'
+                * bool(is_lazy and np.isnan(frames[frame, column]))
             )
         sequences.append(frames)
     if not sequences:
@@ -105,9 +108,20 @@ def _in_order(table: Any, columns: Sequence[str] | None, place: str) -> Any:
     return table[list(columns)]
 
 
+def _unmasked(given: Any) -> NDArray[Any]:
+    """Masked values, and pandas' NA, become NaN."""
+    if hasattr(given, "filled") and given.dtype.kind in "biuf":
+        return np.asarray(given.astype(float).filled(np.nan))
+    values = np.asarray(given)
+    is_nullable = values.dtype == object and hasattr(given, "columns")
+    if is_nullable and all(dtype.kind in "biuf" for dtype in given.dtypes):
+        return np.asarray(given.astype(float))
+    return values
+
+
 def _as_frames(given: ArrayLike, number: int, is_lazy: bool) -> Doubles | Floats:
     try:
-        frames = np.asarray(given)
+        frames = _unmasked(given)
         if frames.dtype.kind in "cmM":
             raise TypeError
         is_kept = frames.dtype == np.float32 or (is_lazy and frames.dtype.kind in "iu")
