@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-MORE_CASES = ["--table", "more-cases.tsv", "hrest-*", "herest-*", "hhed-*", "hvite-*"]
+MORE_CASES = ["--table", "more-cases.tsv", "hrest-*", "herest-*", "hhed-*", "hvite-*", "hsmooth-*"]
 
 
 @pytest.mark.parametrize("cases", [[], MORE_CASES], ids=["core", "more"])

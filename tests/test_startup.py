@@ -23,7 +23,9 @@ CHAIN = [
     "HClassify -H mm/hmmdefs -S train.scp -i rec.mlf init/hmmlist",
     "HResults -I words.mlf init/hmmlist rec.mlf",
     f"HERest {DATA} -H ml/hmmdefs -M embedded init/hmmlist",
-    "HHEd -H ml/hmmdefs -M copy empty init/hmmlist",
+    "HHEd -H ml/hmmdefs -w tied tie init/hmmlist",
+    *(f"HERest {DATA} -H tied -p {part} init/hmmlist" for part in (1, 2)),
+    "HSmooth -H tied init/hmmlist HER1.acc HER2.acc",
     "HLEd -i copy.mlf empty words.mlf",
     "HDMan sorted dict",
     f"HLargeMargin -i 1 {DATA} -H ml/hmmdefs -o margin.safetensors init/hmmlist",
@@ -46,6 +48,7 @@ def recordings(tmp_path, rng):
             audio.writeframes((3000 * tone + rng.normal(0, 500, 4000)).astype("<i2").tobytes())
     texts = {
         "empty": "",
+        "tie": "JO 4 2.0\nTI pool {*.state[2-9].mix}\n",
         "dict": "low low\nhigh high\n",
         "grammar": "( low | high )",
         "code.cfg": "SOURCEFORMAT=WAV\nTARGETKIND=MFCC_D\nTARGETRATE=100000\n",

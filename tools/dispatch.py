@@ -15,7 +15,7 @@ COMMANDS = (
     "train", "evaluate", "predict", "align",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
     "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
-    "HLargeMargin", "HHybrid", "HTag", "convert", "features", "demo",
+    "HSmooth", "HLargeMargin", "HHybrid", "HTag", "convert", "features", "demo",
 )  # fmt: skip
 
 

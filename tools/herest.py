@@ -248,12 +248,9 @@ def _gathered(call: HtkCall, words: Sequence[str], models: ModelSet) -> tuple[Pa
 
 
 def _merged(paths: Sequence[str], models: ModelSet) -> PassTotals:
-    from pyhmmk.formats.native.accumulators import fingerprint, read_accumulators
+    from pyhmmk.formats.native.accumulators import read_parts
 
-    if len({os.path.realpath(path) for path in paths}) < len(paths):
-        raise InputError("an accumulator file is given twice, and would count double")
-    expected = fingerprint(models)
-    return tree_reduce(PassTotals.add, (read_accumulators(p, models, expected) for p in paths))
+    return tree_reduce(PassTotals.add, read_parts(paths, models))
 
 
 TOOL = Tool(

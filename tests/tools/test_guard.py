@@ -41,6 +41,7 @@ LINES = [
     f"HClassify {MODELS} -S all.scp -i {{mlf}} --posteriors {{table}} init/hmmlist",
     f"HERest -L labels -S all.scp {MODELS} -M {{new/}} -s {{s}} --failures {{bad}} init/hmmlist",
     f"HERest {DATA} {MODELS} -p 1 -M {{parts/}} init/hmmlist",
+    "HSmooth -H tied -M {new/} -s {s} init/hmmlist accs/HER1.acc accs/HER2.acc",
     f"HHEd {MODELS} -w {{edited}} empty init/hmmlist",
     "HLEd -d dict -i {mlf} -n {names} empty all.mlf",
     "HDMan -w init/hmmlist -n {phones} -l {log} {merged} dict",
@@ -62,7 +63,7 @@ LINES = [
 ]
 UPDATES = {  # in place, as in HTK
     *((tool, "init/hmmdefs") for tool in ("HRest", "HDisc", "HERest", "HHEd", "HHybrid")),
-    ("HCompV", "proto"), ("HInit", "proto"), ("HCopy", "data/a/0.fea"),
+    ("HCompV", "proto"), ("HInit", "proto"), ("HCopy", "data/a/0.fea"), ("HSmooth", "tied"),
 }  # fmt: skip
 OUTPUT = re.compile(r"\{(.*?)\}")
 OPENED = []
@@ -95,6 +96,7 @@ def work(run, rng):
         "grammar": "( a | b )",
         "cfg": "NATURALREADORDER = F",
         "empty": "\n",
+        "tie": "JO 2 2.0\nTI pool {*.state[2-3].mix}\n",
         "speech/take.txt": "a b a",
     }
     for name, text in texts.items():
@@ -103,6 +105,8 @@ def work(run, rng):
     for line in (
         "proto --states 2 -S all.scp",
         f"HInit --all -i 0 {DATA} -M init proto",
+        f"HHEd {MODELS} -w tied tie init/hmmlist",
+        *(f"HERest {DATA} -H tied -p {part} -M accs init/hmmlist" for part in (1, 2)),
         "HParse grammar net",
         "HTag train dict -o tagger",
         "train data --states 2 --mixtures 1 --criterion ml -o trained",

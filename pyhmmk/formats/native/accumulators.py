@@ -5,7 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import os
 import zlib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -70,6 +72,14 @@ def read_accumulators(path: PathLike, models: ModelSet, models_fingerprint: str)
     totals.log_likelihood, totals.n_frames = float(arrays[0][0]), int(arrays[0][1])
     totals.n_examples[:] = arrays[0][2:]
     return totals
+
+
+def read_parts(paths: Sequence[str], models: ModelSet) -> Iterator[PassTotals]:
+    """One at a time, so that merging them holds few in memory."""
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
+        raise InputError("an accumulator file is given twice, and would count double")
+    expected = fingerprint(models)
+    return (read_accumulators(path, models, expected) for path in paths)
 
 
 def _arrays(statistics: Statistics) -> list[Doubles]:

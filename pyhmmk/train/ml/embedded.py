@@ -153,6 +153,7 @@ def herest_update(
     min_examples: int = 3,
     min_variance: float = 0.0,
     min_weight: float = 0.0,
+    weight_counts: Doubles | None = None,
 ) -> ModelSet:
     """As in HTK, a parameter moves only if some model that shares it has enough examples."""
     counts = {models.hmms[hmm].name: totals.n_examples[hmm] for hmm in models.logical.values()}
@@ -163,7 +164,8 @@ def herest_update(
         )
     floors = htk_floors(models, data_variance(models, totals), min_variance, min_weight)
     update = MlUpdate(floors, flags, keep_free_ending=False, symbols="truncated")
-    return only_well_fed(models, update(models, totals.statistics), totals, min_examples)
+    new = update(models, totals.statistics, weight_counts)
+    return only_well_fed(models, new, totals, min_examples)
 
 
 def only_well_fed(

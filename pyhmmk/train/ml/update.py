@@ -26,15 +26,19 @@ class MlUpdate(NamedTuple):
     # HTK keeps discrete outputs as truncated logs throughout, and HInit floors without rescaling.
     symbols: Literal["exact", "truncated", "truncated, unscaled"] = "exact"
 
-    def __call__(self, models: ModelSet, statistics: Statistics) -> ModelSet:
+    def __call__(
+        self, models: ModelSet, statistics: Statistics, weight_counts: Doubles | None = None
+    ) -> ModelSet:
+        """The weights follow `weight_counts`, if given, and the Gaussians still their own."""
         if not models.is_discrete:
             sums = statistics.gaussian_sums(models)
             models = update_gaussians(models, sums, self.flags, self.floors)
         if "w" in self.flags:
             rows = weight_rows(models)
             rows = rows._replace(is_free=np.ones_like(rows.is_free))  # a floor revives a zero
-            shares = rows.proportional(statistics.component_counts)
-            counts = np.where(shares > MIN_WEIGHT, statistics.component_counts, 0)
+            counts = statistics.component_counts if weight_counts is None else weight_counts
+            shares = rows.proportional(counts)
+            counts = np.where(shares > MIN_WEIGHT, counts, 0)
             if self.symbols == "exact" or not models.is_discrete:
                 weights = rows.proportional(counts, self.floors.weight)
             else:
