@@ -21,9 +21,9 @@ class Smoothed(NamedTuple):
 
 def check_smoothable(models: ModelSet) -> None:
     """Counts can be pooled only if a stream's mixtures all have the same components."""
-    mixtures = np.split(models.component_gaussian, models.mixture_start[1:-1])
-    n_streams = models.n_streams
-    if not all(np.array_equal(m, mixtures[i % n_streams]) for i, m in enumerate(mixtures)):
+    sizes = np.diff(models.mixture_start).reshape(-1, models.n_streams)
+    gaussians = models.component_gaussian
+    if (sizes != sizes[0]).any() or np.ptp(gaussians.reshape(len(sizes), -1), axis=0).any():
         raise InputError(
             "only discrete and tied-mixture models, with one codebook for each stream, can be "
             "smoothed; update others with HERest -p 0"
