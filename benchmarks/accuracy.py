@@ -2,10 +2,13 @@
 
 python benchmarks/accuracy.py folds character_trajectories.mat 1000  # scoring from the 1,001st
 python benchmarks/accuracy.py speakers fsdd/recordings             # each speaker left out
+python benchmarks/accuracy.py writers uji-penchars-v1              # each writer left out
 """
 
 import sys
+from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,28 +21,37 @@ from pyhmmk.train.folds import held_out_folds
 
 
 def main(protocol: str, path: str, n_uncounted: str = "0") -> None:
-    dataset = read_dataset([path], labelled=protocol == "folds")
+    dataset = read_dataset([path], labelled=protocol != "speakers")
     if protocol == "speakers":  # FSDD's names are digit_speaker_index
         digits, speakers, _ = zip(*(Path(n).stem.split("_") for n in dataset.names), strict=True)
         dataset = replace(dataset, labels=list(digits), groups=list(speakers))
     sequences = Preparation.fit(dataset).apply(dataset)
     targets = np.unique(dataset.labels, return_inverse=True)[1].astype(np.int32)
     n_folds = len(set(dataset.groups)) if dataset.groups else 5
-    errors, is_counted = np.zeros(2, int), np.arange(len(targets)) >= int(n_uncounted)
+    errors, totals = Counter[str](), Counter[str]()
     for is_test in held_out_folds(targets, n_folds, dataset.groups):
         rows = np.flatnonzero(~is_test).tolist()
         groups = [dataset.groups[row] for row in rows] if dataset.groups else None
         labels = targets[rows].tolist()
         trained, _ = train_classifier([sequences[row] for row in rows], labels, Request(), groups)
-        is_test &= is_counted
-        test = [sequences[row] for row in np.flatnonzero(is_test).tolist()]
+        is_test[: int(n_uncounted)] = False
+        test, right = list(compress(sequences, is_test)), targets[is_test]
         ml = trained.hmms_alone(trained.ml_classifier or trained.classifier)
-        own = [
-            int((m.scores(test).argmax(axis=1) != targets[is_test]).sum()) for m in (ml, trained)
-        ]
-        errors += own
-        print(f"{trained.sizes}, {trained.n_iterations} iterations: errors {own[0]} (ML), {own[1]}")
-    print("accuracy: {:.2%} (ML), {:.2%} (default)".format(*(1 - errors / is_counted.sum())))
+        scores = {"ML": ml.scores(test), "default": trained.scores(test)}
+        is_wrong = {name: own.argmax(axis=1) != right for name, own in scores.items()}
+        if groups:
+            adapted = trained.scores(test, groups=[""] * len(test))
+            is_wrong["with groups"] = adapted.argmax(axis=1) != right
+            firsts = np.unique(right, return_index=True)[1]
+            personal = trained.personalised([test[row] for row in firsts], right[firsts])
+            is_wrong["the rest"] = np.delete(is_wrong["default"], firsts)
+            after = personal.scores(test).argmax(axis=1) != right
+            is_wrong["the rest, after one example a class"] = np.delete(after, firsts)
+        errors.update(own := {name: int(wrong.sum()) for name, wrong in is_wrong.items()})
+        totals.update({name: len(wrong) for name, wrong in is_wrong.items()})
+        print(f"{trained.sizes}, {trained.n_iterations} iterations: errors {own}", flush=True)
+    for name, total in totals.items():
+        print(f"{name}: {1 - errors[name] / total:.2%} ({errors[name]} of {total} wrong)")
 
 
 if __name__ == "__main__":

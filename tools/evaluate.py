@@ -11,7 +11,14 @@ from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import PAGE
 
 from .cli.data_options import READING_OPTIONS
-from .cli.model_folder import REPORT, described_accuracy, print_recalls, score_data, write_report
+from .cli.model_folder import (
+    ADAPT,
+    REPORT,
+    described_accuracy,
+    print_recalls,
+    score_data,
+    write_report,
+)
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
 
@@ -56,6 +63,6 @@ TOOL = Tool(
     "MODEL DATA...",
     "Measure a classifier's accuracy on labelled data, with recalls and confusions.",
     "pyhmmk evaluate model test/ --report results.html",
-    (REPORT, *READING_OPTIONS, THREADS),
+    (REPORT, ADAPT, *READING_OPTIONS, THREADS),
     run,
 )

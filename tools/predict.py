@@ -10,7 +10,7 @@ from pyhmmk.files.kinds import table
 from pyhmmk.formats.tables.writing import table_text, write_table
 
 from .cli.data_options import READING_OPTIONS
-from .cli.model_folder import score_data
+from .cli.model_folder import ADAPT, score_data
 from .cli.options import Option, real
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
@@ -33,6 +33,7 @@ OPTIONS = (
         f"label unfamiliar input {UNKNOWN}, at this rate of false rejections (such as 0.05)",
         (share,),
     ),
+    ADAPT,
     *READING_OPTIONS,
     THREADS,
 )

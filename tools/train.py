@@ -126,6 +126,14 @@ def run(call: Call) -> int:
         if ml_scores is not None:
             print(f"held out, ML: {described_accuracy(ml_scores, targets)}")
         print(f"held out: {described_accuracy(scores, targets)}")
+        if (adapted := held_out.adapted_scores) is not None:
+            verb = (
+                "normalised and adapted"
+                if trained.adaptation and trained.adaptation.mean
+                else "adapted"
+            )
+            unused = "" if trained.adaptation else "; too small a gain, so it will not adapt"
+            print(f"held out, {verb} to each group: {described_accuracy(adapted, targets)}{unused}")
         print_recalls(trained.labels, scores, targets)
     else:
         rows, description = list(range(len(dataset))), "the training data itself"

@@ -83,6 +83,12 @@ class SpeakerSums:
             models = adapted(models, transform.parent, self.classes.of_gaussian)
         return adapted(models, transform, self.classes.of_gaussian)
 
+    def about(self, moved: ModelSet) -> tuple[Doubles, Doubles]:
+        """Each Gaussian's count, and its frames' summed distance from its mean in `moved`."""
+        self._flush()
+        shifts = moved.means[moved.gaussian_mean] - self._means
+        return self._counts, self._first[:, : shifts.shape[1]] - self._counts[:, None] * shifts
+
     def _flush(self) -> None:
         if not self._waiting:
             return

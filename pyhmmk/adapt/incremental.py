@@ -7,7 +7,7 @@ import numpy as np
 from pyhmmk.adapt.classes import Classes
 from pyhmmk.adapt.estimation import Method, SpeakerSums
 from pyhmmk.adapt.passes import Setting
-from pyhmmk.adapt.posteriors import Posteriors
+from pyhmmk.adapt.posteriors import Posteriors, matched
 from pyhmmk.adapt.store import Naming
 from pyhmmk.decode.forced import BEAMS
 from pyhmmk.decode.hypothesis import Hypothesis
@@ -19,15 +19,17 @@ from pyhmmk.model.transforms import Transform
 from pyhmmk.train.ml.embedded import LEAST_OCCUPANCY, Matcher
 
 
-def hypothesis_posteriors(engine: Engine, frames: Floats, hypothesis: Hypothesis) -> Posteriors:
+def hypothesis_posteriors(
+    engine: Engine, frames: Floats, hypothesis: Hypothesis
+) -> Posteriors | None:
     """From a forward-backward pass over its phones."""
-    models, arranged = engine.models, engine.arranged(frames)
+    models = engine.models
     numbers = {hmm.name: number for number, hmm in enumerate(models.hmms)}
     hmms = np.array([numbers[phone.name] for phone in hypothesis.phones], np.int32)
     junctions = np.arange(len(hmms) + 1, dtype=np.int32)
     matcher = Matcher(engine, PassTotals.zeros(models), BEAMS, LEAST_OCCUPANCY, records=True)
-    matcher.add(arranged, (), HmmNetwork(junctions[:-1], junctions[1:], hmms, np.zeros(len(hmms))))
-    return Posteriors.taken(matcher.adder, models, arranged, frames)
+    chain = HmmNetwork(junctions[:-1], junctions[1:], hmms, np.zeros(len(hmms)))
+    return matched(matcher, frames, (), chain)[1]
 
 
 class Incremental:
@@ -58,7 +60,8 @@ class Incremental:
 
     def learn(self, entry: ScriptEntry, frames: Floats, hypothesis: Hypothesis) -> None:
         sums, _ = self._sums[name := self._naming.of(entry)]
-        sums.add(hypothesis_posteriors(self(entry), frames, hypothesis))
+        if found := hypothesis_posteriors(self(entry), frames, hypothesis):
+            sums.add(found)
         self._n_seen += 1
         if not self._n_seen % self._period:
             self._engines[name] = self._first.with_gaussians(sums.adapted_models())

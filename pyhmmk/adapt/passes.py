@@ -11,7 +11,7 @@ import numpy as np
 
 from pyhmmk.adapt.classes import Classes
 from pyhmmk.adapt.estimation import Method, SpeakerSums
-from pyhmmk.adapt.posteriors import Posteriors
+from pyhmmk.adapt.posteriors import Posteriors, matched
 from pyhmmk.adapt.store import Naming, TransformStore
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.edit.pools import components_of, indices
@@ -90,12 +90,12 @@ class _SpeakerPass(PickledAsArguments):
             )
             matcher = Matcher(engine, totals, setting.beams, setting.chain_floor, records=True)
             for utterance in run:
-                frames = checked_frames(self.corpus, utterance, engine)
-                outcomes.append(
-                    matcher.add(arranged := engine.arranged(frames), utterance.words, None)
+                outcome, found = matched(
+                    matcher, checked_frames(self.corpus, utterance, engine), utterance.words
                 )
-                if not isinstance(outcomes[-1], NoPathError):
-                    sums.add(Posteriors.taken(matcher.adder, models, arranged, frames))
+                outcomes.append(outcome)
+                if found:
+                    sums.add(found)
         transform = sums.transform(parent or models.parent_transform or None)
         return Estimate(transform, outcomes, totals.log_likelihood, totals.n_frames)
 

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyhmmk.graph.beams import NoPathError
+from pyhmmk.graph.engine import HmmNetwork
 from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.adaptation import add_moments
 from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.model_set import ModelSet
+from pyhmmk.train.ml.embedded import Matcher, Outcome
 
 
 class Posteriors(NamedTuple):
@@ -46,3 +49,13 @@ class Posteriors(NamedTuple):
     def add_to(self, first: Doubles, second: Doubles, models: ModelSet) -> None:
         """The sums of `Statistics`, about these models' means."""
         add_moments(*self, models.means[models.gaussian_mean], first, second)
+
+
+def matched(
+    matcher: Matcher, frames: Floats, words: Sequence[str], network: HmmNetwork | None = None
+) -> tuple[Outcome, Posteriors | None]:
+    """One utterance, through a matcher that records."""
+    outcome = matcher.add(arranged := matcher.engine.arranged(frames), words, network)
+    if isinstance(outcome, NoPathError):
+        return outcome, None
+    return outcome, Posteriors.taken(matcher.adder, matcher.engine.models, arranged, frames)

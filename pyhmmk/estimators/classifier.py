@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -89,6 +90,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_, n_features_in_
     n_states_, n_mix_ : one int for each class
     n_iter_ : the discriminative iterations that were kept
+    adapts_ : whether `predict` adapts to the groups that it is given
     history_ : list of dicts with the keys criterion, iteration, objective (per sequence), accuracy
         and held_out_accuracy; the last two may be None
     """
@@ -181,9 +183,23 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         lengths: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> float:
-        """The accuracy."""
-        return float(accuracy_score(y, self.predict(X, lengths), sample_weight=sample_weight))
+        """The accuracy. As in `predict`, it adapts to each group if `fit` found that to help."""
+        found = self.predict(X, lengths, groups=groups)
+        return float(accuracy_score(y, found, sample_weight=sample_weight))
+
+    def adapt(self, X: Iterable[ArrayLike], y: ArrayLike, lengths: ArrayLike | None = None) -> Self:
+        """A new classifier, for the one person whose labelled examples these are."""
+        sequences, classes = self._checked(X, lengths), self.trained_.labels
+        labels = _one_each(y, len(sequences), "y").tolist()
+        if unknown := set(labels) - set(classes):
+            raise InputError(f"the model has no class {listing(sorted(map(repr, unknown)))}")
+        targets = np.array([classes.index(label) for label in labels], np.int32)
+        return copy(self)._adopt(
+            self.trained_.personalised(sequences, targets, n_threads(self.n_jobs))
+        )
 
     def features(self, paths: Iterable[PathLike]) -> list[Frames]:
         """Read files as `pyhmmk train` read this model's training data, ready for `predict`."""
@@ -193,25 +209,45 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         dataset = read_dataset([os.fspath(path) for path in paths], labelled=False)
         return self.trained_.front_end.apply(dataset, n_threads(self.n_jobs))
 
-    def predict(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> NDArray[Any]:
-        best = self.predict_log_proba(X, lengths).argmax(axis=1)
+    def predict(
+        self,
+        X: Iterable[ArrayLike],
+        lengths: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> NDArray[Any]:
+        best = self.predict_log_proba(X, lengths, groups=groups).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_proba(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> Doubles:
-        return np.exp(self.predict_log_proba(X, lengths))
+    def predict_proba(
+        self,
+        X: Iterable[ArrayLike],
+        lengths: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Doubles:
+        return np.exp(self.predict_log_proba(X, lengths, groups=groups))
 
     def predict_log_proba(
-        self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None
+        self,
+        X: Iterable[ArrayLike],
+        lengths: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Doubles:
-        logits = self._logits(X, lengths)
+        logits = self._logits(X, lengths, groups)
         logits -= logits.max(axis=1, keepdims=True)
         return logits - log_sum_exp(logits)[:, None]
 
     def decision_function(
-        self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None
+        self,
+        X: Iterable[ArrayLike],
+        lengths: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Doubles:
         """The posteriors' logits, a column for each class; of two classes, the log odds."""
-        logits = self._logits(X, lengths).clip(min=-LARGEST_VALUE)
+        logits = self._logits(X, lengths, groups).clip(min=-LARGEST_VALUE)
         return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
     def familiarity(self, X: Iterable[ArrayLike], lengths: ArrayLike | None = None) -> Doubles:
@@ -253,9 +289,12 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         symbols = None if self.trained_.symbols is None else np.array(self.trained_.symbols, object)
         return _sequences(X, lengths, symbols, self.n_features_in_, self.trained_.columns)
 
-    def _logits(self, X: Iterable[ArrayLike], lengths: ArrayLike | None) -> Doubles:
+    def _logits(
+        self, X: Iterable[ArrayLike], lengths: ArrayLike | None, groups: ArrayLike | None
+    ) -> Doubles:
         sequences = self._checked(X, lengths)
-        scores = self.trained_.scores(sequences, n_threads(self.n_jobs))
+        names = None if groups is None else _one_each(groups, len(sequences), "groups").tolist()
+        scores = self.trained_.scores(sequences, n_threads(self.n_jobs), names)
         return self.trained_.classifier.scale * scores
 
     def _adopt(self, trained: TrainedClassifier) -> Self:
@@ -264,7 +303,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = trained.n_features
         self.n_states_, self.n_mix_ = map(np.array, trained.sizes)
         self.history_ = [step._asdict() for step in trained.history]
-        self.n_iter_ = trained.n_iterations
+        self.n_iter_, self.adapts_ = trained.n_iterations, bool(trained.adaptation)
         return self
 
     def _request(self, classes: list[Any], has_groups: bool) -> Request:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
+from itertools import repeat
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 import numpy as np
 
+from pyhmmk.adapt.personal import SPEECH_LABELS, personalised
+from pyhmmk.adapt.posteriors import matched
 from pyhmmk.corpus.moments import frame_moments
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.decode.decoder import Decoder
@@ -21,7 +24,7 @@ from pyhmmk.features.transforms import check_count
 from pyhmmk.formats.config import Config
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import ContextRules
-from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.engine import Engine, HmmNetwork
 from pyhmmk.graph.transcripts import GENERAL, PAUSE, SILENCE, transcript_network, triphone_names
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.hybrid.settings import PRESETS, NetSettings
@@ -29,6 +32,7 @@ from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Pronunciation
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import Macro, ModelSet
+from pyhmmk.model.statistics import PassTotals
 from pyhmmk.model.topology import prototypes
 from pyhmmk.parallel.workers import default_threads, ordered_map
 from pyhmmk.systems.folder import System
@@ -41,7 +45,7 @@ from pyhmmk.train.discriminative.sequence import (
     train_sequences,
 )
 from pyhmmk.train.floors import Floors, default_floors
-from pyhmmk.train.ml.embedded import gather
+from pyhmmk.train.ml.embedded import Matcher, gather
 from pyhmmk.train.ml.update import MlUpdate
 
 QUIET_SHARE = 0.1  # of the frames, from which the pause model starts
@@ -51,6 +55,7 @@ PIECE, FIRST_OPENING = 1000, 500
 FLAT_START_FRAMES, MONOPHONE_FRAMES, TRIPHONE_FRAMES = 50_000, 150_000, 120_000
 FRAMES_PER_STATE, FRAMES_PER_GAUSSIAN = 1200, 150
 MOST_STATES = 2000
+NO_FIT = "no recording fits its transcript; are they of the same speech?"
 MOST_WORDS_PER_FRAME = 0.06
 
 
@@ -183,6 +188,31 @@ class SequenceTraining:
 
 
 @dataclass(frozen=True)
+class Adapt:
+    """MLLR and then MAP of the means, for a corpus of one person's speech."""
+
+    n_passes: int = 2
+
+    def __call__(self, training: Training) -> None:
+        if training.long and training.cuts is None:
+            _cut_long_utterances(training)
+        corpus, networks = training.pieces, _networks(training, training.pieces)
+        start = training.models
+        for number in range(self.n_passes):
+            training.progress("adapting", number, self.n_passes)
+            matcher = Matcher(
+                Engine(training.models), PassTotals.zeros(start), BEAMS, 0, records=True
+            )
+            pairs = zip(corpus.utterances, networks or repeat(None), strict=False)
+            found = (
+                matched(matcher, corpus.frames(x), x.words, network)[1] for x, network in pairs
+            )
+            training.models = personalised(start, filter(None, found), SPEECH_LABELS)
+            if not matcher.totals.n_frames:
+                raise InputError(NO_FIT)
+
+
+@dataclass(frozen=True)
 class TrainNet:
     """A neural net on the same features, which then scores the states. It needs PyTorch."""
 
@@ -232,22 +262,25 @@ def _count_occupancy(training: Training) -> None:
         _reestimate(training, "counting frames", training.pieces, 1, "")
 
 
+def _networks(training: Training, corpus: TranscribedCorpus) -> list[HmmNetwork] | None:
+    decoder = _decoder(training)
+    if not corpus.dictionary:
+        return None
+    expansion = corpus.dictionary, decoder.contexts, decoder.engine.topologies, Weights()
+    transcripts = (transcript_network(each.words, each.is_opening) for each in corpus.utterances)
+    return [expand_words(transcript, *expansion).network for transcript in transcripts]
+
+
 def _reestimate(
     training: Training, stage: str, corpus: TranscribedCorpus, n_passes: int, flags: str = "tmvw"
 ) -> None:
-    decoder, networks = _decoder(training), None
-    if corpus.dictionary:
-        expansion = corpus.dictionary, decoder.contexts, decoder.engine.topologies, Weights()
-        transcripts = (
-            transcript_network(each.words, each.is_opening) for each in corpus.utterances
-        )
-        networks = [expand_words(transcript, *expansion).network for transcript in transcripts]
+    networks = _networks(training, corpus)
     update = MlUpdate(_floors(training), flags, False)
     for number in range(n_passes):
         training.progress(stage, number, n_passes)
         totals = gather(training.models, corpus, BEAMS, training.n_threads, networks)
         if not totals.n_frames:
-            raise InputError("no recording fits its transcript; are they of the same speech?")
+            raise InputError(NO_FIT)
         training.occupancy = totals.state_occupancy(training.models)
         training.models = update(training.models, totals.statistics)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.speech.folders import describe_unknown, find_items
-from pyhmmk.corpus.speech.lexicon import read_lexicon
+from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.records import Item, Token
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.edit.trees.automatic import add_unseen
@@ -28,13 +28,18 @@ from pyhmmk.systems.folder import System
 
 def read_speech(
     folder: PathLike,
-    dictionary: PathLike | Sequence[PathLike],
+    dictionary: PathLike | Sequence[PathLike] = (),
     *,
     like: System | None = None,
     n_threads: int | None = None,
 ) -> TranscribedCorpus:
     """Recordings with transcripts, as `pyhmmk align` takes them, for a new system or one `like`."""
     lexicon = read_lexicon(path_list(dictionary))
+    if like and like.dictionary:
+        own = {word: x for word, x in like.dictionary.items() if word != transcripts.SILENCE}
+        lexicon = Lexicon(own | lexicon.dictionary, lexicon.pauses, lexicon.paths)
+    if not lexicon.dictionary:
+        raise InputError("give a dictionary")
     items, failures = find_items(folder, lexicon)
     recordings = Recordings((like and like.front_end) or front_end_for(items))
     unread = recordings.measure({item.audio: item.speaker for item in items}, n_threads)

@@ -19,10 +19,17 @@ from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.systems.classifier.decision import recalls
 from pyhmmk.systems.classifier.trained import TrainedClassifier
 
-from .options import Option, UsageError
+from .options import Option, UsageError, one_of
 from .tool import Call
 
 REPORT = Option("--report file", "report", "write an HTML page of the results", (str,))
+ADAPT = Option(
+    "--adapt groups|all|none",
+    "adapts_to",
+    "adapt to each group of a manifest, or to all the samples as one person's",
+    (one_of("groups", "all", "none"),),
+    "groups",
+)
 MOST_RECALLS = 30
 
 
@@ -59,7 +66,12 @@ def score_data(call: Call, labelled: bool) -> Scored:
         )
     if strange := list(compress(dataset.names, trained.are_foreign(sequences))):
         warn(f"values far outside the training data's in {listing(strange)}; check their units")
-    return Scored(trained, dataset, sequences, trained.scores(sequences, call.options.n_threads))
+    choice = getattr(call.options, ADAPT.name, "none")
+    groups = {"groups": dataset.groups, "all": [""] * len(sequences)}.get(choice)
+    if choice == "all" and not trained.adaptation:
+        warn("this model does not adapt: its training had no groups, or adapting did not help them")
+    scores = trained.scores(sequences, call.options.n_threads, groups)
+    return Scored(trained, dataset, sequences, scores)
 
 
 def described_accuracy(scores: Doubles, targets: Indices) -> str:

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pyhmmk.adapt.applying import is_adaptable
 from pyhmmk.errors import InputError, collected_warnings, listing, warn
 from pyhmmk.features.views import Frames, View, candidate_views
 from pyhmmk.model.arrays import Doubles, Indices, Mask
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.parallel.workers import Progress, Workers
+from pyhmmk.systems.classifier.adaptation import GroupAdaptation, group_masks, usual_moments
 from pyhmmk.systems.classifier.calibration import brier_score, calibrated_scale
 from pyhmmk.systems.classifier.decision import (
     best_factors,
@@ -34,6 +36,7 @@ MOST_HELD_OUT_WORK = 2.5e6  # folds x frames x classes: a large corpus needs, an
 LINEAR_SCALE = 4.0  # about what makes posteriors of scores near -1 and 1
 HOPELESS_FACTOR, HOPELESS_SLACK = 1.5, 0.12  # HMMs so far behind the score space are not tuned
 N_UNTUNED_ITERATIONS = 2
+ADAPTING_GAIN, NORMALISING_GAIN = 0.05, 0.15  # the least falls in the loss that are worth the work
 
 
 class HeldOut(NamedTuple):
@@ -43,6 +46,7 @@ class HeldOut(NamedTuple):
     ml_scores: Doubles
     scores: Doubles
     by_stage: dict[str, float]  # each one's accuracy
+    adapted_scores: Doubles | None = None  # after adapting to each group, if that was tried
 
 
 def train_classifier(
@@ -78,10 +82,10 @@ def train_classifier(
         examples = examples.without_glitches(
             names or [f"sequence {n}" for n in range(len(targets))]
         )
-    by_group = _are_groups_apart(folds, groups)
+    apart = groups if _are_groups_apart(folds, groups) else None
     # One thread of BLAS gives the same sums whatever the machine's number of cores.
     with threadpool_limits(1), collected_warnings():  # and dropped: an idle Gaussian does no harm
-        trained, held_out = _trained(examples, request, folds, by_group, costs, progress)
+        trained, held_out = _trained(examples, request, folds, apart, costs, progress)
     if held_out:
         held, counts = targets[held_out.is_held], np.bincount(targets)
         if missed := vanishing_classes(held_out.scores, held, counts):
@@ -108,7 +112,7 @@ def _trained(
     examples: Examples,
     request: Request,
     folds: list[Mask],
-    by_group: bool,
+    groups: Sequence[Hashable] | None,
     costs: Doubles,
     progress: Progress,
 ) -> tuple[TrainedClassifier, HeldOut | None]:
@@ -117,7 +121,7 @@ def _trained(
     space, linear, is_hopeless = None, np.zeros(0), False
     if request.is_automatic and search.best:
         progress("the score space", 0, 1)
-        space, linear = _score_space(examples, request, folds if by_group else None, search.folds)
+        space, linear = _score_space(examples, request, folds if groups else None, search.folds)
         linear = linear[search.is_held]
         scale = calibrated_scale(linear, said[0], LINEAR_SCALE, said[1])
         space, linear = space.scaled(scale), scale * linear
@@ -137,6 +141,7 @@ def _trained(
     verdict = verdicts[min(n_steps, len(verdicts) - 1)]
     logits, by_stage = verdict.scale * verdict.scores, {}
     figures = _held_out_evidence(search, verdict)
+    hmm_logits, kept = logits, 0.0
     if space:
         by_stage = {"HMMs": logits, "score space": linear}
         hmm_factor, linear_factor = best_factors(logits, linear, *said)
@@ -146,12 +151,56 @@ def _trained(
         trained = trained._replace(hmm_factor=hmm_factor, biases=biases)
         if linear_factor:
             # A sample that is left out takes its share of its class's evidence with it.
+            kept = linear_factor
             linear_factor /= 1 - 1 / max(float(np.median(np.bincount(examples.targets))), 2)
             trained = trained._replace(score_space=space.scaled(linear_factor))
             figures = with_linear_evidence(figures, linear_factor * linear)
     accuracies = {name: float((x.argmax(axis=1) == said[0]).mean()) for name, x in by_stage.items()}
     held_out = HeldOut(search.is_held, verdicts[0].scores, logits / verdict.scale, accuracies)
+    if groups and is_adaptable(trained.classifier.models):
+        seen = kept * linear if kept else 0 * hmm_logits
+        adaptation, adapted = _group_adaptation(search, verdict, groups, trained.hmm_factor, seen)
+        adapted += trained.biases or 0
+        if brier_score(adapted, *said) < (1 - ADAPTING_GAIN) * brier_score(logits, *said):
+            if adaptation.mean:  # of the final models' own frames
+                mean, deviation = usual_moments(trained.corpus(examples.sequences, 1), groups)
+                adaptation = adaptation._replace(mean=mean, deviation=deviation)
+            trained = trained._replace(adaptation=adaptation)
+        held_out = held_out._replace(adapted_scores=adapted / verdict.scale)
     return trained._replace(familiarity=Familiarity.of(figures)), held_out
+
+
+def _group_adaptation(
+    search: HmmSearch,
+    verdict: Verdict,
+    groups: Sequence[Hashable],
+    hmm_factor: float,
+    linear: Doubles,
+) -> tuple[GroupAdaptation, Doubles]:
+    """The better way to adapt to held-out groups without their labels, and their logits then."""
+    examples, held = search.examples, search.is_held
+    said, names = (examples.targets[held], examples.weights[held]), np.array(list(map(str, groups)))
+
+    def tried(normalises: bool) -> tuple[float, GroupAdaptation, Doubles]:
+        plan, scores = GroupAdaptation(hmm_factor, 1.0), verdict.scores.copy()
+        for fitted, fold in zip(verdict.models, search.folds, strict=True):
+            classifier, corpus = fitted.classifier._replace(scale=verdict.scale), fitted.data.corpus
+            if normalises:
+                plan = GroupAdaptation(
+                    *plan[:2], *usual_moments(corpus.subset(~fold), names[~fold].tolist())
+                )
+            for own in group_masks(names[fold].tolist()):
+                rows = np.flatnonzero(fold[held])[own]
+                part = corpus.subset(fold).subset(own)
+                scores[rows] = plan.scores(
+                    classifier, part, linear[rows], search.request.settings.viterbi
+                )
+        factors = best_factors(verdict.scale * scores, linear, *said)
+        logits = blended(verdict.scale * scores, linear, *factors)
+        loss = brier_score(logits, *said) * (1 + NORMALISING_GAIN * normalises)
+        return loss, GroupAdaptation(*factors, *plan[2:]), logits
+
+    return min(map(tried, (False, True)), key=lambda trial: trial[0])[1:]
 
 
 def _search_with_view(

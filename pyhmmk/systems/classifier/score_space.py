@@ -42,6 +42,7 @@ TRIALS = (
 )
 WINNERS_WEIGHT = 2.0  # of a count of wins, against that of a level
 CODE_LENGTH = 32
+NUDGED_LEAD, NUDGE_PENALTY = 6.0, 0.2
 MOST_TRIED = 600  # samples on which blocks and the penalty are chosen
 FULL_SIZE_SAMPLES, LEAST_SIZE, MOST_SAMPLES = 1500, 0.16, 20_000
 
@@ -74,6 +75,28 @@ class ScoreSpace(NamedTuple):
             return self.features(banks, sequences[rows], states[rows]) @ weights + self.biases
 
         return np.concatenate(list(ordered_map(of_piece, list(pieces(sequences, 32)), n_threads)))
+
+    def nudged(self, sequences: Sequence[Frames], targets: Indices) -> ScoreSpace:
+        """With a small change of the weights that gives these sequences a clear lead."""
+        sequences, targets = sequences[:MOST_TRIED], targets[:MOST_TRIED]
+        states, scores = self.background.states(sequences), self.scores(sequences, 1)
+        parts = [self.features({x.name: x.bank}, sequences, states) for x in self.blocks]
+        centres, scales = zip(*map(_standardise, parts), strict=True)
+        is_right = targets[:, None] == np.arange(scores.shape[1])
+        leads = scores[is_right] - np.where(is_right, -np.inf, scores).max(axis=1)
+        wanted = is_right * np.maximum(NUDGED_LEAD - leads, 0)[:, None]
+        products = np.mean([part @ part.T for part in parts], axis=0)
+        duals = np.linalg.solve(products + NUDGE_PENALTY * np.eye(len(leads)), wanted) / len(parts)
+        steps = [
+            (x.T @ duals * scale[:, None]).astype(np.float32)
+            for x, scale in zip(parts, scales, strict=True)
+        ]
+        blocks = [
+            x._replace(weights=x.weights + step) for x, step in zip(self.blocks, steps, strict=True)
+        ]
+        return self._replace(
+            blocks=blocks, biases=self.biases - np.concatenate(centres) @ np.concatenate(steps)
+        )
 
     def features(
         self,

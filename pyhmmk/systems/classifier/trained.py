@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyhmmk.adapt.applying import check_adaptable
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.data.files import check_values
 from pyhmmk.corpus.preparation import FRAME_PERIOD_100NS, HtkInput, Preparation
@@ -32,9 +34,11 @@ from pyhmmk.formats.native.model_documents import (
 )
 from pyhmmk.formats.native.priors import priors_path
 from pyhmmk.formats.native.records import from_json_data, to_json_data
-from pyhmmk.model.arrays import Doubles
+from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
+from pyhmmk.systems.classifier.adaptation import GroupAdaptation, group_masks, with_labels
+from pyhmmk.systems.classifier.decision import blended
 from pyhmmk.systems.classifier.examples import USER, centred_corpus
 from pyhmmk.systems.classifier.rejection import Familiarity, evidence, with_linear_evidence
 from pyhmmk.systems.classifier.score_space import ScoreSpace, as_real
@@ -54,7 +58,9 @@ STORED_FIELDS = [
     "biases",
     "familiarity",
     "symbols",
+    "adaptation",
 ]
+PERSONAL_BOOST, LEAST_PERSONAL_SHARE = 3.0, 0.3
 
 
 class Step(NamedTuple):
@@ -84,6 +90,7 @@ class TrainedClassifier(NamedTuple):
     familiarity: Familiarity | None = None
     symbols: list[Any] | None = None  # of a discrete one, in order
     kind: ParameterKind = USER  # of the frames before the view
+    adaptation: GroupAdaptation | None = None
 
     @property
     def n_features(self) -> int:
@@ -116,18 +123,56 @@ class TrainedClassifier(NamedTuple):
         viewed = self.view.apply(sequences) if self.view else sequences
         return centred_corpus(viewed, self.offset, self.classifier.models.kind, n_threads)
 
-    def scores(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Doubles:
-        """The classifier's scale on these gives the posteriors' logits."""
-        scores, scale = np.zeros((len(sequences), len(self.labels))), self.classifier.scale
-        if self.hmm_factor:
-            corpus = self.corpus(sequences, n_threads)
-            scores += self.hmm_factor * self.classifier.scores(corpus, self.viterbi)
+    def scores(
+        self,
+        sequences: Sequence[Frames],
+        n_threads: int | None = None,
+        groups: Sequence[Hashable] | None = None,
+    ) -> Doubles:
+        """The classifier's scale on these gives the posteriors' logits.
+
+        It adapts to each of the `groups`, if training found that to help.
+        """
+        classifier, scale, plan = self.classifier, self.classifier.scale, self.adaptation
+        scores, linear = np.zeros((2, len(sequences), len(self.labels)))
         if self.score_space:
-            scores += self._linear_scores(self.score_space, sequences, n_threads) / scale
+            linear = self._linear_scores(self.score_space, sequences, n_threads)
+        if self.hmm_factor:
+            scores = classifier.scores(self.corpus(sequences, n_threads), self.viterbi)
+        scores = blended(scores, linear / scale, self.hmm_factor, 1)
+        for rows in group_masks(groups) if plan and groups else ():
+            assert plan
+            corpus = self.corpus(list(compress(sequences, rows)), n_threads)
+            first = plan._replace(hmm_factor=self.hmm_factor, linear_factor=1)
+            adapted = first.scores(classifier, corpus, linear[rows], self.viterbi)
+            scores[rows] = blended(adapted, linear[rows] / scale, *plan[:2])
         return scores + np.divide(self.biases or 0, scale)
 
+    def personalised(
+        self, sequences: Sequence[Frames], targets: Indices, n_threads: int | None = None
+    ) -> TrainedClassifier:
+        """For the one person whose examples these are."""
+        check_adaptable(self.classifier.models)
+        models = with_labels(self.classifier.models, self.corpus(sequences, n_threads), targets)
+        hmm_factor, space = self.hmm_factor, self.score_space
+        if space:
+            # The HMMs learn more from a few examples than the score space does.
+            hmm_factor = max(min(PERSONAL_BOOST * hmm_factor, 1), hmm_factor)
+            space = space.nudged(sequences, targets)
+            space = space.scaled(max(1 - hmm_factor + self.hmm_factor, LEAST_PERSONAL_SHARE))
+        return self._replace(
+            classifier=self.classifier._replace(models=models),
+            score_space=space,
+            hmm_factor=hmm_factor,
+            ml_classifier=None,
+            familiarity=None,
+            adaptation=None,
+        )
+
     def hmms_alone(self, classifier: Classifier) -> TrainedClassifier:
-        return self._replace(classifier=classifier, score_space=None, hmm_factor=1, biases=())
+        return self._replace(
+            classifier=classifier, score_space=None, hmm_factor=1, biases=(), adaptation=None
+        )
 
     def familiarities(self, sequences: Sequence[Frames], n_threads: int | None = None) -> Doubles:
         """For each, the share of input of the known classes that looks less like any of them."""
@@ -255,7 +300,10 @@ class TrainedClassifier(NamedTuple):
         if familiarity:
             familiarity.check(has_linear=bool(space))
         stages = self._replace(score_space=space, hmm_factor=hmm_factor, biases=biases)
-        return stages._replace(familiarity=familiarity)
+        plan = from_json_data(GroupAdaptation | None, fields.get("adaptation"), "adaptation")
+        if plan:
+            plan.check(len(self.offset))
+        return stages._replace(familiarity=familiarity, adaptation=plan)
 
 
 def will_save_classifier(folder: PathLike) -> None:

@@ -1,0 +1,104 @@
+"""Fitting a classifier's HMMs to one person, by their labels or by its own decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.adapt.personal import GUESSED_LABELS, TRUE_LABELS, personalised
+from pyhmmk.adapt.posteriors import Posteriors
+from pyhmmk.corpus.corpus import Batch, Corpus
+from pyhmmk.corpus.moments import moments
+from pyhmmk.decode.classify import Classifier, Rivals, softmax
+from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Indices, Mask
+from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.statistics import Statistics
+from pyhmmk.systems.classifier.decision import blended
+
+N_ROUNDS, N_LABELLED_ROUNDS = 3, 2
+FEWEST_SAMPLES = 5  # of a group; fewer would only confirm their own decisions
+LEAST_POSTERIOR = 1e-3
+
+
+class GroupAdaptation(NamedTuple):
+    """What held-out groups showed to help."""
+
+    hmm_factor: float  # on the two stages' logits, once the HMMs are adapted
+    linear_factor: float
+    # A usual group's moments, if the HMMs are also tried after being moved to each group's own.
+    mean: Sequence[float] = ()
+    deviation: Sequence[float] = ()
+
+    def check(self, width: int) -> None:
+        values = np.array([*self[:2], *self.mean, *self.deviation])
+        if len(self.mean) not in (0, width) or len(self.deviation) != len(self.mean):
+            raise ValueError("its adaptation is for other frames")
+        if abs(values).max() > LARGEST_VALUE or min(self.deviation, default=1) <= 0:
+            raise ValueError("its adaptation is out of range")
+
+    def scores(
+        self, classifier: Classifier, corpus: Corpus, linear: Doubles, viterbi: bool
+    ) -> Doubles:
+        """The adapted HMMs' scores of one group's sequences."""
+        starts = [classifier.models]
+        if self.mean:
+            starts.append(self._normalised(classifier.models, corpus))
+        results = []
+        for start in starts:
+            models, scores = start, classifier._replace(models=start).scores(corpus, viterbi)
+            for _ in range(N_ROUNDS):
+                shares = softmax(blended(classifier.scale * scores, linear, *self[:2]))
+                guessed = _posteriors(models, corpus, shares.argmax(axis=1), shares.max(axis=1))
+                models = personalised(start, guessed, GUESSED_LABELS)
+                scores = classifier._replace(models=models).scores(corpus, viterbi)
+            results.append(scores)
+        return max(results, key=lambda scores: scores.max(axis=1).sum())
+
+    def _normalised(self, models: ModelSet, corpus: Corpus) -> ModelSet:
+        own = moments(corpus)
+        factors = np.where(
+            own.variance == own.safe_variance, np.sqrt(own.variance) / self.deviation, 1
+        )
+        means = own.mean + (models.means - self.mean) * factors
+        variances = models.variances * factors**2
+        return replace(
+            models, means=means.astype(np.float32), variances=variances.astype(np.float32)
+        )
+
+
+def group_masks(groups: Sequence[Hashable]) -> Iterator[Mask]:
+    """Of the groups that are large enough to adapt to."""
+    numbers = np.unique(list(map(str, groups)), return_inverse=True)[1]
+    return (numbers == number for number in np.flatnonzero(np.bincount(numbers) >= FEWEST_SAMPLES))
+
+
+def usual_moments(corpus: Corpus, groups: Sequence[Hashable]) -> tuple[list[float], list[float]]:
+    each = [moments(corpus.subset(rows)) for rows in group_masks(groups)] or [moments(corpus)]
+    variance = np.mean([own.safe_variance for own in each], axis=0)
+    return np.mean([own.mean for own in each], axis=0).tolist(), np.sqrt(variance).tolist()
+
+
+def with_labels(models: ModelSet, corpus: Corpus, targets: Indices) -> ModelSet:
+    adapted = models
+    for _ in range(N_LABELLED_ROUNDS):
+        found = _posteriors(adapted, corpus, targets, np.ones(len(targets)))
+        adapted = personalised(models, found, TRUE_LABELS)
+    return adapted
+
+
+def _posteriors(
+    models: ModelSet, corpus: Corpus, targets: Indices, weights: Doubles
+) -> Iterator[Posteriors]:
+    rivals = Rivals(Classifier(models, np.ones(len(models.logical))), viterbi=False)
+    graphs, engine = rivals.chains.graphs, rivals.chains.engine
+
+    def of_batch(batch: Batch, own: Indices, shares: Doubles) -> Posteriors:
+        recorder = engine.recorder(Statistics.zeros(models), LEAST_POSTERIOR)
+        frames = engine.arranged(batch.frames)
+        rivals.trellis().run(graphs, frames, batch.starts, batch.lengths, own, recorder, shares)
+        return Posteriors.taken(recorder, models, frames, frames)
+
+    return corpus.map(of_batch, targets, weights)

@@ -1,0 +1,84 @@
+"""pyhmmk adapt: fit a classifier or a recogniser to one person, from a few labelled examples."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pyhmmk.errors import InputError, unknown_listing
+from pyhmmk.files.guard import will_read
+from pyhmmk.systems.classifier.trained import will_save_classifier
+from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
+
+from .cli.data_options import READING_OPTIONS
+from .cli.model_folder import described_accuracy, score_data
+from .cli.options import Option, UsageError
+from .cli.standard import THREADS
+from .cli.tool import INCOMPLETE, Call, Tool
+
+OPTIONS = (
+    Option("-o folder", "output", "the model folder to write", (str,)),
+    Option(
+        "--dictionary file",
+        "dictionaries",
+        "for a recogniser: pronunciations of words that it lacks",
+        (str,),
+        repeat=True,
+    ),
+    *READING_OPTIONS,
+    THREADS,
+)
+
+
+def run(call: Call) -> int:
+    if len(call.arguments) < 2 or not call.options.output:
+        raise UsageError("name the model, the labelled data, and a new model folder with -o")
+    will_read(call.arguments)
+    system = System.load(call.arguments[0])
+    status = _recogniser(call, system) if system.adds_pauses else _classifier(call)
+    print(f"saved {call.options.output}")
+    return status
+
+
+def _classifier(call: Call) -> int:
+    if call.options.dictionaries:
+        raise UsageError("--dictionary is for our own recognisers; adapt others with HERest")
+    will_save_classifier(call.options.output)
+    trained, dataset, sequences, scores = score_data(call, labelled=True)
+    classes = trained.classifier.classes
+    if unknown := sorted(set(dataset.labels) - set(classes)):
+        raise InputError(f"the model has no class {unknown_listing(unknown, classes)}")
+    targets = np.array([classes.index(label) for label in dataset.labels], np.int32)
+    trained.personalised(sequences, targets, call.options.n_threads).save(call.options.output)
+    print(
+        f"adapted to {len(targets)} samples of {len(set(dataset.labels))} of the {len(classes)} classes"
+    )
+    print(f"on them, before: {described_accuracy(scores, targets)}")
+    return INCOMPLETE if dataset.skipped else 0
+
+
+def _recogniser(call: Call, system: System) -> int:
+    from pyhmmk.systems.schedule import train_system
+    from pyhmmk.systems.stages import Adapt
+    from pyhmmk.systems.words import read_speech
+
+    given = call.options
+    if len(call.arguments) > 2:
+        raise UsageError("name one folder of recordings with their transcripts")
+    will_save(given.output, SPEECH_FILES)
+    corpus = read_speech(
+        call.arguments[1], given.dictionaries, like=system, n_threads=given.n_threads
+    )
+    train_system(corpus, [Adapt()], given.output, start=system, n_threads=given.n_threads)
+    print(f"adapted to {corpus.n_frames / 100:.0f} s of speech")
+    return 0
+
+
+TOOL = Tool(
+    "pyhmmk adapt",
+    "MODEL DATA... -o NEW",
+    "Fit a classifier or recogniser to one speaker or writer, from a few labelled examples.\n"
+    "DATA is laid out as for training the model.",
+    "pyhmmk adapt model anna/ -o anna-model",
+    OPTIONS,
+    run,
+)
