@@ -49,9 +49,8 @@ def _classifier(call: Call) -> int:
         raise InputError(f"the model has no class {unknown_listing(unknown, classes)}")
     targets = np.array([classes.index(label) for label in dataset.labels], np.int32)
     trained.personalised(sequences, targets, call.options.n_threads).save(call.options.output)
-    print(
-        f"adapted to {len(targets)} samples of {len(set(dataset.labels))} of the {len(classes)} classes"
-    )
+    n_seen = len(set(dataset.labels))
+    print(f"adapted to {len(targets)} samples, of {n_seen} of the {len(classes)} classes")
     print(f"on them, before: {described_accuracy(scores, targets)}")
     return INCOMPLETE if dataset.skipped else 0
 

@@ -14,10 +14,9 @@ from pyhmmk.errors import InputError, warn
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import ACCUMULATORS, FAILURES, OCCUPANCY
 from pyhmmk.files.writing import renamed, together
-from pyhmmk.formats.occupancy import write_occupancy
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.model.kinds import ParameterKind
-from pyhmmk.model.model_set import MIN_WEIGHT, ModelSet
+from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import PassTotals
 from pyhmmk.parallel.merge_tree import tree_reduce
 from pyhmmk.train.ml.embedded import Outcome, gather, herest_update, with_percentile_floor
@@ -29,10 +28,10 @@ from .cli.model_options import (
     SAVING,
     UPDATE_FLAGS,
     load_listed_models,
-    save,
     will_save,
 )
 from .cli.options import Option, UsageError, count, letters, positive, whole
+from .cli.pass_options import PASS_OPTIONS, floors, save_pass
 from .cli.progress import progress
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
@@ -51,10 +50,8 @@ if TYPE_CHECKING:
 
 OPTIONS = (
     Option("-c f", "occupancy_beam", "drop occupancies under exp(-f) (default: 10)", (positive,)),
-    Option("-m n", "min_examples", "leave models with fewer examples unchanged", (whole,), 3),
-    Option("-o ext", "output_extension", "extension of the new models' own files", (str,)),
+    *PASS_OPTIONS,
     Option("-p n", "part", "write HERn.acc; with 0, update from such files", (whole,)),
-    Option("-s file", "occupancy_file", "write each state's occupancy, for HHEd", (str,)),
     BEAM,
     UPDATE_FLAGS._replace(
         spelling="-u tmvwaps",
@@ -93,11 +90,6 @@ def run(raw_call: Call) -> int:
     will_write(given.failure_list, FAILURES)
     list_path, *words = call.arguments
     models = with_parent(call, load_listed_models(call, list_path))
-    n_physical = len(set(models.logical.values()))
-    call.report(
-        f"{len(models.logical)} Logical/{n_physical} Physical Models Loaded, "
-        f"VecSize={models.vector_size}"
-    )
     if "a" in given.flags:
         return _adapt(call, words, models)
     part_path = os.path.join(given.output_folder or "", f"HER{given.part}.acc")
@@ -108,6 +100,7 @@ def run(raw_call: Call) -> int:
     if "s" in given.flags:
         configured_method(call.config, "SEMIT").slices(models.vector_size)
         will_write_transforms(call, [call.config.text("SEMITIEDMACRO", "SEMITIED")])
+    _report_loaded(call, models)
     totals, status = (
         (_merged(words, models), 0) if given.part == 0 else _gathered(call, words, models)
     )
@@ -118,18 +111,16 @@ def run(raw_call: Call) -> int:
         return status
     if not totals.n_frames:
         raise InputError("the accumulators hold no frames")
-    with together():
-        save(call, _updated(call, models, totals), given.output_extension)
-        if given.occupancy_file:
-            occupancy = totals.state_occupancy(models)
-            write_occupancy(given.occupancy_file, models, totals.n_examples, occupancy)
-    call.report(
-        f"Saving hmm's to dir {given.output_folder or 'Current'}",
-        "Reestimation complete - average log prob per frame = "
-        f"{totals.log_likelihood / totals.n_frames:e}",
-        f"     - total frames seen          = {totals.n_frames:e}",
-    )
+    with together():  # a semi-tied transform is written too
+        save_pass(call, models, totals, _updated(call, models, totals))
     return status
+
+
+def _report_loaded(call: HtkCall, models: ModelSet) -> None:
+    call.report(
+        f"{len(models.logical)} Logical/{len(set(models.logical.values()))} Physical Models "
+        f"Loaded, VecSize={models.vector_size}"
+    )
 
 
 def _check_usage(call: HtkCall) -> None:
@@ -154,7 +145,6 @@ def _has_aligner(call: HtkCall) -> bool:
 
 def _updated(call: HtkCall, models: ModelSet, totals: PassTotals) -> ModelSet:
     given, flags = call.options, call.options.flags
-    floors = given.min_variance or 0.0, (given.min_weight or 0.0) * MIN_WEIGHT
     if _has_aligner(call) and "t" in flags:
         warn("two-model re-estimation leaves the transitions as they are")
     if "p" in flags:
@@ -162,7 +152,7 @@ def _updated(call: HtkCall, models: ModelSet, totals: PassTotals) -> ModelSet:
 
         new = with_priors(call, models, totals)
     else:
-        new = herest_update(models, totals, flags, given.min_examples, *floors)
+        new = herest_update(models, totals, flags, given.min_examples, *floors(call))
     if "s" in flags:
         from .cli.adaptive_training import projected
 

@@ -14,7 +14,7 @@ from pyhmmk.edit.pools import components_of
 from pyhmmk.errors import InputError, blaming
 from pyhmmk.formats.masks import matches
 from pyhmmk.formats.models.keywords import SET_ID
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.model.arrays import Doubles, Indices, Mask
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.selection import used_by
 from pyhmmk.model.transforms import BaseClasses, RegressionTree
@@ -51,14 +51,17 @@ class Classes(NamedTuple):
                 raise InputError(f"{n_left} of the models' Gaussians are in none of its classes")
         return cls(name, np.maximum(numbers, 0), len(listed.item_lists))
 
+    def members(self, bases: Sequence[int]) -> Mask:
+        return np.bincount(bases, minlength=self.n_classes).astype(bool)[self.of_gaussian]
+
     def groups(self, counts: Doubles, least: float) -> list[tuple[list[int], list[int]]]:
         """For each transform, the classes whose frames it is estimated from, and those that use it.
 
         In a tree, a class takes the lowest node above it that has `least` frames.
         """
-        totals = np.bincount(self.of_gaussian, counts, self.n_classes)
+        totals = np.bincount(self.of_gaussian, counts, self.n_classes).tolist()
         if not (tree := self.tree):
-            return [([base], [base]) for base in np.flatnonzero(totals > least).tolist()]
+            return [([base], [base]) for base, total in enumerate(totals) if total > least]
         order, below = [1], {node: list(bases) for node, bases in tree.leaves.items()}
         for node in order:
             order += tree.children.get(node, ())
@@ -66,7 +69,7 @@ class Classes(NamedTuple):
         for node in reversed(order):
             if children := tree.children.get(node):
                 below[node], left[node] = (_joined(each, children) for each in (below, left))
-            if left[node] and totals[below[node]].sum() > least:
+            if left[node] and sum(totals[base] for base in below[node]) > least:
                 groups.append((below[node], left[node]))
                 left[node] = []
         return groups

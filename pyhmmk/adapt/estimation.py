@@ -16,7 +16,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.features.views import Frames
 from pyhmmk.kernels.adaptation import weighted_rows
 from pyhmmk.kernels.scoring import padded_size
-from pyhmmk.model.arrays import Doubles, Mask
+from pyhmmk.model.arrays import Doubles
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.transforms import Linear, Transform
 
@@ -120,56 +120,38 @@ class SpeakerSums:
     def _blocks(self, inputs: Frames, precisions: Doubles, targets: Doubles) -> list[Quadratics]:
         return [Quadratics.of(inputs[:, x], precisions[:, x], targets[:, x]) for x in self._slices]
 
-    def _members(self, bases: Sequence[int]) -> Mask:
-        return np.isin(self.classes.of_gaussian, bases)
-
     def _linear(self, bases: Sequence[int]) -> Linear:
-        method, members = self.method, self._members(bases)
-        prior = method.prior_frames / members.sum()
-        members = members & (self._counts + prior > 0)
-        means, precisions, counts = (
-            self._means[members],
-            self._precisions[members],
-            self._counts[members, None],
-        )
-        first = self._first[members, : means.shape[1]]
-        if method.kind == "MLLRMEAN":
-            weights = precisions * (counts + prior)
-            blocks = self._blocks(means, weights, weights * means + precisions * first)
-            parts = [block.solved(method.has_bias, 0, 0) for block in blocks]
-            return assembled(parts, method.has_bias, False)
+        method, members = self.method, self.classes.members(bases)
+        prior = method.prior_frames / members.sum()  # for each Gaussian
+        members &= self._counts + prior > 0
+        means, precisions = self._means[members], self._precisions[members]
+        counts, first = self._counts[members, None], self._first[members, : means.shape[1]]
+        has_bias, count = method.has_bias and method.kind != "MLLRCOV", counts.sum()
         blocks = _total([self._of_frames[base] for base in bases if base in self._of_frames])
-        if method.kind == "MLLRCOV":
-            blocks = list(
-                map(
-                    _centred,
-                    blocks,
-                    *zip(
-                        *(
-                            (means[:, x], precisions[:, x], first[:, x], counts)
-                            for x in self._slices
-                        ),
-                        strict=True,
-                    ),
-                )
-            )
+        if method.kind == "MLLRMEAN":
+            weights, count = precisions * (counts + prior), 0
+            blocks = self._blocks(means, weights, weights * means + precisions * first)
+        elif method.kind == "MLLRCOV":
+            pairs = zip(blocks, self._slices, strict=True)
+            blocks = [
+                _centred(x, means[:, s], precisions[:, s], first[:, s], counts) for x, s in pairs
+            ]
         elif prior:
-            blocks = _total(
-                [blocks, self._blocks(means, prior * precisions, prior * precisions * means)]
-            )
-            for block, columns in zip(blocks, self._slices, strict=True):
-                spreads = prior * precisions[:, columns].T @ (1 / precisions[:, columns])
-                np.einsum("ijj->ij", block.G)[:, :-1] += spreads
-        has_bias, count = (
-            method.has_bias and method.kind == "CMLLR",
-            counts.sum() + method.prior_frames * (method.kind == "CMLLR"),
-        )
-        return assembled(
-            [x.solved(has_bias, count, method.n_sweeps) for x in blocks], has_bias, True
-        )
+            count += method.prior_frames
+            blocks = _total([blocks, self._expected(means, precisions, prior)])
+        parts = [block.solved(has_bias, count, method.n_sweeps) for block in blocks]
+        return assembled(parts, has_bias, count > 0)
+
+    def _expected(self, means: Doubles, precisions: Doubles, count: float) -> list[Quadratics]:
+        """Of so many frames drawn from each of these Gaussians."""
+        blocks = self._blocks(means, count * precisions, count * precisions * means)
+        for block, own in zip(blocks, self._slices, strict=True):
+            spreads = count * precisions[:, own].T @ (1 / precisions[:, own])
+            np.einsum("ijj->ij", block.G)[:, :-1] += spreads
+        return blocks
 
     def _variance_factors(self, bases: Sequence[int], of_means: Linear) -> Linear:
-        members, prior = self._members(bases), self.method.prior_frames
+        members, prior = self.classes.members(bases), self.method.prior_frames
         counts, means = self._counts[members, None], self._means[members]
         first, second = (sums[members, : means.shape[1]] for sums in (self._first, self._second))
         shifts = of_means.apply(means) - means

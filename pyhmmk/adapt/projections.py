@@ -13,7 +13,6 @@ from pyhmmk.adapt.classes import Classes
 from pyhmmk.adapt.estimation import Method
 from pyhmmk.adapt.rows import assembled
 from pyhmmk.errors import InputError
-from pyhmmk.features.transforms import discriminant_directions
 from pyhmmk.kernels.adaptation import raised_rows
 from pyhmmk.model.arrays import Doubles, Floats, Indices, Mask
 from pyhmmk.model.model_set import ModelSet
@@ -63,8 +62,8 @@ class Scatters(NamedTuple):
             (self.counts @ flat).reshape(width, -1) / total,
             gaps.T * self.counts @ gaps / total,
         )
-        if n_dropped:
-            rows = discriminant_directions(between, within).T
+        if n_dropped:  # as in HTK, it starts by dropping the axes with the least Fisher ratios
+            rows = rows[np.argsort(-between.diagonal() / within.diagonal(), kind="stable")]
         for _ in range(n_rounds):
             kept = (self.counts[:, None] / self.variances(rows[:n_kept])).T @ flat
             spreads = np.einsum("ij,jk,ik->i", rows[n_kept:], within + between, rows[n_kept:])
@@ -85,13 +84,13 @@ def semi_tied(
         )
     groups, linears, members = classes.groups(scatters.counts, method.least_frames), [], []
     for pooled, users in groups:
-        is_pooled = np.isin(classes.of_gaussian, pooled)
+        is_pooled = classes.members(pooled)
         blocks = (scatters.only(is_pooled, x) for x in method.slices(models.vector_size))
         parts = [
             np.pad(x.best_rows(0, n_rounds, method.n_sweeps), ((0, 0), (0, 1))) for x in blocks
         ]
         linears.append(assembled(parts, False, True))
-        members.append(np.isin(classes.of_gaussian, users))
+        members.append(classes.members(users))
     if not groups:
         raise InputError(f"there are under {method.least_frames:g} frames; lower SPLITTHRESH")
     models, floors = _projected(models, scatters, [x.matrix for x in linears], members)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.kernels.adaptation import raised_rows
+from pyhmmk.kernels.adaptation import raised_rows, weighted_products
+from pyhmmk.kernels.scoring import padded_size
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.transforms import Linear
 
 LEAST_EIGENVALUE = 1e-9  # of the inputs' correlations; below it they do not settle a row
-PIECE_VALUES = 1 << 17
 
 
 class Quadratics(NamedTuple):
@@ -25,13 +25,13 @@ class Quadratics(NamedTuple):
     def of(cls, inputs: Floats | Doubles, precisions: Doubles, targets: Doubles) -> Quadratics:
         """Each has a row for each point, and `targets` is multiplied by the precisions."""
         n = inputs.shape[1]
-        extended, G = with_ones(inputs), np.zeros((n * (n + 1), n + 1))
-        step = max(PIECE_VALUES // len(G), 64)
-        for at in range(0, len(inputs), step):
-            piece = extended[at : at + step]
-            weights = np.ascontiguousarray(precisions[at : at + step].T)
-            G += (weights[:, None] * np.ascontiguousarray(piece.T)).reshape(len(G), -1) @ piece
-        return cls(G.reshape(n, n + 1, n + 1), targets.T @ extended)
+        points = np.zeros((len(inputs), padded_size(n + 1)))
+        points[:, :n], points[:, n] = inputs, 1
+        G = weighted_products(points, precisions)[:, : n + 1, : n + 1]
+        return cls(
+            np.where(np.tri(n + 1, dtype=bool), G.swapaxes(1, 2), G),
+            (targets.T @ points)[:, : n + 1],
+        )
 
     def plus(self, other: Quadratics) -> Quadratics:
         return Quadratics(self.G + other.G, self.k + other.k)

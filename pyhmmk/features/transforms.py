@@ -35,12 +35,6 @@ def segment_averages(frames: ArrayLike, n: int) -> Doubles:
     return np.add.reduceat(values, edges[:-1]) / np.diff(edges)[:, None]
 
 
-def discriminant_directions(between: Doubles, within: Doubles) -> Doubles:
-    """LDA's, as columns with the best first. Along each, the variance within classes is 1."""
-    whitener = np.linalg.inv(np.linalg.cholesky(within)).T
-    return whitener @ np.linalg.eigh(whitener.T @ between @ whitener)[1][:, ::-1]
-
-
 def with_deltas(frames: Floats | Doubles, n_orders: int, window: int) -> Floats | Doubles:
     """Statics keep their type. Slopes are measured from the first frame, to keep digits."""
     settings = FrontEnd(delta_window=window, acceleration_window=window, third_window=window)

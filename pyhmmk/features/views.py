@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.features.transforms import Whitening, check_count, discriminant_directions
+from pyhmmk.features.transforms import Whitening, check_count
 from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Floats, Indices, Offsets
 
 Frames = Floats | Doubles
@@ -71,8 +71,9 @@ class View(NamedTuple):
         sums, total = np.add.reduceat(frames[order], starts), frames.T @ frames
         between = sums.T @ (sums / counts[:, None])
         within = total - between + np.diag(SHRINKAGE * total.diagonal() + (total.diagonal() == 0))
-        directions = discriminant_directions(between, within / len(frames))
-        return self._replace(projection=Whitening(mean, directions[:, :n_directions]))
+        whitener = np.linalg.inv(np.linalg.cholesky(within / len(frames))).T
+        directions = np.linalg.eigh(whitener.T @ between @ whitener)[1][:, ::-1]
+        return self._replace(projection=Whitening(mean, whitener @ directions[:, :n_directions]))
 
     def _applied(self, sequences: Sequence[Frames]) -> list[Frames]:
         lengths = np.array(list(map(len, sequences)))

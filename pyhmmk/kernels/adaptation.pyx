@@ -44,6 +44,30 @@ def add_moments(frames, rows, gaussians, weights, centres, double[:, ::1] first 
             at += length
 
 
+def weighted_products(const double[:, ::1] points not None, const double[:, :] weights not None):
+    """For each column of weights, the upper triangle of the points' weighted outer products."""
+    cdef Py_ssize_t n = points.shape[0], padded = points.shape[1], number, at, t, column
+    require(weights.shape[0] == n and 0 < padded and padded % PAD == 0, "a padded point for each row")
+    result = aligned_zeros(weights.shape[1] * padded * padded, np.float64).reshape(-1, padded, padded)
+    cdef double[:, :, ::1] sums = result
+    cdef double[::1] work = aligned_zeros((BLOCK + 1) * padded, np.float64)
+    cdef const float[::1] origin = np.zeros(padded, np.float32)
+    cdef const Variant* variant = (<Scorer>_Scorer(1)).variant
+    cdef (const double*)[BLOCK] run
+    cdef double[BLOCK] weight
+    cdef int length
+    with nogil:
+        for number in range((n + BLOCK - 1) // BLOCK):
+            at = number * BLOCK
+            length = min(n - at, BLOCK)
+            for column in range(weights.shape[1]):
+                for t in range(length):
+                    run[t], weight[t] = &points[at + t, 0], weights[at + t, column]
+                variant.add_full(run, weight, length, &origin[0], padded, &work[BLOCK * padded],
+                                 &sums[column, 0, 0], &work[0])
+    return result
+
+
 def weighted_rows(const double[:, ::1] table not None, sources, targets, weights, int n_targets):
     """result[targets[i]] is the sum of weights[i] x table[sources[i]]."""
     cdef Py_ssize_t n = len(weights), width = table.shape[1], at, column
