@@ -20,18 +20,26 @@ WIDEST_MATRIX = 100  # wider frames get a diagonal transform
 class Trust(NamedTuple):
     """How many frames the old models count as."""
 
-    in_transform: float
+    in_transform: float  # for each dimension
     in_each_mean: float
     scales_variances: bool
 
 
-TRUE_LABELS, GUESSED_LABELS = Trust(200, 2, False), Trust(100, 20, True)
-SPEECH_LABELS = Trust(200, 10, False)  # a state of a phone is heard in many words
+TRUE_LABELS, GUESSED_LABELS = Trust(5, 2, False), Trust(2.5, 20, True)
+SPEECH_LABELS = Trust(5, 10, False)  # a state of a phone is heard in many words
 
 
 def personalised(models: ModelSet, posteriors: Iterable[Posteriors], trust: Trust) -> ModelSet:
     blocks = (1,) * models.vector_size * (models.vector_size > WIDEST_MATRIX)
-    method = Method("MLLRMEAN", blocks, True, 0, 1, trust.scales_variances, trust.in_transform)
+    method = Method(
+        "MLLRMEAN",
+        blocks,
+        True,
+        0,
+        1,
+        trust.scales_variances,
+        trust.in_transform * models.vector_size,
+    )
     sums = SpeakerSums(models, Classes.single(models), method)
     for each in posteriors:
         sums.add(each)

@@ -4,7 +4,7 @@ from array import array
 
 import numpy as np
 
-from pyhmmk.kernels import deltas, dense, frontend, nearest, tagging, tokens
+from pyhmmk.kernels import adaptation, deltas, dense, frontend, nearest, tagging, tokens
 from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.kernels.edit_distance import edit_script
@@ -149,7 +149,19 @@ def smoothing(call, rng):
     call(call(dense.Viterbi, starts[0], moves[0], [2, 38]).advance, scores[0], rows)
 
 
-USES = (smoothing, filtering, training, searching, analysing, clustering, labelling)
+def adapting(call, _):
+    arrays = [0, 1, 3, 4], np.ones((3, 1)), np.zeros(4), [0, 1, 2, 3], FRAMES[:4], np.ones((4, 2))
+    scorer, frames = call(GaussianScorer, [2], *arrays, [0, 1, 1, 0], 2), np.tile(FRAMES, 2)
+    recorder = call(Accumulator, scorer, np.zeros(16), np.zeros(4), None, None)
+    call(recorder.add_states, frames, [0, 39, 5], [0, 1, 2], np.ones(3))
+    listed, sums = call(recorder.take, frames), np.zeros((2, 4, 8))
+    call(adaptation.add_moments, FRAMES, *listed, FRAMES[:4], *sums)
+    call(adaptation.weighted_rows, np.ones((40, 3)), *listed, 4)
+    call(adaptation.weighted_products, np.ones((40, 8)), np.ones((40, 3)))
+    call(adaptation.raised_rows, np.eye(2, 3), [np.eye(3)] * 2, np.ones((2, 3)), 2.0, True)
+
+
+USES = (adapting, smoothing, filtering, training, searching, analysing, clustering, labelling)
 
 
 def misuse(rng, rate=0.15):

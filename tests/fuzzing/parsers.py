@@ -10,6 +10,7 @@ from media import write_media
 from scipy.io import savemat
 
 from pyhmmk import HMM
+from pyhmmk.adapt.store import TransformStore
 from pyhmmk.corpus.feature_folder import read_front_end
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.speech.lexicon import read_lexicon
@@ -115,6 +116,12 @@ def lexicon():
     return read_lexicon([SAMPLES / "typed/lexicon.txt"])
 
 
+def use_transforms(path):
+    write_models("written.mmf", loaded := load_models([path]), binary=True)
+    (store := TransformStore(loaded, [])).tree("tree")
+    Engine(store.applied("ann"))
+
+
 def use_models(loaded):
     if loaded.hmms:
         engine = Engine(loaded, stored_constants=True)
@@ -187,6 +194,7 @@ def matrices(format):
 PARSERS = {
     "models": ("models.mmf streams.mmf discrete.mmf", lambda p: use_models(load_models([p]))),
     "binary-models": ("binary.mmf", lambda path: use_models(load_models([path]))),
+    "transforms": ("transforms.mmf", use_transforms),
     "model-list": ("models.list", read_model_list),
     "occupancy": ("models.stats", lambda path: read_occupancy(path, models())),
     "trees": ("models.trees", read_trees),

@@ -20,6 +20,8 @@ from pyhmmk.parallel import cluster  # noqa: E402
 TRAIN = "-I all.mlf -S train.scp -H ml/hmmdefs -M OUT list"
 COMMANDS = [
     f"HERest -T 1 {TRAIN}",
+    f"HERest -T 1 -u a -C adapt.cfg -h *%.fea -K OUT {TRAIN}",
+    f"HERest -u stw -C semi.cfg -K OUT {TRAIN}",
     f"HDisc -i 2 {TRAIN}",
     f"HDisc -i 2 --criterion mpe --held-out test.scp {TRAIN}",
     "HVite -T 1 -m -n 2 -z lat -l OUT -w loop.slf -H ml/hmmdefs -S test.scp dict list",
@@ -50,6 +52,8 @@ def outputs(run, n_errors, monkeypatch):
     monkeypatch.setattr(utterances, "TASK_BYTES", 600)
     monkeypatch.setattr(samples, "BATCH_FRAMES", 90)
     Path("delta.cfg").write_text("TARGETKIND = USER_D")
+    Path("adapt.cfg").write_text("TRANSKIND = CMLLR SPLITTHRESH = 5")
+    Path("semi.cfg").write_text("SPLITTHRESH = 5")
 
     def outputs(command, *options):
         done = run(*command.split(), *options)

@@ -21,6 +21,7 @@ from pyhmmk.systems.classifier.decision import blended
 N_ROUNDS, N_LABELLED_ROUNDS = 3, 2
 FEWEST_SAMPLES = 5  # of a group; fewer would only confirm their own decisions
 LEAST_POSTERIOR = 1e-3
+FRAMES_A_SAMPLE = 3  # independent ones, which its likelihood counts as
 
 
 class GroupAdaptation(NamedTuple):
@@ -41,21 +42,36 @@ class GroupAdaptation(NamedTuple):
 
     def scores(
         self, classifier: Classifier, corpus: Corpus, linear: Doubles, viterbi: bool
-    ) -> Doubles:
-        """The adapted HMMs' scores of one group's sequences."""
-        starts = [classifier.models]
-        if self.mean:
-            starts.append(self._normalised(classifier.models, corpus))
-        results = []
-        for start in starts:
-            models, scores = start, classifier._replace(models=start).scores(corpus, viterbi)
+    ) -> Doubles | None:
+        """The adapted HMMs' scores of one group's sequences; None if they seem all of one class."""
+
+        def scored(models: ModelSet) -> Doubles:
+            return classifier._replace(models=models).scores(corpus, viterbi)
+
+        def shares_of(scores: Doubles) -> Doubles:
+            return softmax(blended(classifier.scale * scores, linear, *self[:2]))
+
+        def refined(start: ModelSet, scores: Doubles) -> Doubles:
+            models = start
             for _ in range(N_ROUNDS):
-                shares = softmax(blended(classifier.scale * scores, linear, *self[:2]))
+                shares = shares_of(scores)
                 guessed = _posteriors(models, corpus, shares.argmax(axis=1), shares.max(axis=1))
-                models = personalised(start, guessed, GUESSED_LABELS)
-                scores = classifier._replace(models=models).scores(corpus, viterbi)
-            results.append(scores)
-        return max(results, key=lambda scores: scores.max(axis=1).sum())
+                scores = scored(models := personalised(start, guessed, GUESSED_LABELS))
+            return scores
+
+        models = classifier.models
+        results = [refined(models, plain := scored(models))]
+        if self.mean:
+            results.append(refined(moved := self._normalised(models, corpus), scored(moved)))
+        best = max(results, key=lambda scores: _merit(scores, corpus))
+        votes = np.bincount(shares_of(plain).argmax(axis=1))
+        if votes.max() > votes.sum() / 2:
+            targets = np.full(len(plain), votes.argmax())
+            alike = _posteriors(models, corpus, targets, np.ones(len(plain)))
+            as_one = scored(personalised(models, alike, GUESSED_LABELS))[:, targets[:1]]
+            if _merit(as_one, corpus) > _merit(best, corpus):
+                return None
+        return best
 
     def _normalised(self, models: ModelSet, corpus: Corpus) -> ModelSet:
         own = moments(corpus)
@@ -67,6 +83,14 @@ class GroupAdaptation(NamedTuple):
         return replace(
             models, means=means.astype(np.float32), variances=variances.astype(np.float32)
         )
+
+
+def _merit(scores: Doubles, corpus: Corpus) -> float:
+    """Cutting one class into several always fits a little better, so each label has a price."""
+    shares = np.unique(scores.argmax(axis=1), return_counts=True)[1] / len(scores)
+    return FRAMES_A_SAMPLE * scores.max(axis=1).sum() / corpus.lengths.sum() + shares @ np.log(
+        shares
+    )
 
 
 def group_masks(groups: Sequence[Hashable]) -> Iterator[Mask]:

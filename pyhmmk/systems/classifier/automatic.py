@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pyhmmk.adapt.applying import is_adaptable
+from pyhmmk.decode.classify import default_scale
 from pyhmmk.errors import InputError, collected_warnings, listing, warn
 from pyhmmk.features.views import Frames, View, candidate_views
 from pyhmmk.model.arrays import Doubles, Indices, Mask
@@ -186,15 +187,16 @@ def _group_adaptation(
         for fitted, fold in zip(verdict.models, search.folds, strict=True):
             classifier, corpus = fitted.classifier._replace(scale=verdict.scale), fitted.data.corpus
             if normalises:
-                plan = GroupAdaptation(
-                    *plan[:2], *usual_moments(corpus.subset(~fold), names[~fold].tolist())
-                )
+                # Offsets that call for this mislead the score space, and flatten the HMMs' scale.
+                usual = usual_moments(corpus.subset(~fold), names[~fold].tolist())
+                plan = GroupAdaptation(default_scale(corpus) / verdict.scale, 0.0, *usual)
             for own in group_masks(names[fold].tolist()):
                 rows = np.flatnonzero(fold[held])[own]
                 part = corpus.subset(fold).subset(own)
-                scores[rows] = plan.scores(
+                adapted = plan.scores(
                     classifier, part, linear[rows], search.request.settings.viterbi
                 )
+                scores[rows] = scores[rows] if adapted is None else adapted
         factors = best_factors(verdict.scale * scores, linear, *said)
         logits = blended(verdict.scale * scores, linear, *factors)
         loss = brier_score(logits, *said) * (1 + NORMALISING_GAIN * normalises)

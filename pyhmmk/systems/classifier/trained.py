@@ -60,7 +60,7 @@ STORED_FIELDS = [
     "symbols",
     "adaptation",
 ]
-PERSONAL_BOOST, LEAST_PERSONAL_SHARE = 3.0, 0.3
+PERSONAL_BOOST, ABLE_HMM_FACTOR, LEAST_PERSONAL_SHARE = 3.0, 0.7, 0.3
 
 
 class Step(NamedTuple):
@@ -143,9 +143,9 @@ class TrainedClassifier(NamedTuple):
         for rows in group_masks(groups) if plan and groups else ():
             assert plan
             corpus = self.corpus(list(compress(sequences, rows)), n_threads)
-            first = plan._replace(hmm_factor=self.hmm_factor, linear_factor=1)
-            adapted = first.scores(classifier, corpus, linear[rows], self.viterbi)
-            scores[rows] = blended(adapted, linear[rows] / scale, *plan[:2])
+            adapted = plan.scores(classifier, corpus, linear[rows], self.viterbi)
+            if adapted is not None:
+                scores[rows] = blended(adapted, linear[rows] / scale, *plan[:2])
         return scores + np.divide(self.biases or 0, scale)
 
     def personalised(
@@ -157,7 +157,15 @@ class TrainedClassifier(NamedTuple):
         hmm_factor, space = self.hmm_factor, self.score_space
         if space:
             # The HMMs learn more from a few examples than the score space does.
-            hmm_factor = max(min(PERSONAL_BOOST * hmm_factor, 1), hmm_factor)
+            alone, both = (
+                x.scores(sequences, n_threads) for x in (self.hmms_alone(self.classifier), self)
+            )
+            is_able = (alone.argmax(axis=1) == targets).sum() >= (
+                both.argmax(axis=1) == targets
+            ).sum()
+            hmm_factor = max(
+                min(PERSONAL_BOOST * hmm_factor, 1), hmm_factor, ABLE_HMM_FACTOR * bool(is_able)
+            )
             space = space.nudged(sequences, targets)
             space = space.scaled(max(1 - hmm_factor + self.hmm_factor, LEAST_PERSONAL_SHARE))
         return self._replace(
