@@ -24,7 +24,7 @@ from pyhmmk.parallel.workers import Progress, ordered_map
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import WORK_FOLDER, train_system
 from pyhmmk.systems.stages import ALIGNER
-from pyhmmk.systems.words import front_end_for, speech_corpus
+from pyhmmk.systems.words import front_end_for, measure_items, passage_clips, speech_corpus
 
 MOST_TRAINING_FRAMES = 1_500_000  # four hours; a larger corpus is sampled
 FEWEST_TRAINING_FRAMES = 18_000  # three minutes
@@ -130,8 +130,7 @@ class AlignmentJob:
         recordings = Recordings((model and model.front_end) or front_end_for(self.items))
         unread = {}
         if recordings.front_end.per_speaker:
-            speakers = {item.audio: item.speaker for item in self.items}
-            unread = recordings.measure(speakers, n_threads, progress)
+            unread = measure_items(recordings, self.items, n_threads, progress)
         items = [item for item in self.items if item.audio not in unread]
         failures = [Failure(x.name, str(unread[x.audio])) for x in self.items if x.audio in unread]
         result = CorpusAlignment([], self.failures + failures, [])
@@ -143,7 +142,7 @@ class AlignmentJob:
 
         def attempt(item: Item) -> Alignment | Failure:
             try:
-                return aligner.align(item, recordings.clip(item.audio))
+                return aligner.align(item, passage_clips(recordings, item))
             except (InputError, OSError) as error:
                 return Failure(item.name, str(error))
 

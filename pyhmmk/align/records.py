@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from pyhmmk.corpus.speech.records import Passage
 
 
 class Interval(NamedTuple):
@@ -19,6 +22,19 @@ class AlignedWord(NamedTuple):
     is_known: bool
 
 
+class Stretch(NamedTuple):
+    """A part of a recording where the transcript and the speech disagree."""
+
+    kind: str  # UNTRANSCRIBED, UNREAD or POOR_FIT
+    start: float
+    end: float  # unread text takes no time, so for that it equals `start`
+    tier: str = ""
+    text: str = ""  # the words that were skipped, or that fit poorly
+
+
+UNTRANSCRIBED, UNREAD, POOR_FIT = "untranscribed speech", "unread text", "poor fit"
+
+
 class Alignment(NamedTuple):
     name: str
     audio: str
@@ -26,3 +42,5 @@ class Alignment(NamedTuple):
     tiers: dict[str, list[AlignedWord]]  # by `Passage.tier`, in time order; gaps are pauses
     fit: float  # over all frames, pauses included
     left_out: tuple[str, ...] = ()  # the place and cause of each passage that failed
+    stretches: Sequence[Stretch] = ()  # in time order
+    passages: Sequence[Passage] = ()  # as the transcript gave them

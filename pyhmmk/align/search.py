@@ -71,13 +71,13 @@ class Aligner:
         rules = rules._replace(force=system.config.boolean("FORCECXTEXP", True))
         self.decoder = Decoder(Engine(with_triphones_of(system, dictionary)), dictionary, rules)
 
-    def align(self, item: Item, clip: Clip) -> Alignment:
+    def align(self, item: Item, clips: Sequence[Clip]) -> Alignment:
         """Passages that fail are left out, unless all do."""
         models = self.decoder.engine.models
-        check_fit(models, models.kind, clip.frames.shape[1], "the config's output")
+        check_fit(models, models.kind, clips[0].frames.shape[1], "the config's output")
         tiers: dict[str, list[AlignedWord]] = {passage.tier: [] for passage in item.passages}
         shortfall, n_frames, left_out = 0.0, 0, []
-        for passage in item.passages:
+        for passage, clip in zip(item.passages, clips, strict=True):
             try:
                 words, its_shortfall, its_frames = self._passage(passage, clip)
             except InputError as error:
@@ -91,7 +91,9 @@ class Aligner:
         if not n_frames:
             raise InputError(listing(left_out, "; "))
         fit = shortfall / n_frames
-        return Alignment(item.name, item.audio, clip.duration, tiers, fit, tuple(left_out))
+        return Alignment(
+            item.name, item.audio, clip.duration, tiers, fit, tuple(left_out), (), item.passages
+        )
 
     def _passage(self, passage: Passage, clip: Clip) -> tuple[list[AlignedWord], float, int]:
         """Its words, their fit summed over its frames, and the number of those."""

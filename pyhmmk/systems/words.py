@@ -14,7 +14,7 @@ from pyhmmk.corpus.speech.records import Item, Token
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.edit.trees.automatic import add_unseen
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.features.configured import HIGHEST_SPEECH_HZ
+from pyhmmk.features.configured import HIGHEST_SPEECH_HZ, Clip
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.script import ScriptEntry
@@ -23,6 +23,7 @@ from pyhmmk.graph import transcripts
 from pyhmmk.graph.contexts import split_name
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
+from pyhmmk.parallel.workers import Progress
 from pyhmmk.systems.folder import System
 
 
@@ -42,13 +43,28 @@ def read_speech(
         raise InputError("give a dictionary")
     items, failures = find_items(folder, lexicon)
     recordings = Recordings((like and like.front_end) or front_end_for(items))
-    unread = recordings.measure({item.audio: item.speaker for item in items}, n_threads)
+    unread = measure_items(recordings, items, n_threads)
     if causes := [*(f"{name}: {cause}" for name, cause in failures), *map(str, unread.values())]:
         warn(f"left out {listing(causes, '; ')}")
     if unknown := describe_unknown(items, lexicon):
         warn(f"words not in the dictionary: {listing(f'{word} ({n})' for word, n, *_ in unknown)}")
     items = [item for item in items if item.audio not in unread]
     return speech_corpus(items, recordings, lexicon.dictionary, like and like.models)
+
+
+def measure_items(
+    recordings: Recordings,
+    items: Sequence[Item],
+    n_threads: int | None,
+    progress: Progress = lambda *_: None,
+) -> dict[str, InputError]:
+    """For each speaker's moments. Returns, by `Item.audio`, the recordings that cannot be read."""
+    return recordings.measure({item.audio: item.speaker for item in items}, n_threads, progress)
+
+
+def passage_clips(recordings: Recordings, item: Item) -> list[Clip]:
+    """For each passage, the frames of the whole recording."""
+    return [recordings.clip(item.audio)] * len(item.passages)
 
 
 def speech_corpus(

@@ -17,6 +17,7 @@ class Passage(NamedTuple):
     start: float = 0.0
     end: float | None = None  # None for the recording's end
     tier: str = ""  # whose words these are, where a TextGrid has a tier for each speaker
+    text: str = ""  # as it was written, where the transcript gives it times
 
 
 class Item(NamedTuple):
