@@ -11,6 +11,7 @@
 #                     official   recordings 0 to 4 of each speaker and digit
 #                     speakers   theo and yweweler, who are left out of training
 #                     folds      recordings 0-4, 5-9 ... 45-49 in turn, with the errors pooled
+#                     unseen     each speaker in turn, left out of training, likewise
 
 source "$(dirname "$0")/../common.sh"
 
@@ -20,8 +21,9 @@ parse_options "STATES MIXTURES SPLIT" "$@"
 require_counts STATES MIXTURES
 case $SPLIT in
     official | speakers) FOLDS=$SPLIT ;;
+    unseen) ;;  # a fold for each speaker, once the corpus is known
     folds) FOLDS=$(echo fold{0..9}) ;;
-    *) misused "the split must be official, speakers or folds, not '$SPLIT'" ;;
+    *) misused "the split must be official, speakers, folds or unseen, not '$SPLIT'" ;;
 esac
 
 RECORDING='[0-9]_*_[0-9]*.wav'  # digit, speaker, index
@@ -29,6 +31,8 @@ corpus=${ARGUMENTS[0]}
 [[ ! -d $corpus/recordings ]] || corpus=$corpus/recordings
 recordings=("$corpus"/$RECORDING)
 [[ -f ${recordings[0]} ]] || die "$corpus has no recordings with names like 7_theo_0.wav"
+[[ $SPLIT != unseen ]] ||
+    FOLDS=$(printf '%s\n' "${recordings[@]##*/}" | awk -F _ '{ print "without-" $2 }' | sort -u)
 corpus=$(absolute "$corpus")
 enter_work "${ARGUMENTS[1]}"
 link_corpus "$corpus" audio
@@ -50,6 +54,7 @@ lists() {
         awk -F _ -v fold="$fold" '{
             if (fold == "official") is_test = $NF < 5
             else if (fold == "speakers") is_test = $2 == "theo" || $2 == "yweweler"
+            else if (fold ~ /^without-/) is_test = fold == ("without-" $2)
             else is_test = fold == ("fold" int($NF / 5) % 10)
             print "\"mfc/" $0 ".mfc\"" > (fold (is_test ? "/test.scp" : "/train.scp"))
         }' names

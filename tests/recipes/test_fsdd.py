@@ -53,6 +53,10 @@ def test_it_runs_resumes_and_notices_changes(recipe, corpus, tmp_path):
     assert results(work)["ml", "samples"] == 6
     assert "theo" not in (work / "speakers" / "train.scp").read_text()
 
+    recipe("--split", "unseen", corpus, work)
+    assert results(work)["ml", "samples"] == 12
+    assert "george" not in (work / "without-george" / "train.scp").read_text()
+
     (corpus / "recordings" / "0_theo_4.wav").write_bytes(b"damaged")
     assert "0_theo_4.wav" in recipe("--split", "speakers", corpus, work, status=1).stderr
     assert not (work / "results.tsv").exists()
