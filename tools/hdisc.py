@@ -9,8 +9,8 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.errors import warn
 from pyhmmk.formats.script import read_script
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.discriminative.ascent import AscentSettings, Iteration
-from pyhmmk.train.discriminative.classes import train_discriminatively
+from pyhmmk.train.discriminative.ascent import GIVEN, AscentSettings, Iteration
+from pyhmmk.train.discriminative.classes import train_discriminatively, with_lambda
 from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative.ebw import ALL_PARAMETERS
 from pyhmmk.train.discriminative.sequence import SETTINGS
@@ -89,9 +89,16 @@ OPTIONS = (
     Option(
         "--lambda x|x,y...|cv",
         "lambdas",
-        "the margin's scale (default: 0.4 / mean frames); a list, or cv for multiples of the "
-        "default, chooses it by 3-fold cross-validation",
+        "the margin's scale (default: 0.4 / mean frames, or less if widened); a list, or cv for "
+        "multiples of the default, chooses it by 3-fold cross-validation",
         (lambdas,),
+    ),
+    Option(
+        "--widen yes|no",
+        "widening",
+        "margin, default rule: widen narrow Gaussians and the default margin, which helps on new "
+        "people (default: yes, unless a variance floor is given)",
+        (one_of("yes", "no"),),
     ),
     Option(
         "--eta x",
@@ -153,7 +160,8 @@ def run(raw_call: Call) -> int:
         steps, corpora = _start_classifier_training(call, models, settings)
         last = _logged(steps)
         save_classifier(call, last.best)
-    print(f"{_why_stopped(last, settings)}; saved the models of iteration {last.best_number}")
+    kept = "as given" if last.best_number == GIVEN else f"of iteration {last.best_number}"
+    print(f"{_why_stopped(last, settings)}; saved the models {kept}")
     return INCOMPLETE if any(corpus.n_skipped for corpus in corpora) else 0
 
 
@@ -168,6 +176,8 @@ def _start_classifier_training(
         warn_of_overlap(*([origin.name for origin in each.origins] for each in (corpus, held_out)))
     classifier = load_classifier(call, as_classifier(models, corpus))
     limits = floors(call, models, corpus)
+    has_floor = (given.floor_fraction, given.min_variance) != (None, None) or limits.explicit[0, 0]
+    settings = settings._replace(widen=given.widening == "yes" if given.widening else not has_floor)
 
     if given.lambdas is not None and len(given.lambdas) == 1:
         settings = settings._replace(lambda_=given.lambdas[0])
@@ -176,6 +186,7 @@ def _start_classifier_training(
         for trial in sorted(trials):
             print(f"lambda {trial.lambda_:.6g}: cross-validated accuracy {trial.accuracy:.2%}")
         settings = settings._replace(lambda_=max(trials, key=lambda t: t.accuracy).lambda_)
+    settings = with_lambda(classifier, corpus, limits, settings)
     constant = "lambda" if settings.criterion == "margin" else "scale"
     print(
         f"{len(corpus)} sequences, {len(models.logical)} classes; {settings.criterion} criterion, "
@@ -204,7 +215,7 @@ def _settings(call: HtkCall) -> AscentSettings:
         flags := [each.flag for each in SEQUENCE_OPTIONS if getattr(given, each.name) is not None]
     ):
         raise UsageError(f"{flags[0]} is for utterances: give --criterion mmi, mpe or mpfe")
-    applies["priors"] = not is_sequence
+    applies |= {"priors": not is_sequence, "widening": is_margin and not is_thesis}
     for option in OPTIONS:
         if not applies.get(option.name, True) and getattr(given, option.name) is not None:
             warn(f"{option.flag} has no effect with these options")

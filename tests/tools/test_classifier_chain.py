@@ -51,8 +51,10 @@ def train(run, *options, folder="."):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_chain_scores_what_hdisc_logged(run, prepare, family):
     prepare(family, names=["7", "é", "=x"])
-    logged = [float(x) for x in re.findall(r"accuracy ([\d.]+)%", train(run))]
-    assert logged[-1] > logged[0]
+    steps = re.findall(r"objective ([\d.]+), accuracy ([\d.]+)%", train(run))
+    objectives, logged = np.array(steps, float).T
+    assert objectives[-1] > objectives[0]
+    assert logged[-1] >= logged[0]
     words = ["-H", "mm/hmmdefs", "-S", "all.scp", "-i", "rec.mlf", "--posteriors", "p.csv"]
     run("HClassify", *words, "init/hmmlist")
     assert (
@@ -121,6 +123,33 @@ def test_cross_validation_and_held_out_data_are_logged(run, prepare):
     trials = re.findall(r"lambda (\S+): cross-validated accuracy (\S+)%", log)
     assert f"lambda {max(trials, key=lambda trial: float(trial[1]))[0]}, default" in log
     assert log.count("held-out objective") == 3
+
+
+def test_by_default_hdisc_carries_over_to_new_people(run, rng):
+    shapes = 0.5 * rng.normal(size=(3, 2, 8)).repeat(10, axis=1)
+    lines = ["#!MLF!#"]
+    for part, n_people in ("all", 4), ("new", 15):
+        # Each person says each word with an offset of their own, in half of the dimensions.
+        offsets = rng.normal(size=(n_people, 3, 8)) * np.repeat([1.5, 0], 4)
+        names = []
+        for person, word, take in np.ndindex(n_people, 3, 8):
+            names.append(name := f"{part}-{person}-{word}-{take}")
+            write(f"x/{name}.fea", shapes[word] + offsets[person, word] + rng.normal(size=(20, 8)))
+            lines += [f'"*/{name}.lab"', "abc"[word], "."]
+        Path(f"{part}.scp").write_text("\n".join(f"x/{name}.fea" for name in names))
+    Path("all.mlf").write_text("\n".join(lines))
+    run("proto", "--states", 2, "-S", "all.scp")
+    train(run)
+    for folder, words in ("plain", ["--widen", "no"]), ("floor", ["--floor", 0.01]):
+        run("HDisc", *DATA, *words, "-H", "ml/hmmdefs", "-M", folder, "init/hmmlist")
+    assert Path("floor/hmmdefs").read_bytes() == Path("plain/hmmdefs").read_bytes()
+
+    def accuracy(folder):
+        run("HClassify", "-H", f"{folder}/hmmdefs", "-S", "new.scp", "-i", "rec", "init/hmmlist")
+        report = run("HResults", "-I", "all.mlf", "init/hmmlist", "rec").out
+        return float(re.search(r"%Corr=([\d.]+)", report)[1])
+
+    assert accuracy("mm") > max(accuracy("ml"), accuracy("plain")) + 5
 
 
 def test_all_unusable_files_are_named_at_once(run, prepare):

@@ -11,8 +11,8 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import class_numbers
 from pyhmmk.model.statistics import GaussianSums
 from pyhmmk.model.topology import FREE_EXIT, with_free_ending
-from pyhmmk.train.discriminative.ascent import AscentSettings
-from pyhmmk.train.discriminative.classes import train_discriminatively
+from pyhmmk.train.discriminative.ascent import GIVEN, AscentSettings
+from pyhmmk.train.discriminative.classes import train_discriminatively, with_lambda
 from pyhmmk.train.discriminative.criteria import ConditionalLikelihood, Margin
 from pyhmmk.train.discriminative.cross_validation import cross_validate_lambda
 from pyhmmk.train.discriminative.ebw import least_smoothing
@@ -244,3 +244,64 @@ def test_a_weight_counts_as_copies(rng, criterion, thesis):
     assert performance(classifier, weighted, targets, criterion, True).objective_sum == total
     for side, other in zip(found[1:3], expected[1:3], strict=True):
         assert_allclose(side.statistics.first, other.statistics.first, atol=1e-2)
+
+
+def start_of(classifier, corpus, floors, **settings):
+    settings = AscentSettings(**{"widen": True, **settings})
+    return next(train_discriminatively(classifier, corpus, floors, settings)).best
+
+
+@pytest.mark.parametrize("family", ["diag", "full"])
+def test_widening_adds_twice_the_covariance_of_whole_sequences(rng, family):
+    sequences, labels = overlapping_classes(rng, family)
+    classifier, corpus, floors = ml_classifier(sequences, labels, family)
+    # Gaussians that are all alike are all typical, so only the addition widens them.
+    models = classifier.models
+    units = np.broadcast_to(np.eye(3), (len(models.precisions), 3, 3))
+    models = replace(models, variances=np.ones_like(models.variances), precisions=units.copy())
+    counts = rng.integers(3, size=len(corpus))
+    start = start_of(
+        classifier._replace(models=models), replace(corpus, weights=1.0 * counts), floors
+    )
+    means = np.repeat([x.mean(axis=0) for x in sequences], counts, axis=0)
+    labels = np.repeat(labels, counts)
+    offsets = np.concatenate([means[labels == c] - means[labels == c].mean(axis=0) for c in "abc"])
+    expected = np.eye(3) + 2 * offsets.T @ offsets / len(offsets)
+    for spread in start.models.gaussian_spreads():
+        # Floors hold in every direction, which may lift a matrix a little more.
+        assert_allclose(spread, expected if family == "full" else np.diag(expected), atol=0.1)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"update": "thesis"}, {"criterion": "cll"}, {"flags": "m"}, {"max_iterations": 0}]
+)
+def test_some_settings_leave_the_variances_unwidened(rng, settings):
+    classifier, corpus, floors = ml_classifier(*overlapping_classes(rng))
+    start = start_of(classifier, corpus, floors, **settings)
+    assert_allclose(start.models.variances, classifier.models.variances)
+
+
+def test_the_margin_widens_to_twice_the_median_lead_and_never_narrows(rng):
+    sequences, labels = overlapping_classes(rng, counts=(41, 25, 15))
+    settings = AscentSettings(flags="m", widen=True)
+    trained = ml_classifier(sequences, labels)
+    plain = 0.4 / trained[1].lengths.mean()
+    assert with_lambda(*trained, settings).lambda_ == pytest.approx(plain)
+
+    apart = [x + 5 * "abc".index(label) for x, label in zip(sequences, labels, strict=True)]
+    classifier, corpus, _ = trained = ml_classifier(apart, labels)
+    ranked = np.sort(classifier.scores(corpus))
+    wide = np.log(2) / (2 * np.median(ranked[:, -1] - ranked[:, -2]))
+    assert with_lambda(*trained, settings).lambda_ == pytest.approx(wide, rel=1e-4)
+    assert wide < plain
+    assert with_lambda(*trained, settings._replace(lambda_=0.3)).lambda_ == 0.3
+
+
+def test_held_out_data_may_keep_the_models_from_before_widening(rng):
+    # The classes differ only in their variance, which widening evens out.
+    sequences = [rng.normal(0, sd, (10, 2)).astype(np.float32) for sd in [1, 0.5] * 40]
+    classifier, corpus, floors = ml_classifier(sequences, list("ab" * 40), size=(1, 1))
+    settings = AscentSettings(widen=True, max_iterations=1)
+    *_, last = train_discriminatively(classifier, corpus, floors, settings, corpus)
+    assert last.best_number == GIVEN
+    assert last.best.models is classifier.models

@@ -23,6 +23,7 @@ from pyhmmk.train.discriminative.statistics import (
 
 N_TRIES = 6
 FIRST_F = 4.0
+GIVEN = -1  # in place of an iteration's number: the parameters from before they were widened
 Parameters = TypeVar("Parameters")
 
 
@@ -42,6 +43,12 @@ class AscentSettings(NamedTuple):
     max_iterations: int = 20
     tolerance: float = 1e-5  # on the rise of the objective per sequence
     patience: int = 5  # iterations without a gain on held-out data
+    widen: bool = False  # the variances and the margin, so that the models carry over to new people
+
+    @property
+    def widens(self) -> bool:
+        applies = self.criterion == "margin" and self.update == "default"
+        return self.widen and applies and self.max_iterations > 0
 
     def make_criterion(self, corpus: Corpus) -> Criterion:
         if self.criterion == "margin":
@@ -66,12 +73,18 @@ def climb(
     step: Callable[[Parameters, EbwStatistics, float], Parameters],
     check: Callable[[Parameters], Performance | None],
     settings: AscentSettings,
+    given: Parameters | None = None,
 ) -> Iterator[Iteration[Parameters]]:
-    """Take steps that raise the objective, and keep the one that `check` finds best."""
+    """Take steps that raise the objective, and keep the one that `check` finds best.
+
+    The `given` parameters, from which the start was made, are kept if it finds them better still.
+    """
     is_thesis = settings.update == "thesis"
     current = evaluate(parameters)
     damping = (settings.f or FIRST_F) if is_thesis else 1.0
     best, best_number, best_rank, rise = parameters, 0, (-1, 0.0), np.inf
+    if given is not None and (checked := check(given)) is not None:
+        best, best_number, best_rank = given, GIVEN, (checked.n_correct, checked.objective)
     for number in range(settings.max_iterations + 1):
         if number:
             # The thesis stops at the first fall; only an F that we choose is tried again.
@@ -90,7 +103,7 @@ def climb(
         elif (rank := (checked.n_correct, checked.objective)) > best_rank:
             best, best_number, best_rank = parameters, number, rank
         yield Iteration(number, current.performance, checked, damping, best, best_number)
-        if rise < settings.tolerance or number - best_number >= settings.patience:
+        if rise < settings.tolerance or number - max(best_number, 0) >= settings.patience:
             return
         if not is_thesis:
             damping = max(damping / 2, 1.0)

@@ -12,7 +12,7 @@ from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.decode.classify import Classifier, class_numbers
 from pyhmmk.errors import InputError, listing
 from pyhmmk.train.discriminative.ascent import AscentSettings
-from pyhmmk.train.discriminative.classes import train_discriminatively
+from pyhmmk.train.discriminative.classes import train_discriminatively, with_lambda
 from pyhmmk.train.floors import Floors
 from pyhmmk.train.folds import held_out_folds
 from pyhmmk.train.ml.reestimate import reestimate
@@ -43,7 +43,7 @@ def cross_validate_lambda(
         raise InputError(
             f"cross-validation needs two samples of each class; add some, or drop {listing(rare)}"
         )
-    default = settings.make_criterion(corpus).slope
+    default = with_lambda(classifier, corpus, floors, settings).make_criterion(corpus).slope
     lambdas = lambdas or [factor * default for factor in LAMBDA_FACTORS]
     hmms = np.array(list(classifier.models.logical.values()), np.int32)[targets]
     n_correct = np.zeros(len(lambdas))
