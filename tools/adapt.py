@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pyhmmk.errors import InputError, unknown_listing
+from pyhmmk.errors import InputError, unknown_listing, warn
 from pyhmmk.files.guard import will_read
 from pyhmmk.systems.classifier.trained import will_save_classifier
 from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
@@ -51,6 +51,8 @@ def _classifier(call: Call) -> int:
     trained.personalised(sequences, targets, call.options.n_threads).save(call.options.output)
     n_seen = len(set(dataset.labels))
     print(f"adapted to {len(targets)} samples, of {n_seen} of the {len(classes)} classes")
+    if n_seen < len(classes):
+        warn("with no example of some classes the model moves only a little; give one of each")
     print(f"on them, before: {described_accuracy(scores, targets)}")
     return INCOMPLETE if dataset.skipped else 0
 

@@ -135,6 +135,8 @@ def _check_usage(call: HtkCall) -> None:
         raise UsageError("-u a takes neither -r nor a second set of models")
     if given.has_pairs and given.part != 0 and len(call.arguments) % 2 == 0:
         raise UsageError("with -r the files come in pairs, but their number is odd")
+    if given.output_place and not flags & {"a", "s"}:
+        warn("-K has no effect without -u a or -u s, so the models themselves are updated")
     if not 0 <= call.config.real("VARFLOORPERCENTILE", 0.0) < 100:
         raise call.config.invalid("VARFLOORPERCENTILE", "at least 0 and under 100")
 

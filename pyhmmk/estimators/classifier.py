@@ -195,7 +195,8 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sequences, classes = self._checked(X, lengths), self.trained_.labels
         labels = _one_each(y, len(sequences), "y").tolist()
         if unknown := set(labels) - set(classes):
-            raise InputError(f"the model has no class {listing(sorted(map(repr, unknown)))}")
+            names, known = (listing(map(repr, each)) for each in (unknown, classes))
+            raise InputError(f"the model has no class {names}; it has {known}")
         targets = np.array([classes.index(label) for label in labels], np.int32)
         return copy(self)._adopt(
             self.trained_.personalised(sequences, targets, n_threads(self.n_jobs))
@@ -351,6 +352,8 @@ def _weights(labels: NDArray[Any], sample_weight: ArrayLike | None, class_weight
 
 
 def _one_each(values: ArrayLike, n_sequences: int, name: str) -> NDArray[Any]:
+    if isinstance(values, str):
+        raise InputError(f"{name} must have an entry for each sequence")
     for number, value in enumerate(np.asarray(values, object).ravel().tolist()):
         if not isinstance(value, str) and str(value) in ("nan", "None", "<NA>", "NaT"):
             raise InputError(f"{name} has no value for sequence {number}")

@@ -75,3 +75,10 @@ def test_the_commands_adapt_by_a_manifests_groups(run, rng):
     run("adapt", "model", "few.csv", "-o", "new")
     assert accuracy("--adapt", "none", "model") < 90 < min(accuracy("model"), accuracy("new"))
     assert run("adapt", "model", "few.csv", "-o", "model", status=1).err
+
+
+def test_examples_of_some_classes_do_not_cost_the_others(rng):
+    model, (X, y) = trained(rng, 0.6), person(rng, [0.5, 0.5], 30)
+    for rows in ([0], range(0, 40, 4), [0, 1, 4, 5], [*range(0, 80, 4), 1, 2, 3]):
+        personal = model.adapt([X[row] for row in rows], y[list(rows)])
+        assert personal.score(X, y) >= model.score(X, y) - 0.03

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.adapt.personal import GUESSED_LABELS, TRUE_LABELS, personalised
+from pyhmmk.adapt.personal import GUESSED_LABELS, TRUE_LABELS, Trust, personalised
 from pyhmmk.adapt.posteriors import Posteriors
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.corpus.moments import moments
@@ -20,6 +20,7 @@ from pyhmmk.systems.classifier.decision import blended
 
 N_ROUNDS, N_LABELLED_ROUNDS = 3, 2
 FEWEST_SAMPLES = 5  # of a group; fewer would only confirm their own decisions
+MOST_IMBALANCE, ABSENT_WEIGHT = 2, 3.0
 LEAST_POSTERIOR = 1e-3
 FRAMES_A_SAMPLE = 3  # independent ones, which its likelihood counts as
 
@@ -32,6 +33,7 @@ class GroupAdaptation(NamedTuple):
     # A usual group's moments, if the HMMs are also tried after being moved to each group's own.
     mean: Sequence[float] = ()
     deviation: Sequence[float] = ()
+    n_samples: int = 1  # of the groups on which the factors were set
 
     def check(self, width: int) -> None:
         values = np.array([*self[:2], *self.mean, *self.deviation])
@@ -73,6 +75,14 @@ class GroupAdaptation(NamedTuple):
                 return None
         return best
 
+    def tempered(self, adapted: Doubles, plain: Doubles) -> Doubles:
+        """A small group mostly confirms its own decisions, so it may gain less in confidence."""
+        share = min(len(plain) / max(self.n_samples, 1), 1)
+        before, after = (
+            np.median(np.diff(np.sort(x)[:, -2:].clip(-LARGEST_VALUE))) for x in (plain, adapted)
+        )
+        return adapted * (before / after) ** (1 - share) if 0 < before < after else adapted
+
     def _normalised(self, models: ModelSet, corpus: Corpus) -> ModelSet:
         own = moments(corpus)
         factors = np.where(
@@ -106,10 +116,18 @@ def usual_moments(corpus: Corpus, groups: Sequence[Hashable]) -> tuple[list[floa
 
 
 def with_labels(models: ModelSet, corpus: Corpus, targets: Indices) -> ModelSet:
-    adapted = models
+    """Classes that moved to the person would win from those that did not, so all move alike."""
+    counts, adapted, trust = (
+        np.bincount(targets, minlength=len(models.logical)),
+        models,
+        TRUE_LABELS,
+    )
+    weights = np.minimum(MOST_IMBALANCE * counts[counts > 0].min() / counts[targets], 1)
+    if not counts.all():
+        n_frames = float(weights @ corpus.lengths) * len(counts) / np.count_nonzero(counts)
+        trust = Trust(trust.in_transform + ABSENT_WEIGHT * n_frames / corpus.width, np.inf, False)
     for _ in range(N_LABELLED_ROUNDS):
-        found = _posteriors(adapted, corpus, targets, np.ones(len(targets)))
-        adapted = personalised(models, found, TRUE_LABELS)
+        adapted = personalised(models, _posteriors(adapted, corpus, targets, weights), trust)
     return adapted
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -166,7 +167,8 @@ def _trained(
             if adaptation.mean:  # of the final models' own frames
                 mean, deviation = usual_moments(trained.corpus(examples.sequences, 1), groups)
                 adaptation = adaptation._replace(mean=mean, deviation=deviation)
-            trained = trained._replace(adaptation=adaptation)
+            size = int(np.median(list(Counter(groups).values())))
+            trained = trained._replace(adaptation=adaptation._replace(n_samples=size))
         held_out = held_out._replace(adapted_scores=adapted / verdict.scale)
     return trained._replace(familiarity=Familiarity.of(figures)), held_out
 

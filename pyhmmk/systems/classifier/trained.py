@@ -145,7 +145,9 @@ class TrainedClassifier(NamedTuple):
             corpus = self.corpus(list(compress(sequences, rows)), n_threads)
             adapted = plan.scores(classifier, corpus, linear[rows], self.viterbi)
             if adapted is not None:
-                scores[rows] = blended(adapted, linear[rows] / scale, *plan[:2])
+                scores[rows] = plan.tempered(
+                    blended(adapted, linear[rows] / scale, *plan[:2]), scores[rows]
+                )
         return scores + np.divide(self.biases or 0, scale)
 
     def personalised(
@@ -155,7 +157,7 @@ class TrainedClassifier(NamedTuple):
         check_adaptable(self.classifier.models)
         models = with_labels(self.classifier.models, self.corpus(sequences, n_threads), targets)
         hmm_factor, space = self.hmm_factor, self.score_space
-        if space:
+        if space and len(set(targets.tolist())) == len(self.labels):
             # The HMMs learn more from a few examples than the score space does.
             alone, both = (
                 x.scores(sequences, n_threads) for x in (self.hmms_alone(self.classifier), self)
@@ -187,7 +189,7 @@ class TrainedClassifier(NamedTuple):
         if not self.familiarity:
             raise InputError(
                 "rejecting needs scores of held-out data, which this model lacks: it had too few "
-                "samples, is from version 0.1.0, or its hmmdefs was changed; train it again"
+                "samples, is from version 0.1.0, or was adapted or changed since training"
             )
         corpus = self.corpus(sequences, n_threads)
         scores = self.classifier.scores(corpus, self.viterbi)
