@@ -94,9 +94,10 @@ def gather_statistics(
     The `thesis` keeps it, and for the margin needs `slopes` too.
     """
     rivals = Rivals(classifier, viterbi)
-    engine, graphs = rivals.chains.engine, rivals.chains.graphs
 
     def of_batch(batch: Batch, batch_targets: Indices) -> EbwStatistics:
+        # Not captured from outside: compiled graphs cannot travel to a cluster on their own.
+        engine, graphs = rivals.chains.engine, rivals.chains.graphs
         scores = rivals.scores(batch)
         weighting = weigh(criterion, scores, batch_targets, batch.weights)
         common = 0 if thesis else np.minimum(weighting.numerator, weighting.denominator)
