@@ -84,9 +84,7 @@ def run(call: Call) -> int:
     if given.report:
         from pyhmmk.align.report import write_alignment_report
 
-        write_alignment_report(
-            given.report, result.doubtful[: given.n_worst], result.failures, n_total
-        )
+        write_alignment_report(given.report, result, given.n_worst)
     _sum_up(result, given.n_worst, os.path.join(given.output, UTTERANCES))
     print(f"{len(result.alignments)} of {n_total} aligned")
     if not result.alignments and not result.partial:

@@ -9,15 +9,17 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from zlib import crc32
 
-from pyhmmk.align.records import AlignedWord, Alignment, Interval
+from pyhmmk.align.records import UNREAD, AlignedWord, Alignment, Interval, Stretch
 from pyhmmk.files.writing import PathLike, file_named
 from pyhmmk.formats import mlf
 from pyhmmk.formats.htk_text import encode, write_lines
 from pyhmmk.formats.labels import UNITS_PER_SECOND, HigherLabel, Label
 from pyhmmk.formats.praat import textgrid
+from pyhmmk.formats.praat.textgrid import Span, Tier
 from pyhmmk.formats.tables.writing import write_table
 
 PAUSE = "sil"
+MARK_SECONDS = 0.1  # the shortest interval of a problem, wide enough to click on
 SCORE_COLUMNS = ("file", "tier", "level", "word", "phone", "start", "end", "score", "fit", "known")
 
 
@@ -32,16 +34,56 @@ def textgrid_path(folder: PathLike, name: str) -> str:
 def write_textgrid(folder: PathLike, alignment: Alignment) -> str:
     """Write FOLDER/<name>.TextGrid, and return its path."""
     path = textgrid_path(folder, alignment.name)
-    tiers = [
-        textgrid.Tier(
-            f"{tier} - {level}" if tier else level,
-            [textgrid.Span(i.start, i.end, i.label) for i in intervals(words, level == "phones")],
-        )
-        for tier, words in alignment.tiers.items()
-        for level in ("words", "phones")
-    ]
-    textgrid.write_textgrid(path, tiers, float(alignment.duration))
+    duration, tiers, problems = float(alignment.duration), [], []
+
+    def named(speaker: str, level: str, spans: list[Span]) -> Tier:
+        return Tier(f"{speaker} - {level}" if speaker else level, spans)
+
+    for speaker, words in alignment.tiers.items():
+        for level in ("words", "phones"):
+            spans = [Span(i.start, i.end, i.label) for i in intervals(words, level == "phones")]
+            tiers.append(named(speaker, level, spans))
+        own = (passage for passage in alignment.passages if passage.tier == speaker)
+        if said := [span for passage in own for span in passage.utterances]:
+            tiers.append(named(speaker, "utterances", _merged(said)))
+    for speaker in dict.fromkeys([*alignment.tiers, *(x.tier for x in alignment.stretches)]):
+        if stretches := [x for x in alignment.stretches if x.tier == speaker]:
+            problems.append(named(speaker, "problems", _marks(stretches, duration)))
+    textgrid.write_textgrid(path, tiers + problems, duration)
     return path
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    """Of two texts that overlap, the first gives way; if one would vanish, they are joined."""
+    merged: list[Span] = []
+    for span in spans:
+        if merged and (span.end <= merged[-1].end or span.start <= merged[-1].start):
+            start, end, text = merged.pop()
+            span = Span(start, max(end, span.end), f"{text} {span.text}")
+        elif merged:
+            merged[-1] = merged[-1]._replace(end=min(merged[-1].end, span.start))
+        merged.append(span)
+    return merged
+
+
+def _marks(stretches: list[Stretch], duration: float) -> list[Span]:
+    """An interval for each. What takes no time gets a little, at its neighbours' cost."""
+    spans: list[Span] = []
+    least = min(MARK_SECONDS, duration / len(stretches))
+    for kind, start, end, _, text in sorted(stretches, key=lambda each: (each.start, each.end)):
+        outer = Span(0, 0, "")
+        if spans and end < spans[-1].end:  # it cuts the last in two
+            outer = spans.pop()
+            spans.append(outer._replace(end=max(start, outer.start + least)))
+        start = max(start, spans[-1].end if spans else 0.0)
+        label = f"{kind}: {text}" if kind == UNREAD and text else kind
+        spans.append(Span(start, end := max(end, start + least), label))
+        spans += [outer._replace(start=end)] * (outer.end >= end + least)
+    limit = duration
+    for index, (start, end, label) in reversed(list(enumerate(spans))):  # back within the recording
+        end = min(end, limit)
+        spans[index] = Span(limit := min(start, end - least), end, label)
+    return spans
 
 
 def write_mlf(path: PathLike, alignments: Iterable[Alignment]) -> None:

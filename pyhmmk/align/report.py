@@ -1,64 +1,90 @@
-"""A page that shows what failed to align, and what aligned doubtfully."""
+"""A page that lists every file, and shows and plays what aligned doubtfully."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pyhmmk.align import pictures
 from pyhmmk.align.outputs import intervals
-from pyhmmk.align.records import Alignment, Interval
-from pyhmmk.corpus.speech.records import Failure
+from pyhmmk.align.pictures import clock
+from pyhmmk.align.records import Alignment, Stretch
 from pyhmmk.errors import InputError
-from pyhmmk.evaluate.page import Html, grid_image, note, table, tag, write_page
+from pyhmmk.evaluate.page import Html, note, player, table, tag, write_page
+from pyhmmk.features.resampling import resampled
 from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.sound.files import read_audio
-from pyhmmk.model.arrays import Doubles
+from pyhmmk.formats.sound.files import audio_blocks, audio_rate
+from pyhmmk.model.arrays import Floats
 
-POOR_FIT = -6.0
+if TYPE_CHECKING:
+    from pyhmmk.align.job import CorpusAlignment
+
 SHOWN_SECONDS = 10.0
-ROW_SECONDS = SHOWN_SECONDS / 3  # leaves room for a phone's name
-WINDOW_SECONDS = 0.006  # a wide-band spectrogram, as in Praat
-STEP_SECONDS = 0.003
-TOP_HZ = 5000
-RANGE_DB = 55
-HEIGHT = 110
+CONTEXT_SECONDS = 1.5  # played on each side of a stretch
+MOST_PLAYED = 200  # stretches in a page, which keeps it small enough to send
+PLAYED_RATE_HZ = 16_000
+MOST_QUOTED = 300  # characters
+FILE_COLUMNS = ("File", "Seconds", "Words", "Unknown", "Fit", "Stretches", "State")
 STYLE = """
-.row { position: relative; margin: 10px 0; break-inside: avoid }
-.tier { position: relative; height: 22px; border-bottom: 1px solid #999; background: #f1f1f1 }
-.tier span { position: absolute; box-sizing: border-box; height: 100%; overflow: hidden;
-  white-space: nowrap; text-align: center; font-size: 13px; line-height: 22px; background: #fff;
-  box-shadow: -1px 0 #456, 1px 0 #456 }
-.phones span { font-size: 10px }
-.tier .poor { background: #ffd0c2; font-weight: bold }
-.tier .unknown { font-style: italic; text-decoration: underline dotted }
-.edge { position: absolute; top: 0; border-left: 1px solid #1769d1 }
-.times { display: flex; justify-content: space-between; font-size: 12px; color: #555 }
+audio { height: 30px; display: block; margin: 2px 0 }
+.kind { padding: 1px 6px; white-space: nowrap }
+.time { white-space: nowrap }
 """
 
+Times = tuple[float, float]
 
-def write_alignment_report(
-    path: PathLike,
-    doubtful: Sequence[Alignment],
-    failures: Sequence[Failure],
-    n_total: int,
-    *,
-    poor_fit: float = POOR_FIT,
-) -> None:
-    """`doubtful` is worst first. Words and phones whose fit is below `poor_fit` are marked."""
-    parts = [tag("p", f"{n_total - len(failures)} of {n_total} aligned.")]
-    if failures:
-        parts += [tag("h2", "Not aligned"), table(["File", "Cause"], failures)]
-    if doubtful:
+
+def write_alignment_report(path: PathLike, result: CorpusAlignment, n_worst: int) -> None:
+    """The first `n_worst` of the doubtful recordings are shown in full."""
+    n_total = len(result.alignments) + len(result.failures)
+    doubtful = result.doubtful
+    shown = doubtful[:n_worst]
+    parts = [tag("p", f"{len(result.alignments)} of {n_total} aligned; {len(doubtful)} to check.")]
+    if result.failures:
+        parts += [tag("h2", "Not aligned"), table(["File", "Cause"], result.failures)]
+    if shown:
         legend = (
-            f"Worst first. Fit is 0 at best; words and phones below {poor_fit:g} are shaded, and "
-            f"unknown words underlined. Spectrograms reach {TOP_HZ:,} Hz, or half the sample rate."
+            "Worst first. The bars are the fit over time, which is 0 at best. Words and phones "
+            f"below {pictures.POOR_WORD_FIT:g} are shaded, and unknown words underlined. "
+            f"Spectrograms reach {pictures.TOP_HZ:,} Hz, or half the sample rate."
         )
         parts += [tag("h2", "Transcripts to check"), note(legend)]
-    for alignment in doubtful:
-        parts += _section(alignment, poor_fit)
-    write_page(path, "Alignment report", parts, STYLE)
+    most = _fair_share([len(alignment.stretches) for alignment in shown], MOST_PLAYED)
+    for number, alignment in enumerate(shown):
+        parts += [tag("h3", alignment.name, id=f"file{number}"), *_section(alignment, most)]
+    parts += [tag("h2", "All files"), table(FILE_COLUMNS, _file_rows(result, doubtful, n_worst))]
+    write_page(path, "Alignment report", parts, pictures.STYLE + STYLE)
+
+
+def _fair_share(counts: list[int], total: int) -> int:
+    """The most that each may have, for all to come to no more than the total."""
+    fitting = (n for n in range(total, 1, -1) if sum(min(n, each) for each in counts) <= total)
+    return next(fitting, 1)
+
+
+def _file_rows(
+    result: CorpusAlignment, doubtful: Sequence[Alignment], n_worst: int
+) -> Iterator[list[str]]:
+    ranks = {alignment.name: rank for rank, alignment in enumerate(doubtful)}
+    partial = {alignment.name for alignment in result.partial}
+    for name, _ in result.failures:
+        if name not in partial:
+            yield [name, "", "", "", "", "", "failed"]
+    for each in [*result.partial, *result.ranked]:
+        words, rank = [word for tier in each.tiers.values() for word in tier], ranks.get(each.name)
+        yield [
+            each.name
+            if rank is None or rank >= n_worst
+            else tag("a", each.name, href=f"#file{rank}"),
+            f"{each.duration:.1f}",
+            str(len(words)),
+            str(sum(not word.is_known for word in words)),
+            f"{each.fit:.2f}",
+            str(len(each.stretches)),
+            "partial" if each.name in partial else "aligned" if rank is None else "to check",
+        ]
 
 
 def worst_stretch(alignment: Alignment) -> tuple[float, float]:
@@ -74,68 +100,79 @@ def worst_stretch(alignment: Alignment) -> tuple[float, float]:
     return start, start + SHOWN_SECONDS
 
 
-def _section(alignment: Alignment, poor_fit: float) -> Iterator[Html]:
-    start, end = worst_stretch(alignment)
-    yield tag("h3", alignment.name)
-    cut = " Its worst ten seconds are shown." if alignment.duration > SHOWN_SECONDS else ""
-    yield note(f"Fit {alignment.fit:.2f} over {alignment.duration:.1f} s.{cut}")
+def _section(alignment: Alignment, most_played: int) -> Iterator[Html]:
+    yield note(f"Fit {alignment.fit:.2f} over {alignment.duration:.1f} s.")
+    yield from pictures.fit_plot(alignment)
+    gravest = sorted(alignment.stretches, key=_size, reverse=True)[:most_played]
+    played = {each: _played_times(each, alignment.duration) for each in gravest}
+    worst = worst_stretch(alignment)
     try:
-        levels = _spectrogram(alignment.audio, start, end)
+        rate_hz = audio_rate(alignment.audio)
+        wanted = {worst, *(times for each in played.values() for times in each)}
+        sounds = _excerpts(alignment.audio, rate_hz, wanted)
     except (InputError, OSError) as error:
-        yield note(f"No spectrogram: {error}")
-        levels = np.zeros((0, 0))
-    n_rows = max(math.ceil((end - start) / ROW_SECONDS - 1e-6), 1)
-    length = (end - start) / n_rows
-    for index, part in enumerate(np.array_split(levels, n_rows)):
-        picture = []
-        if part.size:
-            top = max(levels.max(), 0.0)  # so that digital silence is white
-            limits = top - RANGE_DB, top
-            picture = [grid_image(part, "Spectrogram", HEIGHT, limits, "Greys")]
-        first = start + index * length
-        times = (tag("span", f"{time:.2f} s") for time in (first, first + length))
-        tiers = _tiers(alignment, first, length, poor_fit, bool(picture))
-        yield tag("div", *picture, *tiers, tag("div", *times, class_="times"), class_="row")
+        yield note(f"No sound or spectrogram: {error}")
+        rate_hz, sounds = PLAYED_RATE_HZ, {}
 
+    def players(every: Sequence[Times]) -> Iterator[Html]:
+        for start, end in filter(sounds.__contains__, every):
+            samples = resampled(sounds[start, end], rate_hz, PLAYED_RATE_HZ)
+            yield player(samples, PLAYED_RATE_HZ, f"From {clock(start)} to {clock(end)}")
 
-def _tiers(
-    alignment: Alignment, start: float, length: float, poor_fit: float, has_picture: bool
-) -> Iterator[Html]:
-    def is_shown(interval: Interval) -> bool:
-        return interval.end > start and interval.start < start + length
-
-    def percent(time: float) -> float:
-        return min(max(100 * (time - start) / length, 0), 100)
-
-    def box(interval: Interval, is_known: bool = True) -> Html:
-        label, begins, ends, _, fit = interval
-        return tag(
-            "span",
-            label,
-            class_=("poor " * (fit < poor_fit) + "unknown" * (not is_known)).strip(),
-            style=f"left:{percent(begins):.2f}%;width:{percent(ends) - percent(begins):.2f}%",
-            title=f"{label}: {begins:.3f} to {ends:.3f} s, fit {fit:.1f}",
+    if alignment.stretches:
+        rows = (
+            [*_described(each), tag("div", *players(played.get(each, [])))]
+            for each in alignment.stretches
         )
+        yield table(["Problem", "From", "To", "Text", "Sound"], rows)
+        cut = f" Only the {len(gravest)} largest are played." * (
+            len(alignment.stretches) > most_played
+        )
+        yield note(
+            f"Each sound has {CONTEXT_SECONDS:g} s more on both sides. "
+            f"A long stretch has two: its start and its end.{cut}"
+        )
+    yield tag("h4", "The worst ten seconds" if alignment.duration > SHOWN_SECONDS else "All of it")
+    yield from players([worst])
+    samples = sounds.get(worst, np.empty(0, np.float32))
+    yield from pictures.labelled_spectrogram(alignment, *worst, samples, rate_hz)
 
-    for name, every in alignment.tiers.items():
-        words = [word for word in every if is_shown(word.interval)]
-        edges = {percent(time) for word, _, _ in words for time in (word.start, word.end)}
-        for edge in sorted(edges - {0, 100}) if has_picture else ():
-            yield tag("div", class_="edge", style=f"left:{edge:.2f}%;height:{HEIGHT}px")
-        if name:
-            yield note(name)
-        yield tag("div", *(box(word.interval, word.is_known) for word in words), class_="tier")
-        yield tag("div", *map(box, filter(is_shown, intervals(words, True))), class_="tier phones")
+
+def _size(stretch: Stretch) -> float:
+    """In seconds, or for unread text about as many as reading it would take."""
+    return stretch.end - stretch.start or len(stretch.text) / 15
 
 
-def _spectrogram(path: str, start: float, end: float) -> Doubles:
-    """Decibels, as (frames, frequencies), of windows centred at even steps from start to end."""
-    rate_hz = 1e7 / read_audio(path, 0, 0).period_100ns
-    samples = read_audio(path, round(start * rate_hz), max(int(end * rate_hz) - 1, 0)).samples
-    width = max(round(WINDOW_SECONDS * rate_hz), 2)
-    emphasised = np.pad(samples[1:] - 0.97 * samples[:-1], (width // 2 + 1, width))
-    n_frames = max(round((end - start) / STEP_SECONDS), 1)
-    centres = ((np.arange(n_frames) + 0.5) * len(samples) / n_frames).astype(int)
-    frames = emphasised[centres[:, None] + np.arange(width)] * np.hanning(width)
-    spectra = np.abs(np.fft.rfft(frames, 3 * width))[:, : int(TOP_HZ * 3 * width / rate_hz) + 1]
-    return 20 * np.log10(np.maximum(spectra, 1e-3))
+def _described(stretch: Stretch) -> list[str]:
+    kind, start, end, tier, text = stretch
+    if len(text) > MOST_QUOTED:
+        text = f"{text[: MOST_QUOTED // 2]} \u2026 {text[-MOST_QUOTED // 2 :]}"
+    return [
+        tag("span", kind, class_=f"kind {pictures.kind_class(kind)}"),
+        tag("span", clock(start), class_="time"),
+        tag("span", clock(end) if end > start else "", class_="time"),
+        tag("span", tag("b", f"{tier} " if tier else ""), text),
+    ]
+
+
+def _played_times(stretch: Stretch, duration: float) -> list[Times]:
+    """Of a long one, the edges: they show what to add to the transcript, or take from it."""
+    start = max(stretch.start - CONTEXT_SECONDS, 0.0)
+    end = min(stretch.end + CONTEXT_SECONDS, duration)
+    if end - start <= SHOWN_SECONDS:
+        return [(start, end)]
+    return [(start, start + SHOWN_SECONDS / 2), (end - SHOWN_SECONDS / 2, end)]
+
+
+def _excerpts(path: str, rate_hz: float, wanted: set[Times]) -> dict[Times, Floats]:
+    """In one pass, since m4a and video are decoded from their start."""
+    parts: dict[Times, list[Floats]] = {}
+    position = 0
+    for block in audio_blocks(path):
+        for times in wanted:
+            first, stop = (max(round(time * rate_hz) - position, 0) for time in times)
+            if len(part := block[first:stop]):
+                parts.setdefault(times, []).append(part.copy())
+        if (position := position + len(block)) > max(end for _, end in wanted) * rate_hz:
+            break
+    return {times: np.concatenate(each) for times, each in parts.items()}

@@ -33,7 +33,7 @@ from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.native.records import from_json_data, to_json_data
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.formats.sound.files import audio_rate
+from pyhmmk.formats.sound.files import audio_rate, read_audio
 from pyhmmk.formats.tables.sheets import Sheet
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.parallel.workers import ordered_map
@@ -161,13 +161,14 @@ class Preparation(NamedTuple):
     def frames(self, contents: Contents, name: str) -> Frames:
         return self.finished(self._statics(contents, name))
 
-    def clip(self, path: str) -> Clip:
+    def clip(self, path: str, channel: int | None = None) -> Clip:
         """A recording's statics with their times, which no trimming or padding may shift."""
         if self.config:
-            return self.config.read(path)
+            return self.config.read(path, channel)
         if not self.audio or self.n_segments:
             raise InputError(f"these models do not take the frames of recordings, such as {path}")
-        samples = Recording(path, rate_hz := audio_rate(path)).samples()
+        held = None if channel is None else read_audio(path, channel=channel).samples
+        samples = Recording(path, rate_hz := audio_rate(path), held=held).samples()
         check_band(samples, rate_hz, self.audio, path)
         whole = self.audio._replace(trimming=None, padding_s=0.0)
         statics = recording_cepstra(samples, round(rate_hz), whole)

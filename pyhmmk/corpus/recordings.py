@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from pyhmmk.corpus.feature_folder import FRONT_END_FILE, read_front_end
 from pyhmmk.corpus.moments import Moments, frame_moments, pooled
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.samples import CACHE_BYTES
+from pyhmmk.corpus.speech.channels import Turns, own_channels
 from pyhmmk.errors import InputError
 from pyhmmk.features.configured import Clip
 from pyhmmk.features.loader import FeatureLoader
@@ -22,15 +23,27 @@ from pyhmmk.formats.feature_file import Features, read_features
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.parallel.workers import Progress, ordered_map
 
+WHOLE: Turns = {"": [(0.0, None)]}
+PRIOR_FRAMES = 100  # of the whole recording, which steady the moments of one who says little
+
+
+class _Voice(NamedTuple):
+    channel: int | None  # None for the mean of all
+    moments: Moments | None
+
 
 class Recordings:
-    """Threads may share one. A file whose speaker has not been measured is a speaker of its own."""
+    """Threads may share one. A file whose speaker has not been measured is a speaker of its own.
+
+    So is each of a file's several tiers, who is heard on their own channel if they have one.
+    """
 
     def __init__(self, front_end: Preparation, config: Config | None = None) -> None:
         self.front_end, self._stored = front_end, FeatureLoader(config or Config())
         self.lengths: dict[str, Clip] = {}  # of the files measured; their frames have no columns
-        self._moments: dict[str, Moments] = {}  # of each file's speaker
-        self._kept: dict[str, Clip] = {}
+        self._voices: dict[str, dict[str, _Voice]] = {}  # by file and tier
+        self._tiers: dict[ScriptEntry, str] = {}
+        self._kept: dict[tuple[str, int | None], Clip] = {}  # by file and channel
         self._made_in: dict[str, Preparation | None] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -41,33 +54,68 @@ class Recordings:
         speakers: Mapping[str, str],
         n_threads: int | None = None,
         progress: Progress = lambda *_: None,
+        turns: Mapping[str, Turns] | None = None,
     ) -> dict[str, InputError]:
-        """Read each recording, for its speaker's moments. Returns those that cannot be read."""
+        """Read each recording, for its speakers' moments. Returns those that cannot be read."""
         failures, room, totals = {}, CACHE_BYTES, dict[str, Moments]()
-        clips = ordered_map(partial(attempt, self.front_end.clip), list(speakers), n_threads)
-        for number, ((path, speaker), clip) in enumerate(zip(speakers.items(), clips, strict=True)):
+        read = partial(attempt, lambda path: self._read(path, (turns or {}).get(path) or WHOLE))
+        outcomes, solos = ordered_map(read, list(speakers), n_threads), []
+        for number, (path, outcome) in enumerate(zip(speakers, outcomes, strict=True)):
             progress("reading recordings", number, len(speakers))
-            if isinstance(clip, InputError):
-                failures[path] = clip
+            if isinstance(outcome, InputError):
+                failures[path] = outcome
                 continue
-            self.lengths[path] = clip._replace(frames=np.empty((len(clip.frames), 0), np.float32))
-            moments, earlier = frame_moments(clip.frames), totals.get(speaker)
-            totals[speaker] = pooled(earlier, moments) if earlier else moments
-            if (room := room - clip.frames.nbytes) >= 0:
-                self._kept[path] = clip
-        self._moments |= {path: totals[speakers[path]] for path in speakers if path not in failures}
+            self._voices[path], clips = outcome
+            for channel, clip in clips.items():
+                no_columns = np.empty((len(clip.frames), 0), np.float32)
+                self.lengths[path] = clip._replace(frames=no_columns)
+                if (room := room - clip.frames.nbytes) >= 0:
+                    self._kept[path, channel] = clip
+            (tier, (_, moments)), *others = self._voices[path].items()
+            if moments and not others:
+                earlier = totals.get(speaker := speakers[path])
+                totals[speaker] = pooled(earlier, moments) if earlier else moments
+                solos.append((path, tier))
+        self._voices |= {path: {tier: _Voice(None, totals[speakers[path]])} for path, tier in solos}
         return failures
 
-    def clip(self, path: str) -> Clip:
-        clip = self._kept.get(path) or self.front_end.clip(path)
-        frames = self.front_end.finished(clip.frames, self._moments.get(path))
-        return clip._replace(frames=frames.astype(np.float32, copy=False))
+    def clips(self, path: str, turns: Turns) -> dict[str, Clip]:
+        """For each tier, the frames of the whole recording."""
+        voices, statics = self._voices.get(path, {}), dict[int | None, Clip]()
+        if not turns.keys() <= voices.keys():
+            voices, statics = self._read(path, turns)
+        for channel in {voices[tier].channel for tier in turns} - statics.keys():
+            statics[channel] = self._kept.get((path, channel)) or self.front_end.clip(path, channel)
+        clips = {}
+        for tier in turns:
+            channel, moments = voices[tier]
+            frames = self.front_end.finished(statics[channel].frames, moments)
+            clips[tier] = statics[channel]._replace(frames=frames.astype(np.float32, copy=False))
+        return clips
+
+    def entry(self, name: str, path: str, tier: str) -> ScriptEntry:
+        """By which `load` gives the frames of one tier of a measured file."""
+        self._tiers[entry := ScriptEntry(f"{name} ({tier})" if tier else name, path)] = tier
+        return entry
+
+    def _read(self, path: str, turns: Turns) -> tuple[dict[str, _Voice], dict[int | None, Clip]]:
+        """Each tier's voice, and the statics of the channels that those are on."""
+        own = own_channels(path, turns)
+        clips = {channel: self.front_end.clip(path, channel) for channel in {*map(own.get, turns)}}
+        voices = {}
+        for tier, spans in turns.items():
+            channel = own.get(tier)
+            moments = _moments(clips[channel], spans) if self.front_end.per_speaker else None
+            voices[tier] = _Voice(channel, moments)
+        return voices, clips
 
     def load(self, entry: ScriptEntry) -> Features:
         """Feature files are taken as they are only where that is known to be right."""
         front_end, path = self.front_end, entry.path
-        if path in self._moments and entry.first is None:
-            return Features(self.clip(path).frames, front_end.period_100ns, front_end.kind)
+        if path in self._voices and entry.first is None:
+            tier = self._tiers.get(entry, "")
+            frames = self.clips(path, {tier: WHOLE[""]})[tier].frames
+            return Features(frames, front_end.period_100ns, front_end.kind)
         made_by, view = self._maker(path), front_end.view
         if made_by and view and made_by.to_dict() == front_end._replace(view=None).to_dict():
             frames, period_100ns, _ = read_features(path, entry.first, entry.last)
@@ -91,3 +139,15 @@ class Recordings:
             is_made = os.path.basename(folder) == "features" and os.path.isfile(mark)
             self._made_in[folder] = read_front_end(mark) if is_made else None
         return self._made_in[folder]
+
+
+def _moments(clip: Clip, spans: Sequence[tuple[float, float | None]]) -> Moments:
+    """Of the frames in a speaker's turns."""
+    is_own = np.zeros(len(clip.frames), bool)
+    for start, end in spans:
+        is_own[clip.frame_at(start) : None if end is None else clip.frame_at(end)] = True
+    if is_own.all() or not is_own.any():
+        return frame_moments(clip.frames)
+    sample = frame_moments(clip.frames[:: len(clip.frames) // (20 * PRIOR_FRAMES) + 1])
+    prior = sample._replace(n_frames=min(sample.n_frames, PRIOR_FRAMES))
+    return pooled(frame_moments(clip.frames[is_own]), prior)

@@ -17,10 +17,11 @@ from pyhmmk.files.writing import PathLike, write_bytes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from pyhmmk.model.arrays import Doubles
+    from pyhmmk.model.arrays import Doubles, Floats
 
 PIXELS_PER_INCH = 96  # in CSS; plots are drawn at twice this, for dense screens
-POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+LOUDEST = 0.8  # of full scale
+POLICY = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
 VOID_TAGS = frozenset({"img", "meta", "br"})
 # Control characters, and the lone surrogates that stand for a file name's undecodable bytes.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -103,6 +104,19 @@ def grid_image(
     return _png(stream, alt=description, class_="grid", style=f"height:{height}px")
 
 
+def player(samples: Floats, rate_hz: int, description: str) -> Html:
+    """Samples of any scale, made loud enough to hear, as MP3, which every browser plays."""
+    import soundfile
+
+    format = "MP3" if "MP3" in soundfile.available_formats() else "FLAC"  # for an old libsndfile
+    scale = LOUDEST / max(float(abs(samples).max()), 1e-6)
+    soundfile.write(stream := io.BytesIO(), samples * scale, rate_hz, format=format)
+    source = _data(stream, "audio/mpeg" if format == "MP3" else "audio/flac")
+    # Browsers limit how many players a page may load at once.
+    attributes = {"controls": "controls", "preload": "none", "aria-label": description}
+    return tag("audio", src=source, **attributes)
+
+
 def write_page(path: PathLike, title: str, parts: Iterable[str], style: str = "") -> None:
     """`style` is CSS of our own, never users' text."""
     head = tag(
@@ -118,5 +132,8 @@ def write_page(path: PathLike, title: str, parts: Iterable[str], style: str = ""
 
 
 def _png(stream: io.BytesIO, **attributes: str) -> Html:
-    source = "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
-    return tag("img", src=source, **attributes)
+    return tag("img", src=_data(stream, "image/png"), **attributes)
+
+
+def _data(stream: io.BytesIO, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(stream.getvalue()).decode()}"

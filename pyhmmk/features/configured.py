@@ -75,7 +75,8 @@ class ConfigInput(NamedTuple):
         if not 1000 <= (self.rate_hz or 1000) <= 1e6:
             raise InputError(f"{self.rate_hz} Hz is not a sample rate of audio")
 
-    def read(self, path: str) -> Clip:
+    def read(self, path: str, channel: int | None = None) -> Clip:
+        """One channel, counted from 0, or the mean of all."""
         from pyhmmk.features.resampling import resampled
         from pyhmmk.formats.sound.files import audio_blocks, audio_rate
 
@@ -99,7 +100,7 @@ class ConfigInput(NamedTuple):
 
         held = [np.empty(0, np.float32)]  # from `margin` seconds before the next piece
         pieces, margin, n_held, n_samples, extremes = [], 0, 0, 0, set[float]()
-        for block in audio_blocks(path):
+        for block in audio_blocks(path, channel):
             held.append(block)
             n_held, n_samples = n_held + len(block), n_samples + len(block)
             if len(extremes) < 2 and len(block):

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import Recordings
+from pyhmmk.corpus.speech.channels import Turns
 from pyhmmk.corpus.speech.folders import describe_unknown, find_items
 from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.records import Item, Token
@@ -17,7 +18,6 @@ from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.configured import HIGHEST_SPEECH_HZ, Clip
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.sound.files import audio_rate
 from pyhmmk.graph import transcripts
 from pyhmmk.graph.contexts import split_name
@@ -59,12 +59,22 @@ def measure_items(
     progress: Progress = lambda *_: None,
 ) -> dict[str, InputError]:
     """For each speaker's moments. Returns, by `Item.audio`, the recordings that cannot be read."""
-    return recordings.measure({item.audio: item.speaker for item in items}, n_threads, progress)
+    speakers = {item.audio: item.speaker for item in items}
+    turns = {item.audio: _turns(item) for item in items}
+    return recordings.measure(speakers, n_threads, progress, turns)
 
 
 def passage_clips(recordings: Recordings, item: Item) -> list[Clip]:
-    """For each passage, the frames of the whole recording."""
-    return [recordings.clip(item.audio)] * len(item.passages)
+    """For each passage, the frames of the whole recording, as its speaker is heard in it."""
+    clips = recordings.clips(item.audio, _turns(item))
+    return [clips[passage.tier] for passage in item.passages]
+
+
+def _turns(item: Item) -> Turns:
+    turns: dict[str, list[tuple[float, float | None]]] = {}
+    for passage in item.passages:
+        turns.setdefault(passage.tier, []).append((passage.start, passage.end))
+    return turns
 
 
 def speech_corpus(
@@ -73,11 +83,13 @@ def speech_corpus(
     """An utterance for each passage that lies within its recording."""
     utterances, tokens = [], list[Token]()
     for item in items:
-        clip, entry = measured.lengths[item.audio], ScriptEntry(item.name, item.audio)
-        for said, start, end, _ in item.passages:
+        clip = measured.lengths[item.audio]
+        for said, start, end, tier, *_ in item.passages:
             if span := range(clip.frame_at(start), clip.frame_at(end or clip.duration)):
                 words = list(map(transcripts.word_of, said))
-                utterances.append(Utterance(entry, item.speaker, words, span=span))
+                entry = measured.entry(item.name, item.audio, tier)
+                speaker = entry.logical if tier else item.speaker
+                utterances.append(Utterance(entry, speaker, words, span=span))
                 tokens += said
     if not utterances:
         raise InputError(

@@ -21,8 +21,8 @@ def fill(folder, files):
 
 def summary(path):
     return [
-        (" ".join(token.text for token in words), *rest)
-        for words, *rest in read_passages(str(path), LEXICON)
+        (" ".join(token.text for token in words), start, end, tier)
+        for words, start, end, tier, *_ in read_passages(str(path), LEXICON)
     ]
 
 

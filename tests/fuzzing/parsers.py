@@ -47,6 +47,7 @@ from pyhmmk.formats.tables.conll import read_conll
 from pyhmmk.formats.tables.manifests import read_manifest
 from pyhmmk.formats.tables.sheets import read_sheet
 from pyhmmk.formats.tables.time_series import read_time_series
+from pyhmmk.formats.transcripts.listings import read_listing
 from pyhmmk.formats.trees import read_trees
 from pyhmmk.graph.acoustics import acoustics_of
 from pyhmmk.graph.contexts import ContextRules
@@ -242,6 +243,10 @@ PARSERS = {
         "short.TextGrid transcript.txt timed.txt",
         lambda p: read_passages(p, lexicon()),
     ),
+    "elan": ("talk.eaf", lambda path: read_passages(path, lexicon())),
+    "subtitles": ("talk.srt talk.vtt", lambda path: read_passages(path, lexicon())),
+    "fave": ("talk.txt", lambda path: read_passages(path, lexicon())),
+    "listing": ("metadata.csv metadata.tsv", read_listing),
     "lexicon": ("lexicon.txt", lambda path: read_lexicon([path])),
     "kaldi-archive": ("text.ark binary.ark packed.ark", matrices("ark")),
     "kaldi-script": ("kaldi.scp ranges.scp", matrices("kaldi-script")),

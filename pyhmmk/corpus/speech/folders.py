@@ -10,21 +10,23 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pyhmmk.corpus.speech.lexicon import Lexicon, folded
-from pyhmmk.corpus.speech.passages import read_listed, read_passages
+from pyhmmk.corpus.speech.listed import Listings
+from pyhmmk.corpus.speech.passages import SUBTITLES, TRANSCRIPTS, read_passages
 from pyhmmk.corpus.speech.records import Failure, Item, Passage
+from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES, MEDIA_SUFFIXES
 from pyhmmk.files.guard import is_earlier_output
 from pyhmmk.files.reading import plain_suffix
 from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.transcripts.listings import Listed, is_listing
 
 HEADERLESS = ".raw"
-TRANSCRIPTS = (".txt", ".lab", ".textgrid")  # in order of preference
+LANGUAGE = re.compile(r"\.[a-z]{2,3}([-_]\w{2,8})?$")  # as in talk.en-GB.vtt
 STRAY = re.compile(
     r"(read_?me|licen[cs]e|copying|changelog|notes|speakers|chapters|books)\b|~\$", re.IGNORECASE
 )
 MARKER = "pyhmmk-align.json"  # in an output folder of the aligner
-LISTING = ".trans.txt"  # as in LibriSpeech: a line of name and words for each recording
 MOST_NEAR_MATCHES = 3
 LONGEST_NEAR_MATCH = 40
 
@@ -55,7 +57,7 @@ def find_items(
     dictionaries = set(map(os.path.realpath, lexicon.paths))
     items: list[Item] = []
     failures: list[Failure] = []
-    passed_over = []
+    passed_over, listed, is_lacking = [], Listings(root), False
 
     def unreadable(error: OSError) -> None:
         name = os.path.relpath(error.filename, root).replace(os.sep, "/")
@@ -65,20 +67,26 @@ def find_items(
         folders[:] = _new_folders(place, folders, seen)
         parents = [part for part in os.path.relpath(place, root).split(os.sep) if part != "."]
         speaker = parents[0] if parents else ""
-        listings = {file for file in files if file.endswith(LISTING) and file[0] != "."}
+        listings = {file for file in files if is_listing(file) and file[0] != "."}
         outputs = {file for file in files if is_earlier_output(os.path.join(place, file))}
-        listed = read_listed([os.path.join(place, file) for file in sorted(listings)], lexicon)
+        for file in sorted(listings):
+            listed.read(parents, file)
         for stem, audio, texts, others in _groups(set(files) - listings - outputs):
             name = "/".join([*parents, stem])
-            line = listed.pop(stem, None) if audio or others else None
+            lines = listed.find(parents, stem) if audio or others else []
             paths = [os.path.join(place, text) for text in texts]
             if not audio and (
                 not texts or STRAY.match(stem) or os.path.realpath(paths[0]) in dictionaries
             ):
                 failures += [Failure(name, _unpaired([], others))] if others else []
-            elif len(audio) == 1 and line and not texts:
-                items.append(Item(name, os.path.join(place, audio[0]), speaker, [Passage(line)]))
+            elif len(audio) == 1 and lines and not texts:
+                item = Item(name, os.path.join(place, audio[0]), speaker, [])
+                try:
+                    items.append(_with_line(item, lines, lexicon))
+                except InputError as error:
+                    failures.append(Failure(name, str(error)))
             elif len(audio) != 1 or not texts:
+                is_lacking |= not texts
                 failures.append(Failure(name, _unpaired(audio, others)))
             else:
                 passed_over += paths[1:]
@@ -90,10 +98,23 @@ def find_items(
                     failures.append(Failure(name, f"{paths[0]}: {error.strerror}"))
                 else:
                     items.append(Item(name, os.path.join(place, audio[0]), speaker, passages))
-        failures += [Failure("/".join([*parents, stem]), _unpaired([], [])) for stem in listed]
+    failures += [Failure(name, _unpaired([], [])) for name in listed.unused()]
+    if is_lacking and listed.faults:
+        warn(listing(listed.faults, "; "))
     if passed_over:
-        warn(f"of several transcripts, .txt is used, then .lab; not used: {listing(passed_over)}")
+        warn(
+            f"of several transcripts, the first of {', '.join(TRANSCRIPTS)} is used; "
+            f"not used: {listing(passed_over)}"
+        )
     return sorted(items, key=lambda item: item.name), sorted(failures)
+
+
+def _with_line(item: Item, lines: list[Listed], lexicon: Lexicon) -> Item:
+    if len(lines) > 1:
+        raise InputError(f"it is listed {len(lines)} times; give it one line, with all its words")
+    if not (words := tokens(lines[0].text, lexicon)):
+        raise InputError("its line in the listing has no words")
+    return item._replace(speaker=lines[0].speaker or item.speaker, passages=[Passage(words)])
 
 
 def _has_audio(folder: str) -> bool:
@@ -128,6 +149,10 @@ def _groups(files: Iterable[str]) -> Iterator[tuple[str, list[str], list[str], l
         if not file.startswith("."):
             stem, suffix = _split(file)
             groups[unicodedata.normalize("NFC", stem).lower()].append((file, stem, suffix))
+    for key in list(groups):
+        is_subtitles = all(suffix in SUBTITLES for _, _, suffix in groups[key])
+        if is_subtitles and key != (plain := LANGUAGE.sub("", key)) and plain in groups:
+            groups[plain] += groups.pop(key)
     for group in groups.values():
         stems = {stem for _, stem, suffix in group if suffix in AUDIO_SUFFIXES}
         # Recordings told apart by case alone each have their own files.
@@ -152,7 +177,10 @@ def _unpaired(audio: list[str], others: list[str]) -> str:
     if len(audio) > 1:
         return f"{' and '.join(audio)} would share one TextGrid; rename or remove one"
     if audio:
-        return f"{audio[0]} has no transcript; put a .txt, .lab or .TextGrid of its name beside it"
+        return (
+            f"{audio[0]} has no transcript; put a .txt, .lab, .TextGrid, .eaf, .srt or .vtt "
+            "of its name beside it"
+        )
     if others:
         return f"{others[0]} has no header to give its rate; convert it to WAV or FLAC"
     return "a transcript with no recording of the same name beside it"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from pyhmmk.formats.praat.textgrid import Span
+
 
 class Token(NamedTuple):
     text: str  # as it is to be written on the words tier
@@ -18,6 +20,14 @@ class Passage(NamedTuple):
     end: float | None = None  # None for the recording's end
     tier: str = ""  # whose words these are, where a TextGrid has a tier for each speaker
     text: str = ""  # as it was written, where the transcript gives it times
+    cues: tuple[Span, ...] = ()  # the timed texts that it was joined or widened from, if it was
+
+    @property
+    def utterances(self) -> tuple[Span, ...]:
+        """What was written, with the times that the transcript gave it."""
+        if self.cues or not self.text or self.end is None:
+            return self.cues
+        return (Span(self.start, self.end, self.text),)
 
 
 class Item(NamedTuple):

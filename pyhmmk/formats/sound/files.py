@@ -29,6 +29,7 @@ __all__ = [
     "Pcm",
     "audio_blocks",
     "audio_rate",
+    "channel_blocks",
     "mixed",
     "read_audio",
     "read_mixed",
@@ -101,11 +102,16 @@ def audio_rate(path: PathLike) -> float:
         return _sound(stream, path).rate_hz
 
 
-def audio_blocks(path: PathLike) -> Iterator[Floats]:
-    """All the samples, a part at a time."""
+def audio_blocks(path: PathLike, channel: int | None = None) -> Iterator[Floats]:
+    """All the samples of one channel or of their mean, a part at a time."""
+    return (_one_channel(block, channel) for block in channel_blocks(path))
+
+
+def channel_blocks(path: PathLike) -> Iterator[Floats]:
+    """All the samples, as parts of (n, n_channels). The number of channels may change."""
     with open_input(path) as stream:
         for _, block in _sound(stream, path, None, BLOCK_SAMPLES).blocks(0, sys.maxsize):
-            yield _one_channel(block, None)
+            yield block
 
 
 def _one_channel(samples: Floats, channel: int | None) -> Floats:

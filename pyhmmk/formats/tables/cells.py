@@ -26,10 +26,13 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def read_rows(path: PathLike, merit: Callable[[list[str]], float]) -> tuple[list[Row], str]:
+def read_rows(
+    path: PathLike, merit: Callable[[list[str]], float], *, is_prose: bool = False
+) -> tuple[list[Row], str]:
     """The rows that are not blank, and the separator.
 
     That is the one declared by `sep=`, or else the one under which the last rows have most `merit`.
+    With `is_prose`, a quotation mark between tabs, pipes or blanks may be a part of the text.
     """
     if (data := read_bytes(path)).startswith(WORKBOOK_MARKS):
         return _best_sheet(parse_workbook(data, path), merit, path), "\t"
@@ -40,10 +43,10 @@ def read_rows(path: PathLike, merit: Callable[[list[str]], float]) -> tuple[list
     sample = [line for line in lines if line.strip(' \t,;|"')][-N_SAMPLED:]
 
     def total_merit(separator: str) -> float:
-        return sum(merit(row.cells) for row in _split(sample, separator, path))
+        return sum(merit(row.cells) for row in _split(sample, separator, path, is_prose))
 
     separator = declared[1] if declared else max(SEPARATORS, key=total_merit)
-    return _split(lines, separator, path), separator
+    return _split(lines, separator, path, is_prose), separator
 
 
 def _best_sheet(
@@ -74,9 +77,12 @@ def _trimmed(raw: list[str]) -> list[str]:
     return cells
 
 
-def _split(lines: list[str], separator: str, path: PathLike) -> list[Row]:
+def _split(lines: list[str], separator: str, path: PathLike, is_prose: bool) -> list[Row]:
     if separator == BLANKS:
         lines = [" ".join(line.split()) for line in lines]
+    if is_prose and separator not in ",;":
+        rows = [Row(n, _trimmed(_prose_cells(x, separator))) for n, x in enumerate(lines, 1)]
+        return [row for row in rows if row.cells]
     reader = csv.reader((f"{x}\n" for x in lines), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     try:
@@ -87,6 +93,13 @@ def _split(lines: list[str], separator: str, path: PathLike) -> list[Row]:
     except (csv.Error, ValueError) as error:
         raise InputError(f"{path}, line {line}: not a table ({error}); check its quotes") from None
     return rows
+
+
+def _prose_cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, strict=True), [])
+    except (csv.Error, ValueError):
+        return line.split(separator)
 
 
 def heading(cell: str) -> str:

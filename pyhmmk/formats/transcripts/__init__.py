@@ -1,0 +1,1 @@
+"""Transcripts from other programs: ELAN, subtitles, FAVE, and lists of recordings."""
