@@ -63,7 +63,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
         ],
         package_dir={"pyhmmk": "pyhmmk", "pyhmmk_tools": "tools", "pyhmmk_tools.data": "data"},
         package_data={
-            "pyhmmk": ["py.typed", "kernels/*.pyi"],
+            "pyhmmk": ["py.typed", "kernels/*.pyi", "data/english/**/*"],
             "pyhmmk_tools.data": ["digits.npz", "README.md"],
         },
         include_package_data=False,

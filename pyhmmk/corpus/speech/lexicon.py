@@ -8,9 +8,12 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
-from pyhmmk.errors import InputError
+from pyhmmk.corpus.speech.english import COMMONEST_WORDS, PHONES, english_entry
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.text import read_text
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import encode, unquote
@@ -35,6 +38,11 @@ DECIMAL_COMMA = re.compile(r"\d+,\d+")
 ONE_AS_PHONE = re.compile(r"\S[ \t]+[^\s\d\[]\S* 1(?!\S)")
 IPA_LETTER = re.compile("[\xe6\xf0\u014b\u0250-\u02ff\u03b8]")
 SLASHED = re.compile(r"/[^/\s]{2,}/,?")
+# Commas between phones, or the opening of a printed list. Some alphabets have a comma before one.
+LISTED = re.compile(r"""^\S+, \S|\S, \S+, |^[^\W\d]\w*(?:,\w+)+$|^[(\[]u?(['"]).*\1,?[)\]]$""")
+ENCLOSED = re.compile(r"/ ?[^/ ][^/]*/|\[ ?[^\[\] ][^\[\]]*\]")
+FEWEST_PHONES = 25  # of a whole alphabet
+FEWEST_TO_SHOW_SLIPS = 500  # entries, among which a real phone would come more than once
 FEWEST_TO_JUDGE, MOST_WHOLE_WORD_MODELS = 3, 200
 UNSEPARATED = "the phones are not separated; put a blank between them, as in: cat k a t"
 
@@ -53,12 +61,22 @@ def folded(word: str) -> str:
 
 
 class Lexicon:
-    """`pauses` are entries with no speech, such as SENT-END; `paths` are the files read."""
+    """`pauses` are entries with no speech, such as SENT-END; `paths` are the files read.
+
+    With `adds_english`, a word that `dictionary` lacks is copied into it from the shipped English
+    dictionary when it is first found. With `spells`, such words are to have letters for phones.
+    """
 
     def __init__(
-        self, dictionary: Dictionary, pauses: Iterable[str] = (), paths: Iterable[str] = ()
+        self,
+        dictionary: Dictionary,
+        pauses: Iterable[str] = (),
+        paths: Iterable[str] = (),
+        adds_english: bool = False,
+        spells: bool = False,
     ) -> None:
-        self.dictionary = dictionary
+        self.dictionary, self.adds_english, self.spells = dictionary, adds_english, spells
+        self._copied: set[str] = set()
         self.pauses = frozenset(map(folded, pauses))
         self.paths = tuple(paths)
         self._by_folded: dict[str, str] = {}
@@ -76,19 +94,36 @@ class Lexicon:
         composed = unicodedata.normalize("NFC", word)
         plain = composed.translate(PLAIN_MARKS)
         for spelling in (composed, plain, plain.lower()):
-            if spelling in self.dictionary:
+            if spelling in self.dictionary and spelling not in self._copied:
                 return spelling
         # The second is for Turkish, where I is the capital of a dotless letter.
-        return self._by_folded.get(folded(word)) or self._by_folded.get(
-            folded(word.replace("I", "\u0131"))
-        )
+        key = folded(word)
+        own = self._by_folded.get(key) or self._by_folded.get(folded(word.replace("I", "\u0131")))
+        if own or not self.adds_english:
+            return own
+        if key not in self._copied and (variants := english_entry(key)):
+            self.dictionary[key] = variants
+            self._copied.add(key)
+        return key if key in self._copied else None
+
+    def extended(self, entries: Dictionary) -> Lexicon:
+        dictionary = self.dictionary | entries
+        return Lexicon(dictionary, self.pauses, self.paths, self.adds_english, self.spells)
+
+    @cached_property
+    def is_english(self) -> bool:
+        """Whether it has some of the words that mark English."""
+        return self.adds_english or sum(word in self._by_folded for word in COMMONEST_WORDS) > 1
 
 
-def read_lexicon(paths: Iterable[PathLike]) -> Lexicon:
+def read_lexicon(
+    paths: Iterable[PathLike], adds_english: bool = False, spells: bool = False
+) -> Lexicon:
     """A word has the pronunciations of all the files, each once, in the order read."""
     names = [os.fspath(path) for path in paths]
     dictionary: Dictionary = {}
     pauses = []
+    earlier = set(PHONES if adds_english else ())
     for name in names:
         n_entries = 0
         entries = list(_entries(name))
@@ -108,7 +143,36 @@ def read_lexicon(paths: Iterable[PathLike]) -> Lexicon:
                 variants.append(pronunciation)
         if not n_entries:
             raise InputError(f"{name}: no pronunciations; each line is a word and then its phones")
-    return Lexicon(dictionary, pauses, names)
+        _check_phones(name, entries, earlier)
+    return Lexicon(dictionary, pauses, names, adds_english, spells)
+
+
+def _check_phones(path: str, entries: list[tuple[str, Pronunciation]], earlier: set[str]) -> None:
+    """Warn of what looks like a slip, or another alphabet. It adds these phones to `earlier`."""
+    counts = Counter(phone for _, said in entries for phone in said.phones)
+    plain = {phone.rstrip("012") for phone in counts} - {"spn"}
+    if len(earlier) >= FEWEST_PHONES and len(new := sorted(plain - earlier)) > len(plain) / 2:
+        warn(
+            f"{path}: most of its phones are not in the other dictionaries ({listing(new)}); "
+            "write all of them in one alphabet"
+        )
+    earlier |= plain
+    if len(entries) < FEWEST_TO_SHOW_SLIPS:
+        return
+    usual = {phone.lower() for phone, count in counts.items() if count > len(entries) / 50}
+    slips = {
+        phone
+        for phone, count in counts.items()
+        if count == 1 and phone.isascii() and len(phone) > 1
+        if phone.lower() in usual
+        or any(
+            phone[:cut].lower() in usual and phone[cut:].lower() in usual and len(phone) > 3
+            for cut in range(1, len(phone))
+        )
+    }
+    if slips:
+        places = (f"{x} in {word}" for word, said in entries for x in said.phones if x in slips)
+        warn(f"{path}: these phones come only once, and look mistyped: {listing(places)}")
 
 
 def _is_unseparated(entries: list[tuple[str, Pronunciation]]) -> bool:
@@ -173,6 +237,11 @@ def _pronunciation(fields: list[str], one_is_phone: bool) -> Pronunciation:
         raise ValueError("a word with no phones; write them after it, parted by blanks")
     if SLASHED.fullmatch(fields[0]) and (len(fields) == 1 or fields[0].endswith(",")):
         raise ValueError(UNSEPARATED)
+    joined = " ".join(fields)
+    if ("," in joined or joined[0] in "([") and LISTED.search(joined):
+        raise ValueError("write the phones without commas, quotes or brackets, as in: cat k a t")
+    if len(fields) > 1 and ENCLOSED.fullmatch(joined):
+        fields = joined[1:-1].split()
     output = None
     numbers: list[float] = []
     while fields and not (field := fields[0])[0].isalpha():

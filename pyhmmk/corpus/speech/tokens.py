@@ -9,10 +9,10 @@ from functools import cache
 from itertools import groupby
 
 from pyhmmk.corpus.speech.lexicon import APOSTROPHES, HYPHENS, INVISIBLE, Lexicon, folded
+from pyhmmk.corpus.speech.notes import split_notes
 from pyhmmk.corpus.speech.records import Token
 
 SPOKEN_SIGNS = "&%@+\xb0\xa7"
-TAG = re.compile(r"(\[[^\[\]\n]{1,80}\]|<[^<>\n]{1,80}>|\{[^{}\n]{1,80}\})")
 # Thai, Lao, Myanmar, Khmer, kana and Han are written without blanks.
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
@@ -26,6 +26,7 @@ INNER_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 JOINERS = APOSTROPHES + HYPHENS + "._\xb7\u05f3\u05f4"
 LENGTH_MARK = re.compile(r"(?<!\d)[:\u02d0]+")
 INNER_COLON = re.compile(r"(?<![\d:]):+|:+(?![\d:])")
+BROKEN_OFF = re.compile(f"[{HYPHENS}](?![{HYPHENS}])")  # two are a dash
 MOST_CLITICS = 4
 
 
@@ -33,7 +34,7 @@ def tokens(text: str, lexicon: Lexicon) -> list[Token]:
     """The words in order, without punctuation, and without the dictionary's names for pauses."""
     found: list[Token] = []
     in_quotes = False
-    for index, part in enumerate(TAG.split(text)):
+    for index, part in enumerate(split_notes(text, lexicon)):
         if index % 2:
             found.append(Token(part, lexicon.find(part)))
             continue
@@ -97,8 +98,9 @@ def _with_marks(before: str, word: str, after: str, quoted: bool, lexicon: Lexic
         spellings = [head + word + tail, word]
     if after[:1] == ".":  # most often a full stop, unless the word has others
         spellings.insert(0 if "." in word else len(spellings), word + ".")
-    elif after[:1] in HYPHENS:
-        spellings.append(word + after[:1])
+    elif BROKEN_OFF.match(after) and word[-1].isalpha() and not HAS_UNSPACED.search(word):
+        *whole, last = [Token(word, None)] if lexicon.find(word + "-") else _parts(word, lexicon)
+        return [*whole, Token(last.text + after[0], lexicon.find(last.text + "-"))]
     for spelling in spellings:
         if key := lexicon.find(spelling):
             return [Token(word + tail if tail and not quoted else spelling, key)]
@@ -133,11 +135,19 @@ def _clitics(word: str, lexicon: Lexicon) -> list[Token]:
     """Known parts, each apostrophe going with one of them: l' + homme, dog + 's. Else nothing."""
     if key := lexicon.find(word):
         return [Token(word, key)]
+    if folded(word).endswith("'s") and not _has_clitic_s(lexicon):
+        return []
     cuts = {cut for mark in APOSTROPHE.finditer(word) for cut in mark.span()}
     for cut in sorted(cuts - {0, len(word)}, reverse=True):
         if (key := lexicon.find(word[:cut])) and (rest := _clitics(word[cut:], lexicon)):
             return [Token(word[:cut], key), *rest]
     return []
+
+
+def _has_clitic_s(lexicon: Lexicon) -> bool:
+    """In English its sound depends on the word, and CMUdict's entry is the letter's name."""
+    key = None if lexicon.is_english else lexicon.find("'s")
+    return key is not None and len(lexicon.dictionary[key][0].phones) == 1
 
 
 def _longest_matches(text: str, lexicon: Lexicon) -> list[Token]:

@@ -1,0 +1,1 @@
+"""Letter-to-sound: pronunciations guessed by a model learnt from a dictionary."""
