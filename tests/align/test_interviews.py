@@ -91,6 +91,7 @@ def test_subtitles_as_programs_write_them(tmp_path, text, said):
         "id\tname\tstart\tend\ttext\n1\t7\t0,5\t62\t4 two\n",
         "A\t0.5\t62\t4 two",
         "A\t\t00:00:00.500\t0.5\t00:01:02.000\t62.0\t00:01:01.500\t61.5\t4 two",
+        "An interview\nA\tAnn\t5.00E-01\t62\t4 two",
         "A;Ann;0,5;62,0;4 two",
         "A  Ann B  0.5  62.0  4 two\nA  Ann B  70.0  71.0",
     ],
@@ -108,6 +109,7 @@ def test_numbers_in_prose_are_not_columns(tmp_path, text):
     ("name", "text", "message"),
     [
         ("a.txt", "A\tA\t0\t1\tone\nA\tA\t1\t2\ttwo\nA\tA\t\t3\tone", "line 3: .* lacks a start"),
+        ("a.txt", "A\tA\tn/a\t1\tone\nA\tA\t1\t2\ttwo", "line 1: .* lacks a start"),
         ("a.txt", "A\tA\t2\t1\tone", "line 1: it ends at 1 s"),
         ("a.srt", cues("one", "two").replace(":02,", ":O2,"), "line 6: .* not a cue's times"),
         ("a.vtt", "WEBVTT\n\none", "no cues"),

@@ -28,13 +28,14 @@ def read_columns(path: str, text: str) -> list[Tier] | None:
         return None
     rows, separator = read_rows(path, lambda cells: bool(_turn(cells)), is_prose=True)
     rows = [row for row in rows if _turn(row.cells) or not row.cells[0].startswith("#")]
-    first = next((n for n, row in enumerate(rows[:MOST_TITLE_ROWS]) if _turn(row.cells)), len(rows))
+    first = next((n for n, row in enumerate(rows[:MOST_TITLE_ROWS]) if _has_time(row)), len(rows))
     titles = [row.cells for row in rows[:first]]
     turns = [(row, _turn(row.cells)) for row in rows[first:] if row.cells not in titles]
     timed = [turn for _, turn in turns if turn]
     if separator != "\t":  # prose has numbers between its commas and blanks too
         timed = [turn for turn in timed if FRACTION.search(turn.times[1])]
-    if 2 * len(timed) <= len(turns) or (separator == BLANKS and len(timed) <= max(first, 1)):
+    fewest = 1 if separator == "\t" else len(turns) // 2 + 1
+    if len(timed) < fewest or (separator == BLANKS and len(timed) <= max(first, 1)):
         return None
     n_times = min(
         (len(turn.times) for turn in timed if turn.text and separator != BLANKS), default=2
@@ -61,6 +62,13 @@ def _turn(cells: list[str]) -> _Turn | None:
             speaker = " ".join(filter(None, cells[1:column])) or cells[0]
             return _Turn(speaker, times, cells[column + len(times) :])
     return None
+
+
+def _has_time(row: Row) -> bool:
+    """Then it is no title, even if its other time is damaged."""
+    return bool(_turn(row.cells)) or any(
+        seconds(x) is not None for x in row.cells[2:4] if row.cells[4:]
+    )
 
 
 def _untimed(row: Row, path: str) -> InputError:

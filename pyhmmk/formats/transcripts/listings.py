@@ -70,7 +70,7 @@ def _is_remark(row: Row) -> bool:
 def _merit(cells: list[str]) -> float:
     """A name stands alone in the first cell. Blanks and commas part the text's words too."""
     is_parted = len(cells) > 1 and not re.search(r"[|\t]|\.\w{3,4}[,;]", cells[0])
-    return is_parted + 100 * bool(_roles(cells))
+    return is_parted * (1 + any(" " in cell for cell in cells)) + 100 * bool(_roles(cells))
 
 
 def _roles(cells: list[str]) -> dict[str, int]:

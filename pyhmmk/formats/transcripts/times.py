@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.praat.textgrid import Span, Tier
 
-TIME = r"(?:\d{1,4}:){0,2}\d{1,9}(?:[.,]\d+)?"
+TIME = r"(?:\d{1,4}:){0,2}\d{1,9}(?:[.,]\d+)?(?:[eE][-+]\d\d)?"
 
 
 def seconds(text: str) -> float | None:
@@ -30,5 +31,5 @@ def by_speaker(turns: Iterable[tuple[str, Span]]) -> list[Tier]:
     tiers: dict[str, list[Span]] = {}
     for speaker, span in turns:
         if span.text:
-            tiers.setdefault(speaker, []).append(span)
+            tiers.setdefault(normalize("NFC", speaker), []).append(span)
     return [Tier(name, sorted(spans, key=lambda span: span.start)) for name, spans in tiers.items()]
