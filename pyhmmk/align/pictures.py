@@ -19,7 +19,7 @@ ROW_SECONDS = 10 / 3  # leaves room for a phone's name
 WINDOW_SECONDS = 0.006  # a wide-band spectrogram, as in Praat
 STEP_SECONDS = 0.003
 TOP_HZ = 5000
-RANGE_DB = 55
+RANGE_DB, SHADE_DB = 55, 4  # few shades make a small file
 HEIGHT = 110
 KIND_CLASSES = {UNTRANSCRIBED: "untranscribed", UNREAD: "unread"}
 STYLE = """
@@ -154,4 +154,4 @@ def _spectrogram(samples: Floats, rate_hz: float) -> Doubles:
     centres = ((np.arange(n_frames) + 0.5) * len(samples) / n_frames).astype(int)
     frames = emphasised[centres[:, None] + np.arange(width)] * np.hanning(width)
     spectra = np.abs(np.fft.rfft(frames, 3 * width))[:, : int(TOP_HZ * 3 * width / rate_hz) + 1]
-    return 20 * np.log10(np.maximum(spectra, 1e-3))
+    return SHADE_DB * np.round(20 * np.log10(np.maximum(spectra, 1e-3)) / SHADE_DB)

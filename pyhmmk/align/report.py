@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 SHOWN_SECONDS = 10.0
 CONTEXT_SECONDS = 1.5  # played on each side of a stretch
 MOST_PLAYED = 200  # stretches in a page, which keeps it small enough to send
-PLAYED_RATE_HZ = 16_000
-MOST_QUOTED = 300  # characters
+PLAYED_RATE_HZ = 11_025  # enough to tell the words by
+MOST_QUOTED = 160  # characters
 FILE_COLUMNS = ("File", "Seconds", "Words", "Unknown", "Fit", "Stretches", "State")
 STYLE = """
-audio { height: 30px; display: block; margin: 2px 0 }
+audio { width: 250px; height: 30px; display: block; margin: 2px 0 }
 .kind { padding: 1px 6px; white-space: nowrap }
 .time { white-space: nowrap }
 """
