@@ -3,6 +3,7 @@
     python benchmarks/guessing.py [test|dev]
 
 It tries the shipped model, and those that `pyhmmk align` learns from dictionaries of several sizes.
+The learner is told the spellings of the words to guess, as it is for a corpus.
 """
 
 import sys
@@ -23,7 +24,7 @@ def main(part: str = "test") -> None:
     print("|---|---|---|---|")
     for name, lexicon in lexicons.items():
         start = time.process_time()
-        guesser = guesser_for(lexicon)
+        guesser = guesser_for(lexicon, held_out)
         seconds = time.process_time() - start
         errors = [
             f"{phone_error(guesser, held_out, x):.1%}" if guesser else "refused"

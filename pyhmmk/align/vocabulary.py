@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_JUDGED_WORDS = 5000
 FEWEST_STRANGE_WORDS, MOST_STRANGE_SHARE, LEAST_COMMON_SHARE = 3, 0.25, 0.04
+ENGLISH_ENDING = re.compile("(?:'s|ed|ing|ly)$")
 CORRECTION = re.compile(r"\+[^\W\d_].*")
 
 
@@ -44,12 +45,9 @@ def completed(
     items: list[Item], lexicon: Lexicon, guesses: bool = True
 ) -> tuple[list[Item], Lexicon, Dictionary]:
     """With keys and entries for the unknown words that can have any; and the guessed entries."""
-    if all(token.key for token in _tokens(items)):
+    if not (unknown := {token.text for token in _tokens(items) if token.key is None}):
         return items, lexicon, {}
-    # A user's dictionary may be of any language, so the text is then judged without it.
-    judge = lexicon if lexicon.adds_english else None
-    is_english = not (lexicon.spells or _foreign_words(items, judge))
-    words = _NewWords(lexicon, is_english, guesses)
+    words = _NewWords(lexicon, _is_english(items, lexicon), unknown if guesses else None)
     items = [
         item._replace(passages=[x._replace(tokens=words.keyed(x.tokens)) for x in item.passages])
         for item in items
@@ -66,10 +64,10 @@ def write_guesses(path: PathLike, entries: Dictionary) -> None:
 
 
 class _NewWords:
-    """Collects the entries that it makes."""
+    """Collects the entries that it makes. `wanted` are the words to guess, or None for none."""
 
-    def __init__(self, lexicon: Lexicon, is_english: bool, guesses: bool) -> None:
-        self.lexicon, self.guesses = lexicon, guesses
+    def __init__(self, lexicon: Lexicon, is_english: bool, wanted: set[str] | None) -> None:
+        self.lexicon, self.wanted = lexicon, wanted
         self.deriver = Deriver(lexicon, is_english, self._guess)
         self.entries: dict[str, list[Phones]] = {}
         self.guessed: dict[str, list[Phones]] = {}
@@ -80,13 +78,15 @@ class _NewWords:
         while at < len(tokens):
             token, before, after = tokens[at], texts[max(at - 1, 0) : at], texts[at + 1 : at + 2]
             at += 1
-            if token.key or is_bracketed(token.text):
+            text, following = token.text, "".join(after)
+            is_broken_off = folded(text).endswith("-")
+            if is_broken_off and folded(following).startswith("+" + folded(text)[0]):
+                at += 1  # the word that was meant, and not said
+            if token.key or is_bracketed(text):
                 found.append(token)
                 continue
-            text, following = token.text, "".join(after)
-            if folded(text).endswith("-"):
+            if is_broken_off:
                 said = self._false_start(text[:-1], following.lstrip("+"))
-                at += bool(CORRECTION.fullmatch(following))  # the word meant, which was not said
             elif following and (said := self._numeral(f"{text} {following}")):  # $5 million
                 text, at = f"{text} {following}", at + 1
             else:
@@ -126,7 +126,8 @@ class _NewWords:
         known = self.deriver.known(start)
         is_named = self.deriver.is_english and not re.search("(?i)[aeiouy]", start)  # th-, s-
         if not said and (is_named or not known) and self.guesser and self.guesser.can_read(start):
-            said += filter(None, self.guesser.guess([start], "at" if is_named else ""))
+            for ending in ("at", "ink") if is_named else ("",):
+                said += filter(None, self.guesser.guess([start], ending))
         return said if said and is_named else said + known
 
     def _guess(self, word: str) -> list[Phones]:
@@ -135,15 +136,15 @@ class _NewWords:
         if not (self.guesser and self.guesser.can_read(word)):
             return []
         guesses = filter(None, self.guesser.guess([word]) + self.deriver.initials(word))
-        if said := list(dict.fromkeys(chain(self.guessed.get(folded(word), []), guesses))):
-            self.guessed[folded(word)] = said
+        if said := list(dict.fromkeys(chain(self.guessed.get(word.lower(), []), guesses))):
+            self.guessed[word.lower()] = said
         return said
 
     @cached_property
     def guesser(self) -> Guesser | None:
         from pyhmmk.guess.sources import guesser_for  # most runs of a few recordings need none
 
-        return guesser_for(self.lexicon) if self.guesses else None
+        return guesser_for(self.lexicon, self.wanted) if self.wanted else None
 
 
 def _tokens(items: list[Item]) -> Iterator[Token]:
@@ -154,6 +155,13 @@ def _as_entries(variants: dict[str, list[Phones]]) -> Dictionary:
     return {word: list(map(Pronunciation, said)) for word, said in variants.items()}
 
 
+def _is_english(items: list[Item], lexicon: Lexicon) -> bool:
+    """A small dictionary, such as one of digits, may not show its language; the text then does."""
+    if lexicon.adds_english or lexicon.is_large:
+        return lexicon.is_english
+    return not (lexicon.spells or _foreign_words(items, None))
+
+
 def _foreign_words(items: list[Item], lexicon: Lexicon | None) -> list[str]:
     """Those in neither English nor the lexicon, if they show that the text is not English.
 
@@ -161,14 +169,19 @@ def _foreign_words(items: list[Item], lexicon: Lexicon | None) -> list[str]:
     """
     texts = [token.text for token in _tokens(items)]
     step = len(texts) // MOST_JUDGED_WORDS + 1
-    sample = (folded(text).lstrip("+").removesuffix("'s") for text in texts[::step])
+    sample = (folded(text).lstrip("+") for text in texts[::step])
     words = [x for x in sample if not (is_bracketed(x) or re.search(r"\d|-$", x)) and spelling(x)]
-    strange = [x for x in words if not (english_entry(x) or (lexicon and lexicon.find(x)))]
+    strange = [
+        word
+        for word in words
+        if not (english_entry(word) or english_entry(ENGLISH_ENDING.sub("", word)))
+        and not (lexicon and lexicon.find(word))
+    ]
     n_common = sum(word in COMMONEST_WORDS for word in words)
     n_unreadable = sum(not re.search("[a-z]", word) for word in strange)
     is_foreign = n_unreadable > len(words) / 2 or (
         len(set(strange)) >= FEWEST_STRANGE_WORDS
-        and len(strange) > MOST_STRANGE_SHARE * len(words)
+        and len(strange) > MOST_STRANGE_SHARE * len(words) + 1
         and n_common < LEAST_COMMON_SHARE * len(words)
     )
     return list(dict.fromkeys(strange)) if is_foreign else []

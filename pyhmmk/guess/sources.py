@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from pyhmmk.corpus.speech import english
 from pyhmmk.corpus.speech.lexicon import Lexicon
@@ -12,13 +15,16 @@ from pyhmmk.guess.guesser import LONGEST_WORD, Entry, Guesser, letters_of, train
 from pyhmmk.guess.pairing import Phones
 from pyhmmk.model.dictionary import Dictionary
 
-FEWEST_WORDS, MOST_WORDS = 200, 15_000
+FEWEST_WORDS, EVEN_WORDS, MOST_WORDS = 200, 8000, 50_000
+RUN_LENGTH, WORDS_PER_RUN = 5, 12
 N_PASSES = 4
 CHECKED_SHARE, MOST_CHECKED = 10, 300  # one word in so many is kept back, to try the guesser on
 WORST_ERROR = 0.3
+NOT_PLAIN = re.compile(r"[\d ._-]")
 
 
-def guesser_for(lexicon: Lexicon) -> Guesser | None:
+def guesser_for(lexicon: Lexicon, wanted: Iterable[str] = ()) -> Guesser | None:
+    """Of a large dictionary, it learns the part that tells most about the wanted words."""
     if lexicon.adds_english:
         return Guesser.load(english.FOLDER)
     entries = teaching_entries(lexicon.dictionary)
@@ -27,7 +33,7 @@ def guesser_for(lexicon: Lexicon) -> Guesser | None:
     period = max(CHECKED_SHARE, len(entries) // MOST_CHECKED)
     checked = {word: lexicon.dictionary[word] for word, _ in entries[::period]}
     del entries[::period]
-    guesser = train_guesser(_sample(entries), N_PASSES)
+    guesser = train_guesser(_sample(entries, wanted), N_PASSES)
     return guesser if guesser and phone_error(guesser, checked) <= WORST_ERROR else None
 
 
@@ -37,7 +43,7 @@ def teaching_entries(dictionary: Dictionary) -> list[Entry]:
         (word, max(dictionary[word], key=lambda said: said.probability).phones)
         for word in sorted(dictionary)
         if 0 < len(letters_of(word)) <= LONGEST_WORD
-        and not (is_bracketed(word) or any(x.isdigit() or x in " .-_" for x in word))
+        and not (is_bracketed(word) or NOT_PLAIN.search(word))
     ]
 
 
@@ -57,7 +63,24 @@ def phone_error(guesser: Guesser, reference: Dictionary, counts_stress: bool = F
     return sum(counts.errors for counts in nearest) / sum(counts.n_labels for counts in nearest)
 
 
-def _sample(entries: list[Entry]) -> list[Entry]:
-    """Evenly spaced."""
-    n_kept = min(len(entries), MOST_WORDS)
-    return [entries[at * len(entries) // n_kept] for at in range(n_kept)]
+def _sample(entries: list[Entry], wanted: Iterable[str]) -> list[Entry]:
+    """Some evenly spaced, and for each run of letters in the wanted words a few that have it."""
+    if len(entries) <= EVEN_WORDS:
+        return entries
+    chosen = {at * len(entries) // EVEN_WORDS for at in range(EVEN_WORDS)}
+    room = dict.fromkeys((run for word in wanted for run in _runs(word)), WORDS_PER_RUN)
+    for at in np.random.default_rng(0).permutation(len(entries)).tolist():
+        if len(chosen) == MOST_WORDS:
+            break
+        for run in room.keys() & _runs(entries[at][0]):
+            chosen.add(at)
+            room[run] -= 1
+            if not room[run]:
+                del room[run]
+    return [entries[at] for at in sorted(chosen)]
+
+
+def _runs(word: str) -> list[str]:
+    """Single letters too, so that a rare one is met."""
+    padded = f" {letters_of(word)} "
+    return [*padded, *(padded[at : at + RUN_LENGTH] for at in range(len(padded) - RUN_LENGTH + 1))]

@@ -1,7 +1,7 @@
 import pytest
 
 from pyhmmk.corpus.speech.lexicon import read_lexicon
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.model.dictionary import Pronunciation
 
 
@@ -59,3 +59,24 @@ def test_phones_run_together_are_refused(tmp_path, text):
 
 def test_whole_word_models_are_not_phones_run_together(tmp_path):
     assert len(read(tmp_path, "ONE one\nTWO w_two\n3 three\n4 four\n5 five").dictionary) == 5
+
+
+@pytest.mark.parametrize(
+    "phones", ["('k', 'a', 't')", '["k","a","t"]', "['k']", "k, a, t", "k,a,t", "[k, a, t]"]
+)
+def test_a_printed_list_is_not_phones(tmp_path, phones):
+    with pytest.raises(InputError, match=r"line 2: .*without commas"):
+        read(tmp_path, f"a a\ncat\t{phones}\n")
+
+
+@pytest.mark.parametrize("phones", ["/k a t/", "[k a t]", "/ k a t /", "[ k a t ]"])
+def test_phonetic_brackets_are_not_part_of_the_phones(tmp_path, phones):
+    assert read(tmp_path, f"cat {phones}").dictionary == {"cat": [Pronunciation(("k", "a", "t"))]}
+
+
+def test_slips_and_a_second_alphabet_are_warned_of(tmp_path):
+    usual = "".join(f"w{n} SH AA1 P{chr(65 + n % 26)}\n" for n in range(600))
+    with pytest.warns(InputWarning, match="mistyped: sh in shah, SHAA1 in sha$"):
+        read(tmp_path, usual + "shah sh AA1\nsha SHAA1\nbeige ZH\n")
+    with pytest.warns(InputWarning, match=r"1\.dict: most of its phones are not in the other"):
+        read(tmp_path, usual, "shah ʃ a")

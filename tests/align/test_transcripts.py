@@ -21,6 +21,8 @@ LEXICON = Lexicon({word: [Pronunciation(("a",))] for word in WORDS.split()}, ["S
         ("‘cause’ 'well, dogs' 'cause", "cause well dogs 'cause", "cause well dogs 'cause"),
         ("well-known dog-Zorg—no", "well-known dog Zorg no", "well-known dog ? no"),
         ("L’homme dog's Zorg's", "L’ homme dog 's Zorg's", "l' homme dog 's ? "),
+        ("do- dog, dog-- no well-kno-", "do- dog dog no well kno-", "? dog dog no well ?"),
+        ("-5 .5 #1 1914–18 - 3", "-5 .5 #1 1914–18 3", "? ? ? ? ?"),
         ("Mr. U.S., no. B.B.C.", "Mr. U.S. no B B C", "mr. u.s. no b. b. c."),
         ("¿CAFE\u0301? e-mail ILIK", "CAFE\u0301 e-mail ILIK", "café email ılık"),
         ("[Noise]no <laugh> SENT-END", "[Noise] no <laugh>", "[noise] no ?"),

@@ -41,6 +41,7 @@ SLASHED = re.compile(r"/[^/\s]{2,}/,?")
 # Commas between phones, or the opening of a printed list. Some alphabets have a comma before one.
 LISTED = re.compile(r"""^\S+, \S|\S, \S+, |^[^\W\d]\w*(?:,\w+)+$|^[(\[]u?(['"]).*\1,?[)\]]$""")
 ENCLOSED = re.compile(r"/ ?[^/ ][^/]*/|\[ ?[^\[\] ][^\[\]]*\]")
+LARGE_DICTIONARY = 20_000
 FEWEST_PHONES = 25  # of a whole alphabet
 FEWEST_TO_SHOW_SLIPS = 500  # entries, among which a real phone would come more than once
 FEWEST_TO_JUDGE, MOST_WHOLE_WORD_MODELS = 3, 200
@@ -112,8 +113,13 @@ class Lexicon:
 
     @cached_property
     def is_english(self) -> bool:
-        """Whether it has some of the words that mark English."""
-        return self.adds_english or sum(word in self._by_folded for word in COMMONEST_WORDS) > 1
+        """By the commonest words. A large dictionary of any language has borrowed a few."""
+        n_common = sum(word in self._by_folded for word in COMMONEST_WORDS)
+        return self.adds_english or n_common > (0.8 * len(COMMONEST_WORDS) if self.is_large else 1)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.dictionary) > LARGE_DICTIONARY
 
 
 def read_lexicon(

@@ -36,6 +36,7 @@ ROMAN_VALUES = dict(zip("IVXLCDM", (1, 5, 10, 50, 100, 500, 1000), strict=True))
 WHOLE = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,4}|[0-9]{1,15})"
 AMOUNT = rf"{WHOLE}(?:\.[0-9]{{1,20}})?"
 MONEY = rf"([{''.join(CURRENCIES)}])({AMOUNT})"
+PLAIN_SIGNS = str.maketrans("\u2044\u2013", "/-")
 MOST_DIGITS = 30
 
 
@@ -47,7 +48,7 @@ def readings(text: str) -> list[str]:
         ordinals = _ordinal(digits := str(sum(signed)))
         return [*_whole(digits), *_joined(["the", ""], ordinals[:1])]
     for pattern, read in FORMS:
-        if found := re.fullmatch(pattern, text.lower().replace("\u2044", "/")):
+        if found := re.fullmatch(pattern, text.lower().translate(PLAIN_SIGNS)):
             return list(dict.fromkeys(read(*found.groups())))
     return SIGNS.get(text, [])
 
@@ -179,6 +180,9 @@ def _range(first: str, last: str) -> list[str]:
 FORMS: list[tuple[str, Callable[..., list[str]]]] = [
     (rf"({WHOLE}|[0-9]{{1,{MOST_DIGITS}}})", _whole),
     (rf"({AMOUNT})", _amount),
+    (r"(\.[0-9].*)", lambda rest: readings("0" + rest)),
+    (r"[-\u2212]([0-9.].*)", lambda rest: _joined(["minus", "negative", ""], readings(rest)[:3])),
+    (r"#([0-9]+)", lambda rest: _joined(["number", ""], readings(rest))),
     (rf"({WHOLE})(?:st|nd|rd|th)", _ordinal),
     (r"([0-9]{1,4})'?s", _plural),
     (rf"{MONEY} ?({'|'.join([*SCALES, *SHORT_SCALES])})?", _money),

@@ -21,12 +21,16 @@ UNSPACED = (
 HAS_UNSPACED = re.compile(f"[{UNSPACED}]")
 UNIT = re.compile(f"[{UNSPACED}]|[^{UNSPACED}]+")
 APOSTROPHE = re.compile(f"[{APOSTROPHES}]")
-HYPHEN = re.compile(f"[{HYPHENS}_]")
+HYPHEN = re.compile(f"[{HYPHENS}_\u2013]")
 INNER_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 JOINERS = APOSTROPHES + HYPHENS + "._\xb7\u05f3\u05f4"
 LENGTH_MARK = re.compile(r"(?<!\d)[:\u02d0]+")
 INNER_COLON = re.compile(r"(?<![\d:]):+|:+(?![\d:])")
 BROKEN_OFF = re.compile(f"[{HYPHENS}](?![{HYPHENS}])")  # two are a dash
+SIGN_OF_NUMBER, NUMBER = (
+    re.compile(r"[-\u2212#]|[-\u2212]?\."),
+    re.compile(r"[0-9][0-9.,]*[%\xb0]?"),
+)
 MOST_CLITICS = 4
 
 
@@ -77,7 +81,7 @@ def _words(chunk: str) -> Iterator[tuple[str, str, str]]:
     for index in range(0, len(runs), 2):
         letters, marks, following = (*runs[index : index + 3], "", "")[:3]
         visible = marks.strip(INVISIBLE)
-        in_number = letters[-1].isdigit() and following[:1].isdigit() and visible in ",:/"
+        in_number = letters[-1].isdigit() and following[:1].isdigit() and visible in ",:/\u2013"
         is_length = set(marks) == {":"} and not letters[-1].isdigit() and following[:1].isalpha()
         if is_length or (following and len(visible) <= 1 and (visible in JOINERS or in_number)):
             word += [letters, marks]
@@ -104,6 +108,8 @@ def _with_marks(before: str, word: str, after: str, quoted: bool, lexicon: Lexic
     for spelling in spellings:
         if key := lexicon.find(spelling):
             return [Token(word + tail if tail and not quoted else spelling, key)]
+    if SIGN_OF_NUMBER.fullmatch(before) and NUMBER.fullmatch(word):
+        return [Token(before + word, None)]
     return _parts(word, lexicon)
 
 
