@@ -44,7 +44,13 @@ def test_files_merge_without_repeats_or_pauses(tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("b", "no phones"), ("b 0,5 b", "point"), ("b 7.5 b", "at most 1"), ("be,b i", "blanks")],
+    [
+        ("b", "no phones"),
+        ("b 0,5 b", "point"),
+        ("b 7.5 b", "at most 1"),
+        ("be,b i", "blanks"),
+        ("be\tb i\tverb", "column"),
+    ],
 )
 def test_errors_name_the_line(tmp_path, line, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):

@@ -11,6 +11,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 from pyhmmk.corpus.speech.english import COMMONEST_WORDS, PHONES, english_entry
 from pyhmmk.errors import InputError, listing, warn
@@ -40,6 +41,7 @@ IPA_LETTER = re.compile("[\xe6\xf0\u014b\u0250-\u02ff\u03b8]")
 SLASHED = re.compile(r"/[^/\s]{2,}/,?")
 # Commas between phones, or the opening of a printed list. Some alphabets have a comma before one.
 LISTED = re.compile(r"""^\S+, \S|\S, \S+, |^[^\W\d]\w*(?:,\w+)+$|^[(\[]u?(['"]).*\1,?[)\]]$""")
+FURTHER_COLUMN = re.compile(r"(?:^|\t)[^\W\d]\S* \S[^\t]*\t")
 ENCLOSED = re.compile(r"/ ?[^/ ][^/]*/|\[ ?[^\[\] ][^\[\]]*\]")
 LARGE_DICTIONARY = 20_000
 FEWEST_PHONES = 25  # of a whole alphabet
@@ -155,7 +157,7 @@ def read_lexicon(
 
 def _check_phones(path: str, entries: list[tuple[str, Pronunciation]], earlier: set[str]) -> None:
     """Warn of what looks like a slip, or another alphabet. It adds these phones to `earlier`."""
-    counts = Counter(phone for _, said in entries for phone in said.phones)
+    counts = Counter(chain.from_iterable(said.phones for _, said in entries))
     plain = {phone.rstrip("012") for phone in counts} - {"spn"}
     if len(earlier) >= FEWEST_PHONES and len(new := sorted(plain - earlier)) > len(plain) / 2:
         warn(
@@ -218,6 +220,8 @@ def _word_and_fields(line: str) -> tuple[str, list[str]]:
     else:
         word, *fields = line.split()
         head, tab, rest = line.partition("\t")
+        if "\t" in rest and FURTHER_COLUMN.search(rest) and fields[-1] not in PAUSE_PHONES:
+            raise ValueError("a column follows the phones; remove it, or start it with #")
         if tab and " " in rest and " " in head.strip() and not re.search(r" [\[\d ]", head):
             word, fields = head.strip(), rest.split()  # a phrase
         elif re.search(r"[^\W\d][,;|]\"?\w", word) and not tab:
