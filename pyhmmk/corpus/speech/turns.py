@@ -50,7 +50,7 @@ def from_tiers(tiers: list[Tier], spoken: Spoken) -> list[Passage]:
     if len(words) == 1 and not words[0].name and not utterances:
         return [Passage([token for span in words[0].spans for token in spoken(span.text)])]
     found, written = _passages(words, spoken, REALIGNED), dict(utterances)
-    passages = []
+    passages: list[Passage] = []
     for name, _ in words:
         own = [passage for passage in found if passage.tier == name]
         passages += _with_utterances(own, written.pop(name, []))
