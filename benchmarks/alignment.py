@@ -1,12 +1,14 @@
 """`pyhmmk align` against the machine-made word times of librispeech-phones. Not in `make bench`.
 
-    python benchmarks/alignment.py CORPUS WORK [whole|swapped|unknown|speakers|joined]...
+    python benchmarks/alignment.py CORPUS WORK [whole|swapped|unknown|speakers|joined|chapters]...
 
 whole      every utterance, from a flat start
 swapped    with 20 transcripts swapped at random: how many are among the 25 ranked worst
 unknown    with 5% of the dictionary removed
 speakers   trained on one long recording for each speaker
 joined     everything as one recording, with the model of `whole`, and compared with its times
+chapters   each speaker's utterances joined, with 30 s of someone else first, one utterance missing
+           from the text, and 40 words of other text put in; with the English model
 """
 
 import csv
@@ -16,10 +18,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import soundfile
+
+from pyhmmk import align_corpus
+from pyhmmk.align.records import UNREAD, UNTRANSCRIBED
 
 Starts = dict[str, list[float]]
 
@@ -51,10 +57,52 @@ def read_starts(ctm: Path, names: Iterable[str]) -> Starts:
     return starts
 
 
+def chapters(files: list[Path], work: Path) -> None:
+    speakers = [list(own) for _, own in groupby(files, lambda path: path.parts[-3])]
+    places = {}
+    for number, parts in enumerate(speakers):
+        other = np.concatenate([soundfile.read(part)[0] for part in speakers[number - 1]])
+        sounds = [soundfile.read(part)[0] for part in parts]
+        texts = [[word for _, word in word_times(part)] for part in parts]
+        unread = [word for part in speakers[number - 2] for _, word in word_times(part)][:40]
+        lost, gap = len(parts) // 3, 2 * len(parts) // 3
+        edited = [*texts[:lost], *texts[lost + 1 : gap], unread, *texts[gap:]]
+        for kind, lead_in, said in (("clean", 0, texts), ("faulty", 30 * 16000, edited)):
+            (folder := work / kind / str(number)).mkdir(parents=True, exist_ok=True)
+            soundfile.write(folder / "all.wav", np.concatenate([other[:lead_in], *sounds]), 16000)
+            (folder / "all.txt").write_text(" ".join(word for text in said for word in text))
+        times = 30 + np.cumsum([0, *map(len, sounds)]) / 16000
+        places[f"{number}/all"] = *times[lost : lost + 2], times[gap]
+    clean, faulty = (align_corpus(work / kind).alignments for kind in ("clean", "faulty"))
+    shares, n_listed = [], 0
+    for before, after in zip(clean, faulty, strict=True):
+        lost_from, lost_to, gap_at = places[before.name]
+        found = [word.interval for word in after.tiers[""]]
+        true = (word.interval for word in before.tiers[""])
+        near = [
+            any(x.label == label and abs(x.start - 30 - start) <= 0.1 for x in found)
+            for label, start, *_ in true
+            if not lost_from <= 30 + start < lost_to
+        ]
+        shares.append(np.mean(near))
+        wanted = (UNTRANSCRIBED, 5, 25), (UNTRANSCRIBED, lost_from, lost_to)
+        n_listed += all(
+            any(x.kind == kind and x.start < end and x.end > start for x in after.stretches)
+            for kind, start, end in (*wanted, (UNREAD, gap_at - 2, gap_at + 2))
+        )
+    n_flagged = sum(len(x.text.split()) for each in clean for x in each.stretches)
+    print(f"chapters: {np.mean(shares):.1%} of words within 100 ms, {min(shares):.1%} at worst")
+    print(f"  all three faults listed in {n_listed} of {len(clean)}")
+    print(f"  {n_flagged} of {sum(len(x.tiers['']) for x in clean)} clean words flagged")
+
+
 def main(corpus: Path, work: Path, tests: list[str]) -> None:
     files = sorted(corpus.glob("test-clean/*/*/*.ogg"))
     names = {path: f"{path.parts[-3]}/{path.stem}" for path in files}
-    for test in tests or ["whole", "swapped", "unknown", "speakers", "joined"]:
+    for test in tests or ["whole", "swapped", "unknown", "speakers", "joined", "chapters"]:
+        if test == "chapters":
+            chapters(files, work)
+            continue
         rng, lexicon = random.Random(0), (corpus / "lexicon.txt").read_text().splitlines()
         recordings: dict[str, list[Path]] = {}
         for path, name in names.items():

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+from pathlib import Path
+from textwrap import shorten
 
-from pyhmmk.align.job import AlignmentJob, CorpusAlignment, load_aligner
+from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.outputs import SCORE_COLUMNS, write_ctm, write_mlf, write_scores
-from pyhmmk.errors import MOST_LISTED, listing
+from pyhmmk.errors import MOST_LISTED, listing, warn
 from pyhmmk.files.guard import will_read, will_write
-from pyhmmk.files.kinds import CTM, PAGE, RESULTS, table
+from pyhmmk.files.kinds import CTM, PAGE, RESULTS, TEXT, table
 from pyhmmk.formats.tables.writing import write_table
+from pyhmmk.guess.vocabulary import guesses_text, write_guesses
 
 from .cli.options import Option, UsageError, count, real
 from .cli.progress import stage_bar
@@ -17,11 +21,23 @@ from .cli.standard import ENCODING, THREADS
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
 UNKNOWN_WORDS, UTTERANCES = "unknown-words.tsv", "utterances.tsv"
+GUESSED, STRETCHES = "guessed-words", "stretches.tsv"
+STRETCH_COLUMNS = ("utterance", "tier", "kind", "start", "end", "text")
 UNKNOWN_COLUMNS = ("word", "count", "example", "near matches")
 UTTERANCE_COLUMNS = ("utterance", "fit", "failure")
 OPTIONS = (
     Option("-o folder", "output", "where the TextGrids and tables go", (str,)),
-    Option("--model folder", "model", "use a saved model, or HTK models, and train none", (str,)),
+    Option(
+        "--model folder", "model", "use a saved model, HTK models or 'english'; train none", (str,)
+    ),
+    Option("--letters", "letters", "use no dictionary: a word's letters are its phones"),
+    Option("--no-guesses", "no_guesses", "align words that the dictionary lacks as any speech"),
+    Option(
+        "--corrected folder",
+        "corrected",
+        "place boundaries as in these corrected TextGrids",
+        (str,),
+    ),
     Option(
         "--config file",
         "configs",
@@ -53,25 +69,37 @@ OPTIONS = (
 
 def run(call: Call) -> int:
     given = call.options
-    if len(call.arguments) < 2 or not given.output:
-        raise UsageError("name the corpus, one or more dictionaries, and a folder with -o")
+    if not call.arguments or not given.output:
+        raise UsageError("name the corpus, any dictionaries, and a folder with -o")
     if (given.configs or given.rate_hz) and not given.model:
         raise UsageError("--config and --rate describe the models of --model")
     will_read(call.arguments[1:])
     will_write(os.path.join(given.output, UNKNOWN_WORDS), table(*UNKNOWN_COLUMNS))
     will_write(os.path.join(given.output, UTTERANCES), table(*UTTERANCE_COLUMNS))
+    will_write(os.path.join(given.output, STRETCHES), table(*STRETCH_COLUMNS))
     will_write(given.mlf, RESULTS)
     will_write(given.ctm, CTM)
     will_write(given.phone_ctm, CTM)
     will_write(given.scores, table(*SCORE_COLUMNS))
     will_write(given.report, PAGE)
-    model = load_aligner(given.model, given.configs, given.rate_hz) if given.model else None
-    job = AlignmentJob(call.arguments[0], call.arguments[1:], given.output, bool(given.overwrite))
-    if not model:
-        job.will_save_model()
+    corpus, *dictionaries = call.arguments
+    job = AlignmentJob(
+        corpus,
+        dictionaries,
+        given.output,
+        bool(given.overwrite),
+        model=given.model,
+        configs=given.configs,
+        rate_hz=given.rate_hz,
+        letters=given.letters,
+        guesses=not given.no_guesses,
+        corrected=given.corrected,
+    )
+    if job.guessed:
+        _list_guesses(job, given.output)
     _list_unknown(job, os.path.join(given.output, UNKNOWN_WORDS))
     with stage_bar() as progress:
-        result = job.run(model, given.n_threads, progress)
+        result = job.run(given.n_threads, progress)
 
     if given.mlf:
         write_mlf(given.mlf, result.alignments)
@@ -86,6 +114,7 @@ def run(call: Call) -> int:
 
         write_alignment_report(given.report, result, given.n_worst)
     _sum_up(result, given.n_worst, os.path.join(given.output, UTTERANCES))
+    _list_stretches(result, given.n_worst, os.path.join(given.output, STRETCHES))
     print(f"{len(result.alignments)} of {n_total} aligned")
     if not result.alignments and not result.partial:
         return FAILED
@@ -105,6 +134,37 @@ def _list_unknown(job: AlignmentJob, path: str) -> None:
         print(f"{n:6}  {word}  (in {place}{hint})", flush=True)
 
 
+def _list_guesses(job: AlignmentJob, folder: str) -> None:
+    """They are there to be corrected, so a file that differs is never replaced."""
+    for number in itertools.count(1):
+        path = os.path.join(folder, f"{GUESSED}{f'.{number}' * (number > 1)}.txt")
+        if not os.path.exists(path):
+            will_write(path, TEXT)
+            write_guesses(path, job.guessed)
+        if Path(path).read_bytes() == guesses_text(job.guessed):
+            break
+    print(
+        f"guessed the phones of {len(job.guessed)} words ({path}): {listing(job.guessed)}",
+        flush=True,
+    )
+
+
+def _list_stretches(result: CorpusAlignment, n_shown: int, path: str) -> None:
+    found = [
+        (each.name, own) for each in result.alignments + result.partial for own in each.stretches
+    ]
+    rows = ([name, x.tier, x.kind, f"{x.start:.2f}", f"{x.end:.2f}", x.text] for name, x in found)
+    write_table(path, [STRETCH_COLUMNS, *rows])
+    if found:
+        places = f"{len(found)} place{'s' * (len(found) > 1)}"
+        warn(f"transcripts and speech disagree in {places} ({path})")
+    for name, (kind, start, end, _, text) in found[:n_shown]:
+        times = f"{start:.1f} to {end:.1f} s" if end > start else f"at {start:.1f} s"
+        print(
+            f"  {name}, {times}: {kind}{': ' * bool(text)}{shorten(text, 60, placeholder=' ...')}"
+        )
+
+
 def _sum_up(result: CorpusAlignment, n_worst: int, path: str) -> None:
     rows: list[list[str | float]] = [[name, "", cause] for name, cause in result.failures]
     rows += [[alignment.name, alignment.fit, ""] for alignment in result.ranked]
@@ -122,10 +182,11 @@ def _sum_up(result: CorpusAlignment, n_worst: int, path: str) -> None:
 
 TOOL = Tool(
     "pyhmmk align",
-    "CORPUS DICTIONARY... -o OUT",
+    "CORPUS [DICTIONARY...] -o OUT",
     "Align recordings with their transcripts, and write Praat TextGrids of words and phones.\n"
-    "With no --model it trains one on the corpus itself, and saves it as OUT/model.",
-    "pyhmmk align corpus/ english.dict -o aligned --report doubtful.html",
+    "English needs nothing more. With a dictionary or --letters, and no --model, it trains a\n"
+    "model on the corpus itself, and saves it as OUT/model.",
+    "pyhmmk align corpus/ -o aligned --report doubtful.html",
     OPTIONS,
     run,
 )

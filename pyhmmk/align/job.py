@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
+import math
 import os
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyhmmk.align.conventions import Conventions, Example, fine_front_end
+from pyhmmk.align.corrections import corrected_paths, examples
+from pyhmmk.align.models import ENGLISH, english_model, load_aligner, sharp_front_end
 from pyhmmk.align.output_folder import OutputFolder
 from pyhmmk.align.records import Alignment
 from pyhmmk.align.search import Aligner
-from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.speech.folders import UnknownWord, describe_unknown, find_items
-from pyhmmk.corpus.speech.lexicon import read_lexicon
-from pyhmmk.corpus.speech.records import Failure, Item
+from pyhmmk.corpus.speech.records import Failure, Item, Token
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.features.configured import ConfigInput
 from pyhmmk.files.guard import guarding, will_read
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.native.records import to_json_data
+from pyhmmk.guess.vocabulary import check_english, completed, vocabulary
 from pyhmmk.parallel.workers import Progress, ordered_map
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import WORK_FOLDER, train_system
 from pyhmmk.systems.stages import ALIGNER
-from pyhmmk.systems.words import front_end_for, measure_items, passage_clips, speech_corpus
+from pyhmmk.systems.words import common_band_hz, measure_items, passage_clips, speech_corpus
 
 MOST_TRAINING_FRAMES = 1_500_000  # four hours; a larger corpus is sampled
 FEWEST_TRAINING_FRAMES = 18_000  # three minutes
-# Right transcripts lie up to about 1.7 below a median of -2.7, and swapped ones below -5.
-DOUBTFUL_DROP, POOR_MEDIAN = 2.0, -5.0
+# Right transcripts lead by 1 in heavy noise, and by 4 or more in clean speech. Models that were
+# trained on wrong ones learn to give them up to 1.
+LEAST_LEAD, LEAST_TRAINED_LEAD = 0.5, 2.5
 
 
 class CorpusAlignment(NamedTuple):
@@ -49,9 +53,8 @@ class CorpusAlignment(NamedTuple):
 
     @property
     def doubtful(self) -> list[Alignment]:
-        """Those clearly below the median, the worst first."""
-        limit = self.median_fit - DOUBTFUL_DROP
-        return [alignment for alignment in self.ranked if alignment.fit < limit]
+        """Those with a doubtful stretch, or that fit like a wrong transcript; the worst first."""
+        return [each for each in self.ranked if each.stretches or each.lead < LEAST_LEAD]
 
 
 class AlignmentJob:
@@ -63,7 +66,15 @@ class AlignmentJob:
         dictionaries: Sequence[PathLike],
         output: PathLike | None,
         overwrite: bool = False,
+        *,
+        model: PathLike | None = None,
+        configs: Sequence[PathLike] = (),
+        rate_hz: float | None = None,
+        letters: bool = False,
+        guesses: bool = True,
+        corrected: PathLike | None = None,
     ) -> None:
+        """With no model, one is trained; but with no dictionary either, the English one is used."""
         if os.path.isfile(corpus) and any(map(os.path.isdir, dictionaries)):
             raise InputError(
                 f"the arguments seem swapped: name the corpus's folder first, and then {corpus}"
@@ -71,43 +82,51 @@ class AlignmentJob:
         self.output = None if output is None else os.fspath(output)
         if self.output and os.path.realpath(self.output) == os.path.realpath(corpus):
             raise InputError("the output must not be the corpus, whose TextGrids it would replace")
-        self.lexicon = read_lexicon(dictionaries)
+        if model == ENGLISH and not os.path.exists(model):
+            self.model, language = None, ENGLISH
+        else:
+            self.model = load_aligner(model, configs, rate_hz) if model else None
+            language = self.model.sections.get("language", "") if self.model else ""
+        self.letters = letters or (language == "letters" and not dictionaries)
+        is_english = not self.letters and (language == ENGLISH or not dictionaries)
+        self.lexicon = vocabulary(dictionaries, self.letters, is_english)
         self.items, self.failures = find_items(os.fspath(corpus), self.lexicon, self.output)
         if not self.items:
             causes = listing((f"\n  {name}: {cause}" for name, cause in self.failures), "")
             raise InputError(f"{corpus} has no recording with a transcript{causes}")
-        self.tokens = [
-            token for item in self.items for passage in item.passages for token in passage.tokens
-        ]
-        if all(token.key is None for token in self.tokens):
+        if is_english and not dictionaries:
+            check_english(self.items, self.lexicon)
+        if not (is_english or self.letters or any(token.key for token in self.tokens)):
             raise InputError(
                 "no word of the transcripts is in the dictionary; is it the right one?"
             )
+        self.items, self.lexicon, self.guessed = completed(self.items, self.lexicon, guesses)
+        if not self.model and (is_english or language == ENGLISH):
+            self.model = english_model(common_band_hz(self.items))
+        self.corrected = corrected_paths(corrected, self.items) if corrected else {}
+        will_read(self.corrected.values())
         self.folder = OutputFolder(self.output, overwrite) if self.output else None
         will_read(item.audio for item in self.items)
         if self.folder:
             self.folder.will_write_textgrids([item.name for item in self.items])
-
-    def will_save_model(self) -> None:
-        if self.folder:
+        if self.folder and (self.corrected or not self.model):
             self.folder.will_save_model()
+
+    @property
+    def tokens(self) -> list[Token]:
+        return [x for item in self.items for passage in item.passages for x in passage.tokens]
 
     def unknown_words(self) -> list[UnknownWord]:
         return describe_unknown(self.items, self.lexicon)
 
     def run(
-        self,
-        model: System | None = None,
-        n_threads: int | None = None,
-        progress: Progress = lambda *_: None,
+        self, n_threads: int | None = None, progress: Progress = lambda *_: None
     ) -> CorpusAlignment:
-        """With no model, one is trained, and saved in the output's folder `model`."""
-        if not model:
-            self.will_save_model()
+        """A model that is trained, or that learns from corrections, is saved in `model`."""
         if self.folder:
             self.folder.save_marker()
         try:
-            result = self._align(model, n_threads, progress)
+            result = self._align(self.model, n_threads, progress)
         finally:  # what an interrupted run wrote is ours too
             if self.folder:
                 self.folder.save_marker()
@@ -116,9 +135,10 @@ class AlignmentJob:
             for name in {failure.name for failure in result.failures} - written:
                 self.folder.remove_stale(name)
             self.folder.save_marker()
-        if result.median_fit < POOR_MEDIAN:
+        leads = [alignment.lead for alignment in result.alignments] or [math.inf]
+        if statistics.median_high(leads) < (LEAST_LEAD if self.model else LEAST_TRAINED_LEAD):
             warn(
-                f"even the median fit, {result.median_fit:.2f}, is that of a wrong transcript; "
+                "most recordings fit as poorly as with a wrong transcript; "
                 "check that the transcripts, dictionary and model suit the recordings"
             )
         return result
@@ -127,7 +147,9 @@ class AlignmentJob:
         self, model: System | None, n_threads: int | None, progress: Progress
     ) -> CorpusAlignment:
         aligner = model and Aligner(model, self.tokens, self.lexicon.dictionary)
-        recordings = Recordings((model and model.front_end) or front_end_for(self.items))
+        recordings = Recordings(
+            (model and model.front_end) or sharp_front_end(common_band_hz(self.items))
+        )
         unread = {}
         if recordings.front_end.per_speaker:
             unread = measure_items(recordings, self.items, n_threads, progress)
@@ -136,13 +158,25 @@ class AlignmentJob:
         result = CorpusAlignment([], self.failures + failures, [])
         if not items:
             return result
-        if aligner is None:
-            trained = self._train(items, recordings, n_threads, progress)
-            aligner = Aligner(trained, self.tokens, self.lexicon.dictionary)
+        system = model or self._train(items, recordings, n_threads, progress)
+        aligner = aligner or Aligner(system, self.tokens, self.lexicon.dictionary)
+        fine = Recordings(fine_front_end(recordings.front_end))
+        if self.corrected:
+            progress("learning from the corrections", 0, 1)
+            aligner.conventions = self._conventions(aligner, items, recordings, fine, n_threads)
+            system = system._replace(
+                sections={**system.sections, "boundaries": to_json_data(aligner.conventions)}
+            )
+        if self.folder and system is not model:
+            self.folder.save_model(system)
 
         def attempt(item: Item) -> Alignment | Failure:
             try:
-                return aligner.align(item, passage_clips(recordings, item))
+                return aligner.align(
+                    item,
+                    passage_clips(recordings, item),
+                    passage_clips(fine, item) if aligner.conventions else (),
+                )
             except (InputError, OSError) as error:
                 return Failure(item.name, str(error))
 
@@ -177,39 +211,39 @@ class AlignmentJob:
         if corpus.n_frames < FEWEST_TRAINING_FRAMES:
             warn(
                 f"training on only {corpus.n_frames / 100:.0f} s of speech, so results may be "
-                "poor; give at least three minutes, or a model trained on more"
+                "poor; give at least three minutes, or a model trained on more, "
+                "such as --model english"
             )
         work = self.output and os.path.join(self.output, WORK_FOLDER)
         system = train_system(
             corpus, ALIGNER, n_threads=n_threads, progress=progress, work_folder=work
         )
-        if self.folder:
-            self.folder.save_model(system)
-        return system
+        return system._replace(sections={"language": "letters"} if self.letters else {})
 
+    def _conventions(
+        self,
+        aligner: Aligner,
+        items: list[Item],
+        recordings: Recordings,
+        fine: Recordings,
+        n_threads: int | None,
+    ) -> Conventions:
+        def of_item(item: Item) -> list[Example]:
+            runs = aligner.boundaries(
+                item, passage_clips(recordings, item), passage_clips(fine, item)
+            )
+            return list(examples(self.corrected[item.name], runs))
 
-def load_aligner(folder: PathLike, configs: Sequence[PathLike], rate_hz: float | None) -> System:
-    """A model folder, or someone else's HTK models with their config, as a system for audio."""
-    system = System.load(folder, configs=configs)
-    if system.front_end:
-        if configs or rate_hz:
-            raise InputError(f"{folder} has its own front end; leave out the config and the rate")
-        return system
-    if "TARGETRATE" not in system.config:
-        raise InputError(f"{folder} has no config with TARGETRATE; name the models' HTK config")
-    if not rate_hz and (period_100ns := system.config.real("SOURCERATE", 0.0)):
-        rate_hz = round(1e7 / period_100ns)
-    if not rate_hz:
-        warn("the config does not give the models' sample rate, so recordings keep their own")
-    # Whatever the config was for, here it must lead from audio to the models' kind.
-    config = system.config.overridden(TARGETKIND=str(system.models.kind))
-    return system._replace(front_end=Preparation(config=ConfigInput.of(config, rate_hz)))
+        chosen = [item for item in items if item.name in self.corrected]
+        return Conventions.learnt(
+            [x for own in ordered_map(of_item, chosen, n_threads) for x in own]
+        )
 
 
 @guarding()
 def align_corpus(
     corpus: PathLike,
-    dictionary: PathLike | Sequence[PathLike],
+    dictionary: PathLike | Sequence[PathLike] | None = None,
     output: PathLike | None = None,
     *,
     model: PathLike | None = None,
@@ -217,12 +251,27 @@ def align_corpus(
     rate_hz: float | None = None,
     n_threads: int | None = None,
     overwrite: bool = False,
+    letters: bool = False,
+    guesses: bool = True,
+    corrected: PathLike | None = None,
 ) -> CorpusAlignment:
     """What `pyhmmk align` does. With no `output`, nothing is written."""
     if (config or rate_hz) and not model:
         raise InputError("config and rate_hz describe the models of `model`; give that too")
-    job = AlignmentJob(corpus, path_list(dictionary), output, overwrite)
+    job = AlignmentJob(
+        corpus,
+        path_list(dictionary or ()),
+        output,
+        overwrite,
+        model=model,
+        configs=[config] if config else [],
+        rate_hz=rate_hz,
+        letters=letters,
+        guesses=guesses,
+        corrected=corrected,
+    )
+    if job.guessed:
+        warn(f"words not in the dictionary, whose phones are guessed: {listing(job.guessed)}")
     if unknown := job.unknown_words():
         warn(f"words not in the dictionary: {listing(f'{word} ({n})' for word, n, *_ in unknown)}")
-    configs = [config] if config else []
-    return job.run(load_aligner(model, configs, rate_hz) if model else None, n_threads)
+    return job.run(n_threads)

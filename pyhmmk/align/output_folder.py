@@ -40,7 +40,6 @@ class OutputFolder:
             if not isinstance(digests, dict):
                 raise InputError(f"{self._marker} is damaged; remove it, or name another output")
             self._digests = digests
-        will_write(self._marker, updates=[self._marker])
         self._journal, self._draft = Path(path, JOURNAL), Path(path, DRAFT)
         for line in self._journal.read_bytes().splitlines() if self._journal.exists() else ():
             with suppress(ValueError, OSError):  # the line was cut short, or its file never came
@@ -49,13 +48,16 @@ class OutputFolder:
                     self._digests[name] = digest
 
     def will_write_textgrids(self, names: Sequence[str]) -> None:
+        will_write(self._marker, updates=[self._marker])
         self._check_textgrids(names)
         will_write_each((name, textgrid_path(self.path, name)) for name in names)
 
     def _check_textgrids(self, names: Iterable[str]) -> None:
         """Refuse if writing these would replace any that is not as we wrote it."""
         paths = {name: textgrid_path(self.path, name) for name in names if not self.overwrite}
-        if others := [p for name, p in paths.items() if os.path.exists(p) and not self._owns(name)]:
+        if others := [
+            p for name, p in paths.items() if os.path.exists(p) and not self.is_unedited(name)
+        ]:
             raise InputError(
                 f"TextGrids that were edited or made elsewhere would be lost: {listing(others)}; "
                 "move them, name another output, or give --overwrite"
@@ -70,7 +72,7 @@ class OutputFolder:
         self._digests[alignment.name] = digest
 
     def remove_stale(self, name: str) -> None:
-        if self._owns(name):
+        if self.is_unedited(name):
             os.remove(textgrid_path(self.path, name))
             del self._digests[name]
 
@@ -96,7 +98,7 @@ class OutputFolder:
         finally:
             shutil.rmtree(self._draft, ignore_errors=True)
 
-    def _owns(self, name: str) -> bool:
+    def is_unedited(self, name: str) -> bool:
         if name not in self._digests:
             return False
         path = textgrid_path(self.path, name)

@@ -44,3 +44,4 @@ class Alignment(NamedTuple):
     left_out: tuple[str, ...] = ()  # the place and cause of each passage that failed
     stretches: Sequence[Stretch] = ()  # in time order
     passages: Sequence[Passage] = ()  # as the transcript gave them
+    lead: float = 0.0  # over the filler, for each frame of speech; a wrong transcript has none

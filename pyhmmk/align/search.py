@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyhmmk.align.records import AlignedWord, Alignment, Interval
+from pyhmmk.align.boundaries import BoundaryFinder, kept_apart
+from pyhmmk.align.conventions import Boundaries, Conventions
+from pyhmmk.align.corrections import plain_phone
+from pyhmmk.align.fit import FillerAcoustics, Yardsticks
+from pyhmmk.align.placing import FILLER, Placed, Placer, leads
+from pyhmmk.align.records import AlignedWord, Alignment, Interval, Stretch
+from pyhmmk.align.stretches import doubtful_stretches
 from pyhmmk.corpus.speech.records import Item, Passage, Token
 from pyhmmk.decode.decoder import Decoder
-from pyhmmk.decode.forced import pruning_for
-from pyhmmk.decode.hypothesis import Phone, Word
+from pyhmmk.decode.hypothesis import Phone
 from pyhmmk.errors import InputError, listing
 from pyhmmk.features.configured import Clip
+from pyhmmk.formats.native.records import from_json_data
 from pyhmmk.graph.contexts import ContextRules
-from pyhmmk.graph.engine import Engine, check_fit
-from pyhmmk.graph.transcripts import GENERAL, PAUSE, PAUSE_MODELS, transcript_network, word_of
-from pyhmmk.graph.word_graph import Weights
-from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.transcripts import GENERAL, PAUSE_MODELS, word_of
+from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ABSENT, Hmm, Macro, ModelSet
 from pyhmmk.model.topology import transition_matrix
@@ -26,7 +35,7 @@ from pyhmmk.systems.folder import System
 from pyhmmk.systems.words import in_model_names, with_triphones_of
 
 GENERAL_COMPONENTS = 256
-SCORE_ROWS = 1024
+SHORTEST_SECONDS = 0.005
 MOST_OVERHANG = 0.25  # seconds by which an interval may outlast the recording
 
 
@@ -46,19 +55,49 @@ def with_general_model(models: ModelSet) -> ModelSet:
         drawn = drawn[:: -(-len(drawn) // GENERAL_COMPONENTS)]
         gaussians.append(models.component_gaussian[drawn])
         weights.append(models.component_weight[drawn] / models.component_weight[drawn].sum())
+    return _with_model(
+        models, GENERAL, " general", gaussians, weights, transition_matrix(3, "linear")
+    )
+
+
+def _with_model(
+    models: ModelSet,
+    name: str,
+    physical: str,
+    gaussians: list[Indices],
+    weights: list[Doubles],
+    moves: Doubles,
+) -> ModelSet:
+    """With an HMM of one new state, which has these components in each stream."""
     ends = models.mixture_start[-1] + np.cumsum([len(mixture) for mixture in weights])
-    hmm = Hmm(" general", (models.n_states,) * 3, len(models.transitions))
+    hmm = Hmm(physical, (models.n_states,) * (len(moves) - 2), len(models.transitions))
     return replace(
         models,
         component_gaussian=np.concatenate([models.component_gaussian, *gaussians]),
         component_weight=np.concatenate([models.component_weight, *weights]),
         mixture_start=np.append(models.mixture_start, ends).astype(np.int32),
         state_stream_weights=np.append(models.state_stream_weights, [ABSENT]).astype(np.int32),
-        transitions=(*models.transitions, transition_matrix(3, "linear")),
+        transitions=(*models.transitions, moves),
         hmms=(*models.hmms, hmm),
-        logical=models.logical | {GENERAL: len(models.hmms)},
+        logical=models.logical | {name: len(models.hmms)},
         macros=(*models.macros, Macro("h", hmm.name, len(models.hmms), "")),
     )
+
+
+def with_filler(models: ModelSet) -> ModelSet:
+    """Add FILLER, of one last state. Its Gaussian only holds its place."""
+    stay = np.array([[0, 1, 0], [0, 0.999, 0.001], [0, 0, 0]])
+    firsts = models.component_gaussian[models.mixture_start[: models.n_streams], None]
+    return _with_model(models, FILLER, FILLER, list(firsts), [np.ones(1)] * len(firsts), stay)
+
+
+class _Run(NamedTuple):
+    """Words with no filler between them."""
+
+    placed: list[Placed]
+    phones: list[Phone]  # those that take any frames
+    labels: list[str]  # "" for a pause
+    times: Doubles
 
 
 class Aligner:
@@ -69,34 +108,55 @@ class Aligner:
         dictionary, self.lexicon = in_model_names(tokens, lexicon, system.models), lexicon
         rules = ContextRules.from_config(system.config)
         rules = rules._replace(force=system.config.boolean("FORCECXTEXP", True))
-        self.decoder = Decoder(Engine(with_triphones_of(system, dictionary)), dictionary, rules)
+        self.engine = Engine(with_filler(with_triphones_of(system, dictionary)))
+        self.placer = Placer(Decoder(self.engine, dictionary, rules))
+        self.finder = BoundaryFinder(self.engine.models)
+        self.conventions = stored_conventions(system)
 
-    def align(self, item: Item, clips: Sequence[Clip]) -> Alignment:
-        """Passages that fail are left out, unless all do."""
-        models = self.decoder.engine.models
-        check_fit(models, models.kind, clips[0].frames.shape[1], "the config's output")
+    def align(self, item: Item, clips: Sequence[Clip], fine: Sequence[Clip] = ()) -> Alignment:
+        """Passages that fail are left out, unless all do. Conventions need the `fine` clips."""
         tiers: dict[str, list[AlignedWord]] = {passage.tier: [] for passage in item.passages}
-        shortfall, n_frames, left_out = 0.0, 0, []
-        for passage, clip in zip(item.passages, clips, strict=True):
+        totals, left_out, stretches = np.zeros(4), [], list[Stretch]()
+        for number, (passage, clip) in enumerate(zip(item.passages, clips, strict=True)):
             try:
-                words, its_shortfall, its_frames = self._passage(passage, clip)
+                runs, placed, sticks, time_of = self._passage(passage, clip)
             except InputError as error:
                 tier = f"tier {passage.tier} " if passage.tier else ""
                 times = f"from {passage.start:.2f} to {passage.end:.2f} s: " if passage.end else ""
                 left_out.append(f"{tier}{times}{error}")
                 continue
-            tiers[passage.tier] += words
-            shortfall += its_shortfall
-            n_frames += its_frames
+            for run in runs:
+                if self.conventions:
+                    moved = self.conventions.moved(_boundaries(run, fine[number]))
+                    run = run._replace(times=kept_apart(moved, SHORTEST_SECONDS))
+                tiers[passage.tier] += self._words(passage, run, sticks)
+            stretches += doubtful_stretches(passage, placed, sticks, time_of)
+            totals += _totals([each for run in runs for each in run.placed], sticks)
+        shortfall, n_frames, lead, n_speech = totals.tolist()
         if not n_frames:
             raise InputError(listing(left_out, "; "))
-        fit = shortfall / n_frames
+        stretches.sort(key=lambda stretch: stretch.start)
+        details = tuple(left_out), stretches, item.passages, lead / max(n_speech, 1)
         return Alignment(
-            item.name, item.audio, clip.duration, tiers, fit, tuple(left_out), (), item.passages
+            item.name, item.audio, clip.duration, tiers, shortfall / n_frames, *details
         )
 
-    def _passage(self, passage: Passage, clip: Clip) -> tuple[list[AlignedWord], float, int]:
-        """Its words, their fit summed over its frames, and the number of those."""
+    def boundaries(
+        self, item: Item, clips: Sequence[Clip], fine: Sequence[Clip]
+    ) -> list[tuple[str, Boundaries]]:
+        """Before any conventions, each with its speaker's tier."""
+        found = []
+        for passage, clip, own in zip(item.passages, clips, fine, strict=True):
+            with suppress(InputError):  # aligning it will name the fault
+                runs = self._passage(passage, clip)[0]
+                found += [(passage.tier, _boundaries(run, own)) for run in runs]
+        return found
+
+    def _passage(
+        self, passage: Passage, clip: Clip
+    ) -> tuple[list[_Run], list[Placed], Yardsticks, Callable[[Any], Any]]:
+        """The last result gives the times of places among its frames."""
+        self.engine.check(self.engine.models.kind, clip.frames.shape[1], "the config's output")
         end_time = clip.duration if passage.end is None else passage.end
         if passage.start >= clip.duration or end_time > clip.duration + MOST_OVERHANG:
             raise InputError(
@@ -105,45 +165,68 @@ class Aligner:
         end_time = min(end_time, clip.duration)
         first, end = clip.frame_at(passage.start), clip.frame_at(end_time)
         frames, said = clip.frames[first:end], list(map(word_of, passage.tokens))
-        network = self.decoder.compile(transcript_network(said), Weights(), "phones")
-        found = self.decoder.search(frames, network, pruning_for(len(frames) + 1)).best()
+        sticks = FillerAcoustics(self.engine).yardsticks(frames)
+        placed = self.placer.place(frames, said, sticks)
         times = clip.time_of(first) + clip.shift * np.arange(len(frames) + 1)
         times[[0, -1]] = passage.start, end_time
-        ceilings = self._ceilings(frames)
-        words = [word for word in found.words if word.name != PAUSE]
-        shortfall = float(found.acoustic_score - ceilings[-1])
-        return list(self._words(passage, words, times, ceilings)), shortfall, len(frames)
-
-    def _ceilings(self, frames: Floats) -> Doubles:
-        """The running sum of each frame's best state score, from 0."""
-        engine = self.decoder.engine
-        rows = (
-            engine.arranged(frames[at : at + SCORE_ROWS])
-            for at in range(0, len(frames), SCORE_ROWS)
-        )
-        best = np.concatenate([[0.0], *(engine.scorer.scores(block).max(axis=1) for block in rows)])
-        return np.cumsum(best)
-
-    def _words(
-        self, passage: Passage, words: Sequence[Word], times: Doubles, ceilings: Doubles
-    ) -> Iterator[AlignedWord]:
-        def interval(label: str, phones: Sequence[Phone]) -> Interval:
-            start, end, score = phones[0].start, phones[-1].end, sum(p.score for p in phones)
-            fit = float(score - ceilings[end] + ceilings[start]) / (end - start)
-            return Interval(
-                label, float(times[start]), float(times[end]), score / (end - start), fit
-            )
-
-        for token, word in zip(passage.tokens, words, strict=True):
-            if word.end == word.start:  # it has no phones, or only ones that can be skipped
-                continue
-            if token.key is None:
-                phones = [interval(GENERAL, word.phones)]
-            else:
-                spelled = zip(
-                    self.lexicon[token.key][word.variant].phones, word.phones, strict=True
+        time_of: Callable[[Any], Any] = partial(np.interp, xp=np.arange(len(times)), fp=times)
+        arranged, runs = self.engine.arranged(frames), []
+        for is_filler, group in groupby(placed, lambda each: each.word.name == FILLER):
+            own = list(group)
+            pairs = [pair for each in own for pair in self._spelled(passage, each)]
+            if pairs and not is_filler:
+                phones, labels = [phone for phone, _ in pairs], [label for _, label in pairs]
+                runs.append(
+                    _Run(own, phones, labels, time_of(self.finder.boundaries(arranged, phones)))
                 )
-                phones = [
-                    interval(name, [phone]) for name, phone in spelled if phone.end > phone.start
-                ]
-            yield AlignedWord(interval(token.text, word.phones), phones, token.key is not None)
+        return runs, placed, sticks, time_of
+
+    def _spelled(self, passage: Passage, placed: Placed) -> list[tuple[Phone, str]]:
+        """The phones that take any frames, with the dictionary's names for them."""
+        word = placed.word
+        names: Sequence[str]
+        if placed.is_word and (key := passage.tokens[placed.token].key) is not None:
+            names = self.lexicon[key][word.variant].phones
+        else:
+            names = [GENERAL * placed.is_word] * len(word.phones)
+        return [
+            pair for pair in zip(word.phones, names, strict=True) if pair[0].end > pair[0].start
+        ]
+
+    def _words(self, passage: Passage, run: _Run, sticks: Yardsticks) -> Iterator[AlignedWord]:
+        times, end = run.times.tolist(), 0
+
+        def interval(label: str, first: int, end: int) -> Interval:
+            phones = run.phones[first:end]
+            low, high, score = phones[0].start, phones[-1].end, sum(x.score for x in phones)
+            fit = float(score - sticks.best[high] + sticks.best[low]) / (high - low)
+            return Interval(label, times[first], times[end], score / (high - low), fit)
+
+        for placed in run.placed:
+            first, end = end, end + sum(phone.end > phone.start for phone in placed.word.phones)
+            if placed.is_word and end > first:  # or it has only phones that can be skipped
+                text, key = passage.tokens[placed.token]
+                if key is None:
+                    phones = [interval(GENERAL, first, end)]
+                else:
+                    phones = [interval(run.labels[at], at, at + 1) for at in range(first, end)]
+                yield AlignedWord(interval(text, first, end), phones, key is not None)
+
+
+def stored_conventions(system: System) -> Conventions | None:
+    data = system.sections.get("boundaries")
+    if conventions := from_json_data(Conventions | None, data, "the model's boundaries"):
+        conventions.check()
+    return conventions
+
+
+def _boundaries(run: _Run, fine: Clip) -> Boundaries:
+    return Boundaries(fine, run.times, list(map(plain_phone, run.labels)))
+
+
+def _totals(placed: Sequence[Placed], sticks: Yardsticks) -> Doubles:
+    """Their score less the best states', their frames, their lead, and their frames of speech."""
+    starts, ends = np.array([(word.start, word.end) for _, word in placed], int).reshape(-1, 2).T
+    best, _, speech = ((sums[ends] - sums[starts]).sum() for sums in sticks)
+    score = sum(word.acoustic_score for _, word in placed)
+    return np.array([score - best, (ends - starts).sum(), sum(leads(placed, sticks)), speech])

@@ -33,7 +33,7 @@ from pyhmmk.model.neural_net import Hybrid
 HTK_MODELS, HTK_LISTS = ("macros", "vFloors", "hmmdefs"), ("tiedlist", "hmmlist")
 HTK_CONFIGS = ("wav_config", "config")
 SPEECH_FILES = (names.MODELS, names.MODEL_LIST, names.TREES, names.DICTIONARY, names.SCORER)
-SECTIONS = ("classifier", "schedule")
+SECTIONS = ("classifier", "schedule", "boundaries", "language")
 
 
 class System(NamedTuple):

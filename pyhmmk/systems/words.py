@@ -21,6 +21,7 @@ from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.sound.files import audio_rate
 from pyhmmk.graph import transcripts
 from pyhmmk.graph.contexts import split_name
+from pyhmmk.guess.vocabulary import completed
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.parallel.workers import Progress
@@ -42,7 +43,10 @@ def read_speech(
     if not lexicon.dictionary:
         raise InputError("give a dictionary")
     items, failures = find_items(folder, lexicon)
-    recordings = Recordings((like and like.front_end) or front_end_for(items))
+    items, lexicon, _ = completed(items, lexicon, guesses=False)
+    recordings = Recordings(
+        (like and like.front_end) or Preparation.for_speech(common_band_hz(items))
+    )
     unread = measure_items(recordings, items, n_threads)
     if causes := [*(f"{name}: {cause}" for name, cause in failures), *map(str, unread.values())]:
         warn(f"left out {listing(causes, '; ')}")
@@ -99,8 +103,8 @@ def speech_corpus(
     return TranscribedCorpus(utterances, measured, in_model_names(tokens, lexicon, models))
 
 
-def front_end_for(items: Iterable[Item]) -> Preparation:
-    """It uses only the band that every recording has."""
+def common_band_hz(items: Iterable[Item]) -> float:
+    """The top of the band that every recording has."""
     rates = {}
     for item in items:
         with suppress(InputError, OSError):  # reading it will name the fault
@@ -113,7 +117,7 @@ def front_end_for(items: Iterable[Item]) -> Preparation:
             f"low sample rates narrow the band of all recordings from {usual_hz:.0f} to "
             f"{high_hz:.0f} Hz; consider aligning these apart: {listing(narrow)}"
         )
-    return Preparation.for_speech(high_hz)
+    return high_hz
 
 
 def in_model_names(

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import sys
 
-from pyhmmk.align.vocabulary import write_guesses
 from pyhmmk.corpus.speech.english import DICTIONARY, FOLDER, english_part
 from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.guess.guesser import pruned, train_guesser
 from pyhmmk.guess.sources import phone_error, teaching_entries
+from pyhmmk.guess.vocabulary import write_guesses
 
 N_PASSES = 8
 N_SOUND_WEIGHTS, N_STRESS_WEIGHTS = 300_000, 25_000

@@ -17,7 +17,7 @@ from pyhmmk.formats.praat.textgrid import Span, Tier, read_textgrid, write_textg
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.topology import prototypes
 from pyhmmk.systems import stages
-from pyhmmk.systems.words import front_end_for
+from pyhmmk.systems.words import common_band_hz
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")
 
@@ -144,7 +144,7 @@ def test_files_that_narrow_the_band_are_named(rng, tmp_path):
     for name, rate in zip("abc", (16000, 11025, 44100), strict=True):
         record(rng, tmp_path / f"{name}.wav", rate)
     with pytest.warns(UserWarning, match=r"apart: [^,]*b\.wav \(11025 Hz\)$"):
-        front_end_for(Item("", str(path), "", []) for path in tmp_path.glob("*.wav"))
+        common_band_hz(Item("", str(path), "", []) for path in tmp_path.glob("*.wav"))
 
 
 def test_silence_fails_and_a_good_fit_is_not_doubted(align):

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyhmmk.align.vocabulary import check_english, completed, vocabulary, write_guesses
 from pyhmmk.corpus.speech.lexicon import Lexicon
 from pyhmmk.corpus.speech.numerals import readings
 from pyhmmk.corpus.speech.records import Item, Passage
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.errors import InputError
+from pyhmmk.guess.vocabulary import check_english, completed, vocabulary, write_guesses
 from pyhmmk.model.dictionary import Pronunciation
 
 

@@ -78,7 +78,7 @@ def _distinct(tiers: list[Tier]) -> list[Tier]:
 def _passages(tiers: list[Tier], spoken: Spoken, slack: Slack) -> list[Passage]:
     said = {text: spoken(text) for text in {span.text for tier in tiers for span in tier.spans}}
     speech = {name: [span for span in spans if said[span.text]] for name, spans in tiers}
-    passages = []
+    passages: list[Passage] = []
     for name, spans in speech.items():
         others = [span for other in speech if other != name for span in speech[other]]
         for run, start, end in _runs(spans, others, slack):

@@ -68,7 +68,7 @@ class GroupAdaptation(NamedTuple):
         best = max(results, key=lambda scores: _merit(scores, corpus))
         votes = np.bincount(shares_of(plain).argmax(axis=1))
         if votes.max() > votes.sum() / 2:
-            targets = np.full(len(plain), votes.argmax())
+            targets = np.full(len(plain), votes.argmax(), np.int32)
             alike = _posteriors(models, corpus, targets, np.ones(len(plain)))
             as_one = scored(personalised(models, alike, GUESSED_LABELS))[:, targets[:1]]
             if _merit(as_one, corpus) > _merit(best, corpus):

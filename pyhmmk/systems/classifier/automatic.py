@@ -202,7 +202,7 @@ def _group_adaptation(
         factors = best_factors(verdict.scale * scores, linear, *said)
         logits = blended(verdict.scale * scores, linear, *factors)
         loss = brier_score(logits, *said) * (1 + NORMALISING_GAIN * normalises)
-        return loss, GroupAdaptation(*factors, *plan[2:]), logits
+        return loss, plan._replace(hmm_factor=factors[0], linear_factor=factors[1]), logits
 
     return min(map(tried, (False, True)), key=lambda trial: trial[0])[1:]
 

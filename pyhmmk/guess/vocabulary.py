@@ -56,11 +56,15 @@ def completed(
 
 
 def write_guesses(path: PathLike, entries: Dictionary) -> None:
+    write_bytes(path, guesses_text(entries))
+
+
+def guesses_text(entries: Dictionary) -> bytes:
     """As a dictionary, to be corrected and named in the next run."""
     lines = (
         f"{word}\t{' '.join(said.phones)}\n" for word in sorted(entries) for said in entries[word]
     )
-    write_bytes(path, "".join(lines).encode())
+    return "".join(lines).encode()
 
 
 class _NewWords:

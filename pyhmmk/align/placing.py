@@ -1,0 +1,181 @@
+"""Placing a passage's words, where some may be unread and some speech untranscribed.
+
+A plain search comes first. Only between the words around a stretch that fits badly is it done
+again, with a filler that takes any speech and with arcs that skip words. So an error stays local.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from pyhmmk.align.fit import SCORE_ROWS, FillerAcoustics, Yardsticks, losing_runs
+from pyhmmk.decode.decoder import Decoder, Pruning, Search
+from pyhmmk.decode.forced import pruning_for
+from pyhmmk.decode.hypothesis import Word
+from pyhmmk.decode.traceback import SearchNetwork
+from pyhmmk.graph.beams import Beams, NoPathError
+from pyhmmk.graph.transcripts import PAUSE, transcript_network
+from pyhmmk.graph.word_graph import Weights, expand_words
+from pyhmmk.model.arrays import Floats
+from pyhmmk.model.dictionary import Pronunciation
+from pyhmmk.model.words import WordNetwork
+
+FILLER = " filler"
+# In the units of a lead: right words gain about 4 a frame, and wrong ones lose about 2.
+LEAST_LOSS, ANCHOR_LEAD, FILLER_COST, SKIP_COST = 80.0, 600.0, 90.0, 90.0
+BEAM, SKIPPING_BEAM = 300.0, 200.0  # the second is spent on the words that a skip passes
+NEAR_REACH = 25  # words
+FEWEST_SKIPPED = 10  # phones; fewer are more likely to have been swallowed than left out
+LONG_PASSAGE, LEAST_PLACED = 3000, 0.4  # frames; the share of a short passage's words
+
+
+class Attempt(NamedTuple):
+    bonus: float  # on the filler's score
+    most_steps: float  # frames x the words that a skip can pass, if that is more than NEAR_REACH
+
+
+# Among many words, some fit any speech by chance, and would push the right path out of the beam.
+# So a strong filler first finds the words that are sure, and a weak one then fills in between them.
+ATTEMPTS = Attempt(2.0, 0), Attempt(2.0, 1.5e8), Attempt(-0.6, 1.5e8)
+
+
+class Placed(NamedTuple):
+    token: int  # the word's number; for a pause or the filler, that of the next word
+    word: Word
+
+    @property
+    def is_word(self) -> bool:
+        return self.word.name not in (PAUSE, FILLER)
+
+    @property
+    def n_passed(self) -> int:
+        return self.token + self.is_word
+
+
+def leads(placed: Sequence[Placed], sticks: Yardsticks) -> list[float]:
+    """An unknown word, whose name begins with a blank, cannot be judged."""
+    return [
+        0.0
+        if word.name[0] == " " and word.name != PAUSE
+        else word.acoustic_score - float(sticks.filler[word.end] - sticks.filler[word.start])
+        for _, word in placed
+    ]
+
+
+class Placer:
+    """The decoder's models must have FILLER. Threads may share one."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self.decoder = decoder
+
+    def place(self, frames: Floats, said: Sequence[str], sticks: Yardsticks) -> list[Placed]:
+        """They cover all the frames. Words that were not read are left out."""
+        placed = forced = []
+        with suppress(NoPathError):
+            placed = forced = self._forced(frames, said, Pruning(Beams(BEAM)))
+        for attempt in ATTEMPTS:
+            for span in reversed(_troubled(placed, sticks, len(said))):
+                before, after = placed[: span.start], placed[span.stop :]
+                first, token = (before[-1].word.end, before[-1].n_passed) if before else (0, 0)
+                end, end_token = (after[0].word.start, after[0].token) if after else (None, None)
+                words = said[token:end_token]
+                if len(words) <= NEAR_REACH and attempt.bonus > 0:
+                    continue
+                if new := self._loose(frames[first:end], words, attempt):
+                    moved = (Placed(token + at, _moved(word, first)) for at, word in new)
+                    placed = [*before, *moved, *after]
+        n_placed = sum(each.is_word for each in placed)
+        if n_placed < LEAST_PLACED * len(said) and (len(frames) < LONG_PASSAGE or not n_placed):
+            # With so little to go by, the words may be right and the sound poor.
+            return forced or self._forced(frames, said, pruning_for(len(frames) + 1))
+        return placed
+
+    def _forced(self, frames: Floats, said: Sequence[str], pruning: Pruning) -> list[Placed]:
+        network = self.decoder.compile(transcript_network(said), Weights(), "phones")
+        words = self.decoder.search(frames, network, pruning).best().words
+        return [Placed(number // 2, word) for number, word in enumerate(words)]
+
+    def _loose(self, frames: Floats, said: Sequence[str], attempt: Attempt) -> list[Placed]:
+        decoder, engine = self.decoder, self.decoder.engine
+        reach = max(min(len(said), int(attempt.most_steps / max(len(frames), 1))), NEAR_REACH)
+        dictionary = {str(at): decoder.dictionary[word] for at, word in enumerate(said)}
+        dictionary |= {PAUSE: decoder.dictionary[PAUSE], FILLER: [Pronunciation((FILLER,))]}
+        sizes = [len(decoder.dictionary[word][0].phones) for word in said]
+        words = _loose_network(sizes, SKIPPING_BEAM / reach)
+        graph = expand_words(words, dictionary, decoder.contexts, engine.topologies, Weights())
+        beams = Beams(BEAM + SKIPPING_BEAM + FILLER_COST)
+        search = Search(
+            FillerAcoustics(engine, attempt.bonus),
+            SearchNetwork(graph, engine.models.hmms, "phones", False),
+            Pruning(beams),
+        )
+        for at in range(0, len(frames), SCORE_ROWS):
+            search.advance(frames[at : at + SCORE_ROWS])
+        if not (found := search.finish()):
+            return []
+        placed, token = [], len(said)
+        for word in reversed(found.best().words):
+            if word.name.isdecimal():
+                word = word._replace(name=said[token := int(word.name)])
+            placed.append(Placed(token, word))
+        return placed[::-1]
+
+
+def _moved(word: Word, by: int) -> Word:
+    phones = tuple(x._replace(start=x.start + by, end=x.end + by) for x in word.phones)
+    return word._replace(start=word.start + by, end=word.end + by, phones=phones)
+
+
+def _troubled(placed: Sequence[Placed], sticks: Yardsticks, n_words: int) -> list[range]:
+    """What fits badly, was skipped or was filled, with enough on each side that surely is right."""
+    if not placed:
+        return [range(0)]
+    each, n_passed = leads(placed, sticks), 0
+    runs = losing_runs(each, LEAST_LOSS)
+    for at, one in enumerate(placed):
+        if one.word.name == FILLER or one.token > n_passed:
+            runs.append(range(at, at + 1))
+        n_passed = one.n_passed
+    sure = [
+        0.0,
+        *accumulate(max(lead, 0) * one.is_word for lead, one in zip(each, placed, strict=True)),
+    ]
+    spans: list[range] = []
+    for run in sorted(runs, key=lambda run: run.start):
+        first = max(int(np.searchsorted(sure, sure[run.start] - ANCHOR_LEAD)) - 1, 0)
+        end = min(int(np.searchsorted(sure, sure[run.stop] + ANCHOR_LEAD)), len(placed))
+        if spans and first <= spans[-1].stop:
+            first, end = spans[-1].start, max(end, spans.pop().stop)
+        spans.append(range(first, end))
+    return spans
+
+
+def _loose_network(sizes: Sequence[int], step_cost: float) -> WordNetwork:
+    """Each place has a pause, the filler, another pause, a null node for skipping, and its word."""
+    n_words, passed = len(sizes), np.cumsum([0, *sizes])
+    nearest = np.searchsorted(passed, passed + FEWEST_SKIPPED)
+    leaps, last = np.flatnonzero(nearest < n_words), np.flatnonzero(nearest <= n_words)
+    words = [x for at in range(n_words + 1) for x in (PAUSE, FILLER, PAUSE, None, str(at))]
+    pause, filler, after, skip, word = np.arange(len(words), dtype=np.int32).reshape(-1, 5).T
+    to_end = -SKIP_COST - np.minimum(step_cost * (n_words - last), SKIPPING_BEAM)
+    arcs = [
+        (pause, word, 0),
+        (word[:-1], pause[1:], 0),
+        (pause, filler, -FILLER_COST),
+        (filler, after, 0),
+        (after, word, 0),
+        (skip[1:], word[1:], 0),
+        (skip[1:-1], skip[2:], -step_cost),
+        *((source[leaps], skip[nearest[leaps]], -SKIP_COST) for source in (pause, after)),
+        *((source[last], np.full(len(last), word[-1]), to_end) for source in (pause, after)),
+    ]
+    sources, targets = (
+        np.concatenate([arc[side] for arc in arcs], dtype=np.int32) for side in (0, 1)
+    )
+    costs = np.concatenate([np.zeros(len(source)) + cost for source, _, cost in arcs])
+    return WordNetwork([*words[:-1], None], sources, targets, costs, 0, len(words) - 1)
