@@ -137,6 +137,9 @@ def main(corpus: Path, work: Path, tests: list[str]) -> None:
             reference = read_starts(work / "whole-out/ctm", reference)
         gaps = []
         for name, starts in read_starts(out / "ctm", recordings).items():
+            if len(starts) != sum(len(reference[names[part]]) for part in recordings[name]):
+                print(f"  {name} is not scored: some of its words were skipped")
+                continue
             offsets = np.cumsum([0, *(soundfile.info(part).duration for part in recordings[name])])
             parts = zip(recordings[name], offsets, strict=False)
             gaps += list(

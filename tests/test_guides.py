@@ -22,10 +22,11 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def follow(page, until=None, languages="sh|python"):
+def follow(page, until=None, languages="sh|python", since=""):
     """Run its blocks in order, and return all that they print."""
     text = (ROOT / "docs" / page).read_text()
-    blocks = re.findall(rf"(?ms)^```({languages})\n(.*?)^```", text[: until and text.index(until)])
+    part = text[text.index(since) : until and text.index(until)]
+    blocks = re.findall(rf"(?ms)^```({languages})\n(.*?)^```", part)
     assert blocks
     printed = ""
     for language, code in blocks:
@@ -86,8 +87,15 @@ def test_align_a_corpus(rng):
         record(f"corpus/speaker1/take{number}.wav", words := rng.choice(list(WORDS), 4), rng)
         write(f"corpus/speaker1/take{number}.txt", [" ".join(words).capitalize() + "."])
     shutil.copytree("corpus", "more-recordings")
-    write("english.dict", (f"{word.lower()} {phones.upper()}" for word, phones in WORDS.items()))
-    assert follow("align.md").count("24 of 24 aligned") == 2
+    write("my.dict", (f"{word.lower()} {phones.upper()}" for word, phones in WORDS.items()))
+    subprocess.run(["pyhmmk", "align", "corpus", "-o", "aligned"], check=True)
+    for path in Path("aligned").glob("*/*.TextGrid"):
+        path.write_text(path.read_text() + "\n")  # as if corrected
+    assert "24 of 24 aligned" in follow("align.md", "## Using", since="## 4.")
+    shutil.rmtree("aligned")
+    subprocess.run(["pyhmmk", "align", "corpus", "my.dict", "-o", "aligned"], check=True)
+    assert "24 of 24 aligned" in follow("align.md", "## 3.")
+    assert "24 of 24 aligned" in follow("align.md", since="## Using")
 
 
 def test_train_a_recogniser_and_then_a_hybrid(torch, rng):

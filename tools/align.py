@@ -17,7 +17,7 @@ from pyhmmk.guess.vocabulary import guesses_text, write_guesses
 
 from .cli.options import Option, UsageError, count, real
 from .cli.progress import stage_bar
-from .cli.standard import ENCODING, THREADS
+from .cli.standard import ENCODING, THREADS, forked
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
 UNKNOWN_WORDS, UTTERANCES = "unknown-words.tsv", "utterances.tsv"
@@ -99,7 +99,7 @@ def run(call: Call) -> int:
         _list_guesses(job, given.output)
     _list_unknown(job, os.path.join(given.output, UNKNOWN_WORDS))
     with stage_bar() as progress:
-        result = job.run(given.n_threads, progress)
+        result = job.run(given.n_threads, progress, forked(given.n_threads))
 
     if given.mlf:
         write_mlf(given.mlf, result.alignments)
@@ -113,8 +113,8 @@ def run(call: Call) -> int:
         from pyhmmk.align.report import write_alignment_report
 
         write_alignment_report(given.report, result, given.n_worst)
-    _sum_up(result, given.n_worst, os.path.join(given.output, UTTERANCES))
     _list_stretches(result, given.n_worst, os.path.join(given.output, STRETCHES))
+    _sum_up(result, given.n_worst, os.path.join(given.output, UTTERANCES))
     print(f"{len(result.alignments)} of {n_total} aligned")
     if not result.alignments and not result.partial:
         return FAILED

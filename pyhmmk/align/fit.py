@@ -17,6 +17,7 @@ from pyhmmk.graph.transcripts import PAUSE_MODELS
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.parallel.workers import ordered_map
 
 FILLER_RANK = 0.09
 FILLER_IN_PAUSES = -1.0  # against the best pause state
@@ -47,12 +48,13 @@ class FillerAcoustics:
     def check(self, kind: ParameterKind, width: int, name: str) -> None:
         self.engine.check(kind, width, name)
 
-    def yardsticks(self, frames: Floats) -> Yardsticks:
-        columns = [np.zeros((3, 1))]
-        for at in range(0, len(frames), SCORE_ROWS):
+    def yardsticks(self, frames: Floats, n_threads: int | None) -> Yardsticks:
+        def piece(at: int) -> Floats:
             table, best, pause = self._scored(frames[at : at + SCORE_ROWS])
-            columns.append(np.array([best, table[:, -1], best > pause]))
-        return Yardsticks(*np.cumsum(np.hstack(columns), axis=1))
+            return np.array([best, table[:, -1], best > pause])
+
+        columns = ordered_map(piece, range(0, len(frames), SCORE_ROWS), n_threads)
+        return Yardsticks(*np.cumsum(np.hstack([np.zeros((3, 1)), *columns]), axis=1))
 
     def _scored(self, frames: Floats) -> tuple[Floats, Floats, Floats]:
         table = self.engine.scorer.scores(self.engine.arranged(frames))

@@ -23,7 +23,7 @@ from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.native.records import to_json_data
 from pyhmmk.guess.vocabulary import check_english, completed, vocabulary
-from pyhmmk.parallel.workers import Progress, ordered_map
+from pyhmmk.parallel.workers import Progress, Workers, ordered_map
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import WORK_FOLDER, train_system
 from pyhmmk.systems.stages import ALIGNER
@@ -102,7 +102,7 @@ class AlignmentJob:
             )
         self.items, self.lexicon, self.guessed = completed(self.items, self.lexicon, guesses)
         if not self.model and (is_english or language == ENGLISH):
-            self.model = english_model(common_band_hz(self.items))
+            self.model = english_model(self.items)
         self.corrected = corrected_paths(corrected, self.items) if corrected else {}
         will_read(self.corrected.values())
         self.folder = OutputFolder(self.output, overwrite) if self.output else None
@@ -120,9 +120,16 @@ class AlignmentJob:
         return describe_unknown(self.items, self.lexicon)
 
     def run(
-        self, n_threads: int | None = None, progress: Progress = lambda *_: None
+        self,
+        n_threads: int | None = None,
+        progress: Progress = lambda *_: None,
+        workers: Workers = None,
     ) -> CorpusAlignment:
-        """A model that is trained, or that learns from corrections, is saved in `model`."""
+        """A model that is trained, or that learns from corrections, is saved in `model`.
+
+        `workers` do the aligning, which is mostly Python, in place of the threads.
+        """
+        self.workers = workers
         if self.folder:
             self.folder.save_marker()
         try:
@@ -180,7 +187,8 @@ class AlignmentJob:
             except (InputError, OSError) as error:
                 return Failure(item.name, str(error))
 
-        for number, outcome in enumerate(ordered_map(attempt, items, n_threads)):
+        aligner.n_threads = n_threads if len(items) == 1 else 1
+        for number, outcome in enumerate(ordered_map(attempt, items, self.workers or n_threads)):
             progress("aligning", number, len(items))
             if isinstance(outcome, Failure):
                 result.failures.append(outcome)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+import statistics
 from collections.abc import Sequence
 
 import pyhmmk
 from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.speech.records import Item
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.configured import ConfigInput
 from pyhmmk.files.writing import PathLike
 from pyhmmk.systems.folder import System
+from pyhmmk.systems.words import common_band_hz
 
 ENGLISH = "english"  # in place of a folder, and as a model's language
 ENGLISH_BANDS_HZ = {"model-16k": 7600.0, "model-8k": 3800.0}
+MOST_SAMPLED = 40
 WIDE_BAND_HZ = 5000.0  # what recordings need for the first
 
 
@@ -25,9 +29,11 @@ def sharp_front_end(high_hz: float) -> Preparation:
     return front_end._replace(config=front_end.config._replace(variables=variables), delta_window=1)
 
 
-def english_model(high_hz: float) -> System:
+def english_model(items: Sequence[Item]) -> System:
+    """The one for the band that most recordings have."""
     wide, narrow = ENGLISH_BANDS_HZ
-    name = wide if high_hz >= WIDE_BAND_HZ else narrow
+    bands = [common_band_hz([item]) for item in items[:: len(items) // MOST_SAMPLED + 1]]
+    name = wide if statistics.median_high(bands) >= WIDE_BAND_HZ else narrow
     return System.load(os.path.join(os.path.dirname(pyhmmk.__file__), "data", ENGLISH, name))
 
 

@@ -29,19 +29,14 @@ FILLER = " filler"
 # In the units of a lead: right words gain about 4 a frame, and wrong ones lose about 2.
 LEAST_LOSS, ANCHOR_LEAD, FILLER_COST, SKIP_COST = 80.0, 600.0, 90.0, 90.0
 BEAM, SKIPPING_BEAM = 300.0, 200.0  # the second is spent on the words that a skip passes
-NEAR_REACH = 25  # words
+NEAR_REACH, MOST_STEPS = 25, 1.5e8  # words that a skip can pass; those x frames
+MOST_SCATTERED = 5  # words among three fillers, which then most likely fit by chance
 FEWEST_SKIPPED = 10  # phones; fewer are more likely to have been swallowed than left out
+MOST_MISHEARD, PHONE_FRAMES = 8, (3, 20)  # words; the range of a mean phone's length
 LONG_PASSAGE, LEAST_PLACED = 3000, 0.4  # frames; the share of a short passage's words
-
-
-class Attempt(NamedTuple):
-    bonus: float  # on the filler's score
-    most_steps: float  # frames x the words that a skip can pass, if that is more than NEAR_REACH
-
-
 # Among many words, some fit any speech by chance, and would push the right path out of the beam.
 # So a strong filler first finds the words that are sure, and a weak one then fills in between them.
-ATTEMPTS = Attempt(2.0, 0), Attempt(2.0, 1.5e8), Attempt(-0.6, 1.5e8)
+SURE_BONUS = 2.0
 
 
 class Placed(NamedTuple):
@@ -78,15 +73,13 @@ class Placer:
         placed = forced = []
         with suppress(NoPathError):
             placed = forced = self._forced(frames, said, Pruning(Beams(BEAM)))
-        for attempt in ATTEMPTS:
+        for search in (self._near_anchors, self._far_anchors, self._between_anchors):
             for span in reversed(_troubled(placed, sticks, len(said))):
                 before, after = placed[: span.start], placed[span.stop :]
                 first, token = (before[-1].word.end, before[-1].n_passed) if before else (0, 0)
                 end, end_token = (after[0].word.start, after[0].token) if after else (None, None)
                 words = said[token:end_token]
-                if len(words) <= NEAR_REACH and attempt.bonus > 0:
-                    continue
-                if new := self._loose(frames[first:end], words, attempt):
+                if new := search(frames[first:end], words):
                     moved = (Placed(token + at, _moved(word, first)) for at, word in new)
                     placed = [*before, *moved, *after]
         n_placed = sum(each.is_word for each in placed)
@@ -95,22 +88,54 @@ class Placer:
             return forced or self._forced(frames, said, pruning_for(len(frames) + 1))
         return placed
 
+    def _near_anchors(self, frames: Floats, said: Sequence[str]) -> list[Placed]:
+        return self._loose(frames, said, SURE_BONUS, 0) if len(said) > NEAR_REACH else []
+
+    def _far_anchors(self, frames: Floats, said: Sequence[str]) -> list[Placed]:
+        return self._loose(frames, said, SURE_BONUS) if len(said) > NEAR_REACH else []
+
+    def _between_anchors(self, frames: Floats, said: Sequence[str]) -> list[Placed]:
+        placed = self._loose(frames, said)
+        fillers = np.array([token for token, word in placed if word.name == FILLER])
+        if np.any(fillers[2:] - fillers[:-2] <= MOST_SCATTERED):
+            placed = self._loose(frames, said, filler_cost=3 * FILLER_COST) or placed
+        if self._is_misheard(placed, said):
+            with suppress(NoPathError):
+                return self._forced(frames, said, Pruning(Beams(np.inf)))
+        return placed
+
+    def _is_misheard(self, placed: Sequence[Placed], said: Sequence[str]) -> bool:
+        """Whether a few words were skipped, and the filler took about as long as they would."""
+        skipped = set(range(len(said))) - {each.token for each in placed if each.is_word}
+        n_phones = sum(len(self.decoder.dictionary[said[at]][0].phones) for at in skipped)
+        n_frames = sum(word.end - word.start for _, word in placed if word.name == FILLER)
+        shortest, longest = PHONE_FRAMES
+        is_as_long = shortest * n_phones < n_frames < longest * n_phones
+        return len(skipped) <= MOST_MISHEARD and is_as_long
+
     def _forced(self, frames: Floats, said: Sequence[str], pruning: Pruning) -> list[Placed]:
         network = self.decoder.compile(transcript_network(said), Weights(), "phones")
         words = self.decoder.search(frames, network, pruning).best().words
         return [Placed(number // 2, word) for number, word in enumerate(words)]
 
-    def _loose(self, frames: Floats, said: Sequence[str], attempt: Attempt) -> list[Placed]:
+    def _loose(
+        self,
+        frames: Floats,
+        said: Sequence[str],
+        bonus: float = 0.0,
+        most_steps: float = MOST_STEPS,
+        filler_cost: float = FILLER_COST,
+    ) -> list[Placed]:
         decoder, engine = self.decoder, self.decoder.engine
-        reach = max(min(len(said), int(attempt.most_steps / max(len(frames), 1))), NEAR_REACH)
+        reach = max(min(len(said), int(most_steps / max(len(frames), 1))), NEAR_REACH)
         dictionary = {str(at): decoder.dictionary[word] for at, word in enumerate(said)}
         dictionary |= {PAUSE: decoder.dictionary[PAUSE], FILLER: [Pronunciation((FILLER,))]}
         sizes = [len(decoder.dictionary[word][0].phones) for word in said]
-        words = _loose_network(sizes, SKIPPING_BEAM / reach)
+        words = _loose_network(sizes, SKIPPING_BEAM / reach, filler_cost)
         graph = expand_words(words, dictionary, decoder.contexts, engine.topologies, Weights())
-        beams = Beams(BEAM + SKIPPING_BEAM + FILLER_COST)
+        beams = Beams(BEAM + SKIPPING_BEAM + filler_cost)
         search = Search(
-            FillerAcoustics(engine, attempt.bonus),
+            FillerAcoustics(engine, bonus),
             SearchNetwork(graph, engine.models.hmms, "phones", False),
             Pruning(beams),
         )
@@ -155,7 +180,7 @@ def _troubled(placed: Sequence[Placed], sticks: Yardsticks, n_words: int) -> lis
     return spans
 
 
-def _loose_network(sizes: Sequence[int], step_cost: float) -> WordNetwork:
+def _loose_network(sizes: Sequence[int], step_cost: float, filler_cost: float) -> WordNetwork:
     """Each place has a pause, the filler, another pause, a null node for skipping, and its word."""
     n_words, passed = len(sizes), np.cumsum([0, *sizes])
     nearest = np.searchsorted(passed, passed + FEWEST_SKIPPED)
@@ -166,7 +191,7 @@ def _loose_network(sizes: Sequence[int], step_cost: float) -> WordNetwork:
     arcs = [
         (pause, word, 0),
         (word[:-1], pause[1:], 0),
-        (pause, filler, -FILLER_COST),
+        (pause, filler, -filler_cost),
         (filler, after, 0),
         (after, word, 0),
         (skip[1:], word[1:], 0),

@@ -15,8 +15,8 @@ from pyhmmk.align.boundaries import BoundaryFinder, kept_apart
 from pyhmmk.align.conventions import Boundaries, Conventions
 from pyhmmk.align.corrections import plain_phone
 from pyhmmk.align.fit import FillerAcoustics, Yardsticks
-from pyhmmk.align.placing import FILLER, Placed, Placer, leads
-from pyhmmk.align.records import AlignedWord, Alignment, Interval, Stretch
+from pyhmmk.align.placing import FILLER, SKIP_COST, Placed, Placer, leads
+from pyhmmk.align.records import POOR_FIT, AlignedWord, Alignment, Interval, Stretch
 from pyhmmk.align.stretches import doubtful_stretches
 from pyhmmk.corpus.speech.records import Item, Passage, Token
 from pyhmmk.decode.decoder import Decoder
@@ -111,6 +111,7 @@ class Aligner:
         self.engine = Engine(with_filler(with_triphones_of(system, dictionary)))
         self.placer = Placer(Decoder(self.engine, dictionary, rules))
         self.finder = BoundaryFinder(self.engine.models)
+        self.n_threads: int | None = 1  # within one recording
         self.conventions = stored_conventions(system)
 
     def align(self, item: Item, clips: Sequence[Clip], fine: Sequence[Clip] = ()) -> Alignment:
@@ -131,11 +132,12 @@ class Aligner:
                     run = run._replace(times=kept_apart(moved, SHORTEST_SECONDS))
                 tiers[passage.tier] += self._words(passage, run, sticks)
             stretches += doubtful_stretches(passage, placed, sticks, time_of)
-            totals += _totals([each for run in runs for each in run.placed], sticks)
+            totals += _totals(placed, sticks)
         shortfall, n_frames, lead, n_speech = totals.tolist()
         if not n_frames:
             raise InputError(listing(left_out, "; "))
         stretches.sort(key=lambda stretch: stretch.start)
+        lead -= SKIP_COST * sum(stretch.kind != POOR_FIT for stretch in stretches)
         details = tuple(left_out), stretches, item.passages, lead / max(n_speech, 1)
         return Alignment(
             item.name, item.audio, clip.duration, tiers, shortfall / n_frames, *details
@@ -165,7 +167,7 @@ class Aligner:
         end_time = min(end_time, clip.duration)
         first, end = clip.frame_at(passage.start), clip.frame_at(end_time)
         frames, said = clip.frames[first:end], list(map(word_of, passage.tokens))
-        sticks = FillerAcoustics(self.engine).yardsticks(frames)
+        sticks = FillerAcoustics(self.engine).yardsticks(frames, self.n_threads)
         placed = self.placer.place(frames, said, sticks)
         times = clip.time_of(first) + clip.shift * np.arange(len(frames) + 1)
         times[[0, -1]] = passage.start, end_time
@@ -225,8 +227,7 @@ def _boundaries(run: _Run, fine: Clip) -> Boundaries:
 
 
 def _totals(placed: Sequence[Placed], sticks: Yardsticks) -> Doubles:
-    """Their score less the best states', their frames, their lead, and their frames of speech."""
-    starts, ends = np.array([(word.start, word.end) for _, word in placed], int).reshape(-1, 2).T
-    best, _, speech = ((sums[ends] - sums[starts]).sum() for sums in sticks)
-    score = sum(word.acoustic_score for _, word in placed)
-    return np.array([score - best, (ends - starts).sum(), sum(leads(placed, sticks)), speech])
+    """The score less the best states', the frames, the words' lead, and the frames of speech."""
+    shortfall = sum(word.acoustic_score for _, word in placed) - sticks.best[-1]
+    lead = sum(leads([each for each in placed if each.is_word], sticks))
+    return np.array([shortfall, len(sticks.best) - 1, lead, sticks.speech[-1]])

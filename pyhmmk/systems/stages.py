@@ -51,7 +51,7 @@ from pyhmmk.train.ml.update import MlUpdate
 QUIET_SHARE = 0.1  # of the frames, from which the pause model starts
 VARIANCE_FLOOR = 0.02
 BEAMS = Beams(120, 0, 500, factor=4)  # a transcript that needs more is probably wrong
-PIECE, FIRST_OPENING = 1000, 500
+PIECE, FIRST_OPENING, FEWEST_OPENING_FRAMES = 1000, 500, 60
 FLAT_START_FRAMES, MONOPHONE_FRAMES, TRIPHONE_FRAMES = 50_000, 150_000, 120_000
 FRAMES_PER_STATE, FRAMES_PER_GAUSSIAN = 1200, 150
 MOST_STATES = 2000
@@ -92,6 +92,14 @@ class FlatStart:
             if part.n_frames >= FLAT_START_FRAMES or opening >= longest:
                 break
             opening += opening // 2
+        if training.long:  # a phone that the openings hardly had may have settled on another sound
+            flat = _flat_models(names, self.n_states, kind, training.sample, pace)
+            is_rare = (training.occupancy < FEWEST_OPENING_FRAMES)[:, None]
+            training.models = replace(
+                training.models,
+                means=np.where(is_rare, flat.means, training.models.means),
+                variances=np.where(is_rare, flat.variances, training.models.variances),
+            )
         for _ in range(2 if training.long else 1):
             _cut_long_utterances(training)
             _reestimate(training, "monophones", _sample(training.pieces, MONOPHONE_FRAMES), 3)

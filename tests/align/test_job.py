@@ -39,7 +39,7 @@ def trained(tmp_path_factory):
 def test_boundaries_are_right_against_the_audio(trained):
     _, truth, result = trained
     gaps = errors(result, truth)
-    assert abs(np.median(gaps)) < 0.003  # without the half-window offset it would be -0.0075
+    assert abs(np.median(gaps)) < 0.003  # without the half-window offset it would be -0.0025
     assert np.mean(abs(gaps) < 0.02) > 0.95
 
 
@@ -94,7 +94,7 @@ def test_the_command_names_unknown_words_failures_and_wrong_transcripts(trained,
     words = [trained[0] / "dict", "--model", trained[0] / "out/model", "-o", "out"]
     lines = run("align", "in", *words, "--report", "r.html", status=3).out.splitlines()
     assert "zzzz" in lines[1]
-    assert lines[4].endswith("s0/4")
+    assert lines[lines.index("worst fits, whose transcripts to check first:") + 1].endswith("s0/4")
     assert "truncated" in lines[-3]
     assert "too few frames" in lines[-2]
     assert lines[-1] == "28 of 30 aligned"
@@ -159,7 +159,7 @@ def test_silence_fails_and_a_good_fit_is_not_doubted(align):
 
 def test_a_poor_median_is_warned_of(align, trained):
     Path("in/a.txt").write_text("ash " * 12)
-    with pytest.warns(UserWarning, match="even the median"):
+    with pytest.warns(UserWarning, match="as with a wrong transcript"):
         align_corpus("in", trained[0] / "dict", model=trained[0] / "out")
 
 

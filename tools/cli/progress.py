@@ -43,5 +43,6 @@ def stage_bar() -> Iterator[StageBar]:
         return
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0
     with tqdm(total=1, leave=False, bar_format="{desc:45.45} {bar} [{elapsed}]") as bar:
         yield StageBar(bar)

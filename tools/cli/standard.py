@@ -88,13 +88,17 @@ def _possible_paths(word: str) -> set[str]:
     return {word, SEGMENT.sub("", word).split("=", 1)[-1]}
 
 
+def forked(n_threads: int | None) -> Workers:
+    n_threads = n_threads or default_threads()
+    return Forks(n_threads) if n_threads > 1 and can_fork() else n_threads
+
+
 def _workers(call: Call) -> Workers:
     n_threads = getattr(call.options, THREADS.name, None)
     if not hasattr(call.options, SCHEDULER.name):
         return n_threads
     if (address := call.options.scheduler) is None:  # jobs that can go there can also be forked
-        n_threads = n_threads or default_threads()
-        return Forks(n_threads) if n_threads > 1 and can_fork() else n_threads
+        return forked(n_threads)
     require_extra("distributed", "cluster", "--scheduler needs Dask")
     from pyhmmk.parallel.cluster import connected
 
