@@ -11,7 +11,7 @@ from pyhmmk.model.arrays import Doubles, Indices
 
 
 class WordNetwork(NamedTuple):
-    """Words are on the nodes. A lattice also has the last four fields."""
+    """Words are on the nodes. A lattice also has the last five fields."""
 
     words: Sequence[str | None]  # None for a null node
     sources: Indices  # of the arcs
@@ -24,6 +24,7 @@ class WordNetwork(NamedTuple):
     acoustic_scores: Doubles | None = None  # of each arc's target word
     # For each arc, its target word's phones as (name, seconds, score).
     alignments: Sequence[Sequence[tuple[str, float, float]]] | None = None
+    pronunciation_scores: Doubles | None = None  # of each arc, where the acoustic ones lack them
 
     @classmethod
     def chain(cls, words: Sequence[str]) -> WordNetwork:
