@@ -1,11 +1,12 @@
-"""HBuild: make a network from a word list, a bigram or a lattice with sub-lattices."""
+"""HBuild: make a network from a word list, an n-gram or a lattice with sub-lattices."""
 
 from __future__ import annotations
 
 from pyhmmk.errors import InputError, listing
 from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import NETWORK
-from pyhmmk.formats.bigrams import read_arpa, read_matrix_bigram, read_word_list
+from pyhmmk.formats.arpa import read_arpa
+from pyhmmk.formats.bigrams import read_matrix_bigram, read_word_list
 from pyhmmk.formats.slf import NULL, read_network, write_network
 from pyhmmk.graph.ngram_networks import bigram_network, word_loop
 from pyhmmk.model.ngram import ENTER, EXIT
@@ -64,12 +65,12 @@ def run(raw_call: Call) -> None:
 TOOL = Tool(
     "HBuild",
     "wordList network",
-    "Make a network of words for HVite: a loop, or what a bigram or lattice allows.",
+    "Make a network of words for HVite: a loop, or what an n-gram or lattice allows.",
     "HBuild -t SENT-START SENT-END words loop.slf\n"
     "HBuild -n bigram.arpa -s '<s>' '</s>' -u '<unk>' -z words bigram.slf",
     (
         Option("-m file", "matrix", "read a matrix bigram", (str,)),
-        Option("-n file", "backoff", "read an ARPA back-off bigram", (str,)),
+        Option("-n file", "backoff", "read an ARPA back-off model of any order", (str,)),
         Option(
             "-s first last", "ends", f"-n's sentence ends (default: {ENTER} {EXIT})", (str, str)
         ),

@@ -10,7 +10,8 @@ from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import ARPA, MATRIX_BIGRAM, NAMES
-from pyhmmk.formats.bigrams import write_arpa, write_matrix_bigram
+from pyhmmk.formats.arpa import write_arpa
+from pyhmmk.formats.bigrams import write_matrix_bigram
 from pyhmmk.formats.htk_text import quote, read_text, write_lines
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.mlf import is_mlf, parse_mlf
@@ -107,8 +108,9 @@ def _write_bigram(call: HtkCall, pairs: PairCounts) -> None:
             discount=call.config.real("DISCOUNT", 0.5),
             threshold=given.threshold,
             unigram_floor=given.unigram_floor,
+            decimals=4,
         )
-        write_arpa(given.bigram, model, raw=raw)
+        write_arpa(given.bigram, model, raw=raw, htk=True)
     else:
         write_matrix_bigram(given.bigram, matrix_bigram(pairs, floor=given.floor), raw=raw)
 

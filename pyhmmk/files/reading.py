@@ -38,19 +38,20 @@ def open_input(path: PathLike) -> BinaryIO:
 
     Only a plain file's stream has a `fileno`; any other is a `BytesIO`.
     """
-    note_input(path)
-    status = os.stat(path)  # before opening, which for a spent FIFO would wait for ever
-    stream: BinaryIO
-    if stat.S_ISREG(status.st_mode):
-        stream = open(path, "rb")  # noqa: SIM115
-    else:
-        stream = io.BytesIO(_piped(path, (status.st_dev, status.st_ino)))
-    start = stream.read(len(XZ_MARK))
-    stream.seek(0)
+    stream, start = _opened(path)
     if not start.startswith(PACKED_MARKS):
         return stream
-    with stream:
-        return io.BytesIO(_unpacked(stream, start, path))
+    with stream, _unpacking(stream, start, path) as contents:
+        return io.BytesIO(_held(contents, path))
+
+
+def input_blocks(path: PathLike) -> Iterator[bytes]:
+    """The same contents in blocks, so that a packed file of any size takes little memory."""
+    stream, start = _opened(path)
+    is_packed = start.startswith(PACKED_MARKS)
+    with stream, _unpacking(stream, start, path) if is_packed else stream as contents:
+        while block := contents.read(BLOCK_BYTES):
+            yield block
 
 
 def read_input(path: PathLike) -> bytes:
@@ -78,6 +79,20 @@ def plain_suffix(path: PathLike) -> str:
     return os.path.splitext(plain_name(path))[1].lower()
 
 
+def _opened(path: PathLike) -> tuple[BinaryIO, bytes]:
+    """With its first bytes."""
+    note_input(path)
+    status = os.stat(path)  # before opening, which for a spent FIFO would wait for ever
+    stream: BinaryIO
+    if stat.S_ISREG(status.st_mode):
+        stream = open(path, "rb")  # noqa: SIM115
+    else:
+        stream = io.BytesIO(_piped(path, (status.st_dev, status.st_ino)))
+    start = stream.read(len(XZ_MARK))
+    stream.seek(0)
+    return stream, start
+
+
 def _piped(path: PathLike, identity: tuple[int, int]) -> bytes:
     if (data := _PIPES.get(identity)) is None:
         with open(path, "rb") as stream:
@@ -87,14 +102,15 @@ def _piped(path: PathLike, identity: tuple[int, int]) -> bytes:
     return data
 
 
-def _unpacked(stream: BinaryIO, start: bytes, path: PathLike) -> bytes:
+@contextmanager
+def _unpacking(stream: BinaryIO, start: bytes, path: PathLike) -> Iterator[io.BufferedIOBase]:
     import gzip
     import lzma
     import zlib
 
     try:
         with gzip.open(stream) if start.startswith(GZIP_MARK) else lzma.open(stream) as contents:
-            return _held(contents, path)
+            yield contents
     except (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path}: cannot be unpacked ({error}); copy it again") from None
 

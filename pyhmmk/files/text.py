@@ -6,14 +6,16 @@ import os
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, warn
-from pyhmmk.files.reading import read_input
+from pyhmmk.files.reading import input_blocks, read_input
 from pyhmmk.files.writing import PathLike
 
 # By these names the detector means Windows' code pages, and Python means subsets of them.
 CODE_PAGES = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
+WIDE_MARKS = BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE
 
 
 class _Assumption(NamedTuple):
@@ -47,13 +49,29 @@ def assumed_encoding(name: str | None) -> Iterator[None]:
 def read_bytes(path: PathLike) -> bytes:
     """The contents as they are, but in UTF-8 if a byte order mark says UTF-16 or UTF-32."""
     data = read_input(path)
-    if not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE)):
-        return data
+    return _narrowed(data, path) if data.startswith(WIDE_MARKS) else data
+
+
+def _narrowed(data: bytes, path: PathLike) -> bytes:
     encoding = "UTF-32" if data.startswith((BOM_UTF32_LE, BOM_UTF32_BE)) else "UTF-16"
     try:
         return data.decode(encoding).encode()
     except UnicodeError:
         raise InputError(f"{path}: begins as {encoding}, but is damaged or cut short") from None
+
+
+def line_blocks(path: PathLike) -> Iterator[bytes]:
+    """What `read_bytes` gives, in blocks of whole lines with plain newlines and no mark."""
+    blocks = input_blocks(path)
+    start = next(blocks, b"")
+    if start.startswith(WIDE_MARKS):
+        start = _narrowed(b"".join([start, *blocks]), path)
+    held: list[bytes] = []
+    for block in chain([start.removeprefix(BOM_UTF8)], blocks, [b"\n"]):
+        if cut := block.rfind(b"\n") + 1:
+            lines, held = b"".join([*held, block[:cut]]), []
+            yield lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
+        held.append(block[cut:])
 
 
 def plain_newlines(text: str) -> str:

@@ -1,16 +1,19 @@
-"""Networks of words for loops and bigrams."""
+"""Networks of words for loops and n-grams."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.formats.slf import NULL
-from pyhmmk.model.ngram import ENTER, EXIT, BackoffBigram, MatrixBigram, check_ends
+from pyhmmk.model.arrays import Doubles, Integers, Mask
+from pyhmmk.model.ngram import END, ENTER, EXIT, START, MatrixBigram, NGram, check_ends
 from pyhmmk.model.words import WordNetwork
+
+LARGEST_EXACT = 20_000_000  # arcs
 
 
 def word_loop(
@@ -32,7 +35,7 @@ def word_loop(
 
 
 def bigram_network(
-    model: BackoffBigram | MatrixBigram,
+    model: NGram | MatrixBigram,
     first: str = ENTER,
     last: str = EXIT,
     *,
@@ -40,34 +43,116 @@ def bigram_network(
 ) -> WordNetwork:
     """Sentences run from `first` to `last`; a matrix's are its own first and last words.
 
-    A back-off model's unlisted pairs pass through one null node.
+    A back-off model may have any order. Its network is as `ngram_network` gives it.
     """
-    kept = np.array([word != NULL and word not in without for word in model.words])
-    words: list[str | None] = [word for word, keep in zip(model.words, kept, strict=True) if keep]
-    if isinstance(model, MatrixBigram):
-        first, last = model.words[0], model.words[-1]
-        sources, targets = np.indices((len(words), len(words)), np.int32).reshape(2, -1)
-        with np.errstate(divide="ignore"):
-            scores = np.log(model.probabilities[np.ix_(kept, kept)]).ravel()
-    else:
-        nodes = np.cumsum(kept, dtype=np.int32)
-        pairs = kept[model.histories] & kept[model.successors]
-        hub = np.zeros(len(words), np.int32)
-        words.insert(0, None)
-        sources = np.concatenate([nodes[kept], hub, nodes[model.histories[pairs]]])
-        targets = np.concatenate([hub, nodes[kept], nodes[model.successors[pairs]]])
-        scores = np.concatenate([model.backoffs[kept], model.unigrams[kept], model.bigrams[pairs]])
+    if isinstance(model, NGram):
+        return ngram_network(model, first, last, without=without)
+    kept = _kept(model.words, model.words[0], model.words[-1], without)
+    words = [word for word, keep in zip(model.words, kept, strict=True) if keep]
+    sources, targets = np.indices((len(words), len(words)), np.int32).reshape(2, -1)
+    with np.errstate(divide="ignore"):
+        scores = np.log(model.probabilities[np.ix_(kept, kept)]).ravel()
+    end = len(words) - 1
+    # As in HTK, a matrix allows no empty sentence.
+    used = (targets != 0) & (sources != end) & ((sources != 0) | (targets != end))
+    return _ordered(words, sources[used], targets[used], scores[used], 0, end)
+
+
+def ngram_network(
+    model: NGram, first: str = START, last: str = END, *, without: Collection[str] = ()
+) -> WordNetwork:
+    """A node for each history, and an arc for each n-gram and each back-off weight.
+
+    As in HTK, a path may back off even where its n-gram is listed, so a sentence's best path can
+    score more than the model gives it.
+    """
+    kept = _kept(model.words, first, last, without)
+    start, end = model.numbers[first], model.numbers[last]
+    nodes = np.arange(len(model.last_words), dtype=np.int32)
+    parents, said = model.parents(nodes), model.last_words
+    is_used, shorter = kept[said], np.zeros_like(nodes)  # `shorter` is the node's longest suffix
+    is_used[0] = True
+    # After a word, `places` is the longest history that matters, or else the word's own node.
+    places, is_state = nodes.copy(), (np.diff(model.first_child) > 0) | (model.backoffs != 0)
+    for order in range(2, model.order + 1):
+        level = nodes[model.starts[order] : model.starts[order + 1]]
+        history, word = parents[level], said[level]
+        is_used[level] &= is_used[history] & (said[history] != end) & (word != start)
+        state = model.trie.steps(shorter[history], word)[1]
+        shorter[level] = np.where(state > 0, state, word + 1)
+        is_own = is_state[level] & (word != end)
+        places[level] = np.where(is_own, level, np.where(word == end, end + 1, shorter[level]))
+    held = np.flatnonzero(is_used & (places == nodes))
+    # Backing off to a word's node would say the word again, so a null node follows that one.
+    backing = held[(held > 0) & (held != end + 1)]
+    is_split = np.zeros(len(nodes), bool)
+    is_split[shorter[backing]], is_split[0] = True, False
+    split = np.flatnonzero(is_split)
+    entries = np.zeros_like(nodes)
+    entries[held] = np.arange(len(held))
+    exits = entries.copy()
+    exits[split] = len(held) + np.arange(len(split))
+    grams = np.flatnonzero(is_used & (said != start) & (nodes > 0))
+    sources = np.concatenate([exits[backing], exits[parents[grams]], entries[split]])
+    targets = np.concatenate([exits[shorter[backing]], entries[places[grams]], exits[split]])
+    scores = np.concatenate(
+        [model.backoffs[backing], model.log_probabilities[grams], np.zeros(len(split))]
+    )
+    words = [None, *(model.words[word] for word in said[held[1:]].tolist()), *[None] * len(split)]
+    return _ordered(words, sources, targets, scores, entries[start + 1], entries[end + 1])
+
+
+def exact_network(
+    model: NGram, first: str = START, last: str = END, *, without: Collection[str] = ()
+) -> WordNetwork:
+    """One path for each sentence, with the model's own score. Only small models fit.
+
+    A node is a word and the state after it, and has an arc to every word.
+    """
+    kept = _kept(model.words, first, last, without)
+    start, end = model.numbers[first], model.numbers[last]
+    kept[start] = False
+    choices = np.flatnonzero(kept).tolist()
+    nodes = [(start, int(model.trie.steps([0], [start])[1][0])), (end, 0)]
+    numbers = {node: number for number, node in enumerate(nodes)}
+    sources, targets, scores = [], [], []
+    for source, (word, state) in enumerate(nodes):  # which grow meanwhile
+        if word == end:
+            continue
+        if len(nodes) * len(choices) > LARGEST_EXACT:
+            raise InputError(f"an exact network of this model has over {LARGEST_EXACT:,} arcs")
+        steps, states = model.trie.steps([state] * len(choices), choices)
+        for choice, after in zip(choices, states.tolist(), strict=True):
+            node = choice, 0 if choice == end else after
+            targets.append(numbers.setdefault(node, len(nodes)))
+            if len(numbers) > len(nodes):
+                nodes.append(node)
+        sources.append(np.full(len(choices), source))
+        scores.append(steps)
+    words = [model.words[word] for word, _ in nodes]
+    return _ordered(words, np.concatenate(sources), np.array(targets), np.concatenate(scores), 0, 1)
+
+
+def _kept(words: list[str], first: str, last: str, without: Collection[str]) -> Mask:
     check_ends(first, last)
+    dropped = {NULL, *without}
     for word in (first, last):
-        if word not in words:
-            hint = ", here <s> and </s>" if "<s>" in words and "</s>" in words else ""
+        if word in dropped or word not in words:
+            hint = f", here {START} and {END}" if START in words and END in words else ""
             raise InputError(
-                f"the bigram lacks {word}; name its words that open and close sentences{hint}"
+                f"the model lacks {word}; name its words that open and close sentences{hint}"
             )
-    start, end = words.index(first), words.index(last)
-    is_used = (targets != start) & (sources != end)
-    if isinstance(model, MatrixBigram):  # as in HTK, a matrix allows no empty sentence
-        is_used &= (sources != start) | (targets != end)
-    used = np.flatnonzero(is_used)
-    used = used[np.lexsort((sources[used], targets[used]))]
-    return WordNetwork(words, sources[used], targets[used], scores[used], start, end)
+    return np.array([word not in dropped for word in words])
+
+
+def _ordered(
+    words: Sequence[str | None],
+    sources: Integers,
+    targets: Integers,
+    scores: Doubles,
+    start: int,
+    end: int,
+) -> WordNetwork:
+    arcs = np.lexsort((sources, targets))
+    ends = sources[arcs].astype(np.int32), targets[arcs].astype(np.int32)
+    return WordNetwork(words, *ends, scores[arcs], int(start), int(end))

@@ -11,7 +11,7 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.bigrams import check_matrix_size
 from pyhmmk.formats.htk_text import encode
 from pyhmmk.model.arrays import Indices, Offsets, group_sums
-from pyhmmk.model.ngram import ENTER, EXIT, BackoffBigram, MatrixBigram, check_ends
+from pyhmmk.model.ngram import ENTER, EXIT, LN_10, Grams, MatrixBigram, NGram, assemble, check_ends
 
 
 class PairCounts(NamedTuple):
@@ -58,9 +58,17 @@ def count_pairs(
 
 
 def backoff_bigram(
-    counts: PairCounts, *, discount: float = 0.5, threshold: int = 0, unigram_floor: float = 1.0
-) -> BackoffBigram:
-    """Absolute discounting of the pairs seen more than `threshold` times."""
+    counts: PairCounts,
+    *,
+    discount: float = 0.5,
+    threshold: int = 0,
+    unigram_floor: float = 1.0,
+    decimals: int = 12,
+) -> NGram:
+    """Absolute discounting of the pairs seen more than `threshold` times.
+
+    Logs to base 10 are rounded to `decimals` while they are doubles, for a file with no more.
+    """
     if not 0 <= discount < threshold + 1:
         raise InputError(f"the discount must be from 0 to below {threshold + 1}, not {discount:g}")
     unigrams = np.maximum(counts.word_counts, float(unigram_floor))
@@ -74,8 +82,13 @@ def backoff_bigram(
     # A word that every word has followed has nothing to back off to.
     backoffs = np.divide(spare, unlisted, out=np.zeros_like(spare), where=unlisted > 1e-12)
     with np.errstate(divide="ignore"):
-        scores = np.log(unigrams), np.log(np.maximum(backoffs, 0))
-    return BackoffBigram(counts.words, *scores, histories, successors, np.log(bigrams))
+        unigrams, backoffs, bigrams = (
+            (np.log(p) / LN_10).round(decimals) * LN_10
+            for p in (unigrams, np.maximum(backoffs, 0), bigrams)
+        )
+    singles = Grams(np.arange(len(unigrams), dtype=np.int32)[:, None], unigrams, backoffs)
+    pairs = Grams(np.column_stack([histories, successors]), bigrams, np.zeros_like(bigrams))
+    return assemble(counts.words, [singles, pairs])
 
 
 def matrix_bigram(counts: PairCounts, *, floor: float = 0.0) -> MatrixBigram:
@@ -105,7 +118,7 @@ def count_bigram(
     discount: float = 0.5,
     threshold: int = 0,
     unigram_floor: float = 1.0,
-) -> BackoffBigram:
+) -> NGram:
     """A back-off bigram over `words`, by default those of the transcripts."""
     counts = count_pairs(transcripts, words, first, last)
     return backoff_bigram(

@@ -8,7 +8,7 @@ from fuzzing.mutations import mutated_text
 from fuzzing.parsers import SAMPLES
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats import bigrams, codebook, dictionary, labels, slf, trees
+from pyhmmk.formats import arpa, bigrams, codebook, dictionary, labels, slf, trees
 from pyhmmk.formats import speaker_moments as cluster_moments
 from pyhmmk.formats.models.files import load_models, write_models
 
@@ -20,7 +20,7 @@ FORMATS = {
     "words.lab": (labels.read_labels, labels.write_labels),
     "words.slf": (slf.read_network, slf.write_network),
     "lattice.slf": (slf.read_network, slf.write_network),
-    "words.arpa": (bigrams.read_arpa, bigrams.write_arpa),
+    "words.arpa": (arpa.read_arpa, arpa.write_arpa),
     "words.bigram": (bigrams.read_matrix_bigram, bigrams.write_matrix_bigram),
     "full.codebook": (codebook.read_codebook, codebook.write_codebook),
     "speaker.moments": (

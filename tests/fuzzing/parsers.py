@@ -23,7 +23,7 @@ from pyhmmk.edit.models import script as edit_script
 from pyhmmk.edit.models.editor import Editor
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.quantise import quantise
-from pyhmmk.formats import bigrams, labels
+from pyhmmk.formats import arpa, bigrams, labels
 from pyhmmk.formats.arrays import kaldi
 from pyhmmk.formats.arrays.matrices import read_matrices
 from pyhmmk.formats.codebook import read_codebook
@@ -214,7 +214,7 @@ PARSERS = {
         "words.gram loop.gram",
         lambda path: grammar_network(read_grammar(path), weighted=True),
     ),
-    "arpa": ("words.arpa", lambda path: bigram_network(bigrams.read_arpa(path), "<s>", "</s>")),
+    "arpa": ("words.arpa", lambda path: bigram_network(arpa.read_arpa(path), "<s>", "</s>")),
     "matrix-bigram": (
         "words.bigram",
         lambda path: bigram_network(bigrams.read_matrix_bigram(path)),

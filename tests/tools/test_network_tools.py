@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from pyhmmk.formats.bigrams import read_arpa, read_matrix_bigram
+from pyhmmk.formats.arpa import read_arpa
+from pyhmmk.formats.bigrams import read_matrix_bigram
 from pyhmmk.formats.slf import read_network
 from pyhmmk.train.bigrams import count_bigram
 
@@ -31,16 +32,15 @@ def arcs(path):
 @given(st.lists(st.text("abc", min_size=1), min_size=1), st.integers(0, 2))
 def test_backoff_rows_sum_to_one(transcripts, threshold):
     model = count_bigram(transcripts, "abcd", threshold=threshold)
-    table = model.backoffs[:, None] + model.unigrams
-    table[model.histories, model.successors] = model.bigrams
-    assert_allclose(np.exp(table).sum(axis=1), 1, rtol=1e-9)
+    table = model.scores(np.indices((6, 6)).reshape(2, -1).T).reshape(6, 6)
+    assert_allclose(np.exp(table).sum(axis=1), 1, rtol=1e-6)
 
 
 def test_from_labels_to_networks(run):
     write(mlf=MLF, words="b\na\n!ENTER\n!EXIT\n")
     out = run("HLStats", "-d", "-b", "arpa", "-o", "words", "mlf").out
     assert "           a       2    20.0    10.0    30.0\n" in out
-    assert_allclose(np.exp(read_arpa("arpa").unigrams), [0, 0.4, 0.2, 0.4], atol=1e-4)
+    assert_allclose(np.exp(read_arpa("arpa").log_probabilities[1:5]), [0, 0.4, 0.2, 0.4], atol=1e-4)
     run("HBuild", "-n", "arpa", "words", "net")
     assert arcs("net")["!ENTER", "a"] == pytest.approx(math.log(1.5 / 2), abs=0.006)
     run("HLStats", "-b", "matrix", "-f", 0.1, "words", "mlf")
@@ -55,13 +55,13 @@ def test_a_raw_trigram_with_an_unknown_word(run):
     assert "here <s> and </s>" in run("HBuild", *line, status=1).err
     line += ["-s", "<s>", "</s>", "-u", "<unk>"]
     assert "lacks these words of arpa: <unk>" in run("HBuild", *line, status=1).err
-    assert "3-gram" in run("HBuild", *line, "-z").err
-    assert arcs("net") == {
-        ("<s>", None): -2.3,
-        ("<s>", "a\\b"): -1.15,
-        ("a\\b", None): 0,
-        (None, "a\\b"): -2.3,
-        (None, "</s>"): -2.3,
+    run("HBuild", *line, "-z")
+    network = read_network("net")
+    assert network.words == [None, "<s>", "</s>", "a\\b", "a\\b", None]
+    assert set(zip(*network[1:4], strict=True)) == {
+        *[(1, 4, -1.15), (4, 2, -2.3)],  # the bigram and the trigram
+        *[(1, 0, -2.3), (4, 5, -2.3), (3, 5, 0), (5, 0, 0)],  # backing off
+        *[(0, 2, -2.3), (0, 3, -2.3)],
     }
 
 

@@ -1,4 +1,4 @@
-from pyhmmk.formats.bigrams import read_arpa
+from pyhmmk.formats.arpa import read_arpa
 
 
 def test_a_form_feed_is_a_blank_line(tmp_path):
