@@ -25,6 +25,10 @@ _HOMES = {
     "train_system": "systems.schedule",
     "align_corpus": "align.job",
     "read_ink": "formats.pen.files",
+    "estimate_ngram": "train.ngrams",
+    "perplexity": "evaluate.perplexity",
+    "read_arpa": "formats.arpa",
+    "write_arpa": "formats.arpa",
     "InputError": "errors",
     "InputWarning": "errors",
 }

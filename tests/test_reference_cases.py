@@ -5,7 +5,17 @@ import sys
 
 import pytest
 
-MORE_CASES = ["--table", "more-cases.tsv", "hrest-*", "herest-*", "hhed-*", "hvite-*", "hsmooth-*"]
+MORE_CASES = [
+    "--table",
+    "more-cases.tsv",
+    "hrest-*",
+    "herest-*",
+    "hhed-*",
+    "hvite-*",
+    "hsmooth-*",
+    "lplex-*",
+    "hsgen-*",
+]
 
 
 @pytest.mark.parametrize("cases", [[], MORE_CASES], ids=["core", "more"])

@@ -34,6 +34,9 @@ CHAIN = [
     "HLStats -b bigram -o init/hmmlist words.mlf",
     "HBuild init/hmmlist loop.slf",
     "HVite -w grammar.slf -H ml/hmmdefs -S train.scp -i rec.mlf dict init/hmmlist",
+    "HSGen grammar.slf dict",
+    "pyhmmk lm dict -o words.arpa",
+    "LPlex -t words.arpa dict",
     "HTag train dict -o words.tagger",
 ]
 

@@ -2,45 +2,26 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
-from pyhmmk.corpus.label_finder import LabelFinder
-from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.errors import listing, warn
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import ARPA, MATRIX_BIGRAM, NAMES
 from pyhmmk.formats.arpa import write_arpa
 from pyhmmk.formats.bigrams import write_matrix_bigram
-from pyhmmk.formats.htk_text import quote, read_text, write_lines
+from pyhmmk.formats.htk_text import quote, write_lines
 from pyhmmk.formats.labels import Label
-from pyhmmk.formats.mlf import is_mlf, parse_mlf
 from pyhmmk.formats.models.files import read_model_list
 from pyhmmk.model.ngram import ENTER, EXIT
 from pyhmmk.train.bigrams import PairCounts, backoff_bigram, count_pairs, matrix_bigram
 
-from .cli.label_options import LABEL_OPTIONS
+from .cli.label_options import LABEL_OPTIONS, given_transcripts
 from .cli.options import Option, UsageError, non_negative, whole
 from .cli.standard import STANDARD, HtkCall, start
 from .cli.tool import Call, Tool
 
 UNITS_PER_MS = 10_000
-
-
-def _transcripts(call: HtkCall) -> Iterator[tuple[str, list[Label]]]:
-    finder = LabelFinder(call.options.mlfs, format=call.options.label_format, config=call.config)
-    for path in call.arguments[1:]:
-        if os.path.isfile(path) and is_mlf(text := read_text(path)):
-            for entry in parse_mlf(text, path):
-                if entry.arrow:
-                    raise InputError(
-                        f"{path}, line {entry.line}: this entry points to a folder; "
-                        "give the file with -I, and name the label files"
-                    )
-                labels = finder.filter.apply(entry.transcription(finder.format), entry.pattern)
-                yield entry.pattern, labels[0]
-        else:
-            yield path, finder.load(path)[0]
 
 
 def _describe(call: HtkCall) -> Iterator[str]:
@@ -128,7 +109,7 @@ def run(raw_call: Call) -> None:
     first, last = given.ends or (ENTER, EXIT)
     n_logical, n_physical = (len({*names, first, last}) for names in (physical, physical.values()))
     call.report(*tasks, "", "", f"Read Label list - {n_logical}/{n_physical} labels")
-    found = list(_transcripts(call))
+    found = list(given_transcripts(call))
     if empty := [name for name, labels in found if not labels]:
         warn(f"no labels in {listing(empty)}")
     transcripts = [labels for _, labels in found]

@@ -43,6 +43,10 @@ def read_arpa(path: PathLike, *, raw: bool | None = None) -> NGram:
         return reader.model()
 
 
+def is_arpa(path: PathLike) -> bool:
+    return re.search(rb"(?im)^[ \t]*\\data\\[ \t]*$", next(line_blocks(path))) is not None
+
+
 def _text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 

@@ -50,6 +50,9 @@ LINES = [
     "HDMan -w init/hmmlist -n {phones} -l {log} {merged} dict",
     "HParse grammar {network}",
     "HLStats -b {bigram} -l {cover} init/hmmlist all.mlf",
+    "lm dict --vocabulary init/hmmlist --test grammar -o {lm}",
+    "LPlex -t -w init/hmmlist letters.arpa dict",
+    "HSGen net dict",
     "HBuild -x net init/hmmlist {network}",
     f"HVite -w net {MODELS} -S all.scp -i {{mlf}} --failures {{bad}} dict init/hmmlist",
     f"HVite -w net {MODELS} -S all.scp -l {{results/}} -n 2 -z lat dict init/hmmlist",
@@ -112,6 +115,7 @@ def work(run, rng):
         f"HHEd {MODELS} -w tied tie init/hmmlist",
         *(f"HERest {DATA} -H tied -p {part} -M accs init/hmmlist" for part in (1, 2)),
         "HParse grammar net",
+        "lm dict -o letters.arpa",
         "HTag train dict -o tagger",
         "train data --states 2 --mixtures 1 --criterion ml -o trained",
     ):

@@ -1,0 +1,62 @@
+"""Random walks through a network of words."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from pyhmmk.errors import InputError
+from pyhmmk.model.arrays import Offsets, starts_of
+from pyhmmk.model.words import WordNetwork
+
+LONGEST_WALK = 1_000_000  # arcs
+
+
+def random_sentences(
+    network: WordNetwork, seed: int | None = None
+) -> Iterator[tuple[list[str], float]]:
+    """Sentences without end, each with the natural log of the chance of its walk.
+
+    The arcs that leave a node are taken in proportion to their probabilities.
+    """
+    generator, arcs = random.Random(seed), _useful_arcs(network)
+    arcs = arcs[np.argsort(network.sources[arcs], kind="stable")]
+    starts = starts_of(np.bincount(network.sources[arcs], minlength=len(network.words)))
+
+    @cache
+    def choices(node: int) -> tuple[list[tuple[int, float]], list[float]]:
+        own = arcs[starts[node] : starts[node + 1]]
+        scores = network.log_probabilities[own].astype(float)
+        scores -= np.logaddexp.reduce(scores)
+        steps = zip(network.targets[own].tolist(), scores.tolist(), strict=True)
+        return list(steps), np.exp(scores).cumsum().tolist()
+
+    while True:
+        walk, total = [network.start], 0.0
+        while walk[-1] != network.end:
+            if len(walk) > LONGEST_WALK:
+                raise InputError(f"a sentence did not end within {LONGEST_WALK:,} arcs")
+            steps, sums = choices(walk[-1])
+            ((node, score),) = generator.choices(steps, cum_weights=sums)
+            walk.append(node)
+            total += score
+        yield [word for node in walk if (word := network.words[node]) is not None], total
+
+
+def _useful_arcs(network: WordNetwork) -> Offsets:
+    """Those that are possible, and after which the end can still be reached."""
+    arcs = np.flatnonzero(network.log_probabilities > -math.inf)
+    arcs = arcs[np.argsort(network.targets[arcs], kind="stable")]
+    starts = starts_of(np.bincount(network.targets[arcs], minlength=len(network.words))).tolist()
+    sources, reached, waiting = network.sources[arcs].tolist(), {network.end}, [network.end]
+    for node in waiting:
+        new = set(sources[starts[node] : starts[node + 1]]) - reached
+        reached |= new
+        waiting += new
+    if network.start not in reached:
+        raise InputError("no path leads from the network's start to its end")
+    return arcs[np.isin(network.targets[arcs], waiting)]
