@@ -13,6 +13,7 @@ MORE_CASES = [
     "hhed-*",
     "hvite-*",
     "hsmooth-*",
+    "hlrescore-*",
     "lplex-*",
     "hsgen-*",
 ]

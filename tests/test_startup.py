@@ -37,6 +37,7 @@ CHAIN = [
     "HSGen grammar.slf dict",
     "pyhmmk lm dict -o words.arpa",
     "LPlex -t words.arpa dict",
+    "HLRescore -f -i rec.mlf dict grammar.slf",
     "HTag train dict -o words.tagger",
 ]
 

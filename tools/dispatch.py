@@ -13,10 +13,10 @@ from .cli.tool import MISUSED, Tool
 
 COMMANDS = (
     "train", "evaluate", "predict", "adapt", "align",
-    "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify", "HERest",
-    "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HLRescore", "HResults",
-    "HSmooth", "HLargeMargin", "HHybrid", "HTag", "lm", "LPlex", "HSGen", "convert", "features",
-    "demo",
+    "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
+    "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
+    "HLRescore", "HSmooth", "HLargeMargin", "HHybrid", "HTag", "lm", "LPlex", "HSGen", "convert",
+    "features", "demo",
 )  # fmt: skip
 
 

@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pyhmmk.corpus.utterances import TranscribedCorpus, file_tasks
+from pyhmmk.decode.confidences import ctm_rows
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.decode.files import DecodingJob, NetworkSource, Result
+from pyhmmk.decode.paths import Paths, Scales
 from pyhmmk.decode.transcription import FORMAT_LETTERS, LabelLayout, as_labels
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.loader import FeatureLoader, Loader
 from pyhmmk.files.guard import will_read, will_write, will_write_each
-from pyhmmk.files.kinds import FAILURES, NETWORK
+from pyhmmk.files.kinds import CTM, FAILURES, NETWORK
 from pyhmmk.files.writing import renamed
 from pyhmmk.formats.config import Config
+from pyhmmk.formats.ctm import Row
 from pyhmmk.formats.dictionary import read_dictionary
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import ScriptEntry, parse_entry
@@ -39,7 +42,14 @@ from .cli.model_options import (
 )
 from .cli.options import Option, UsageError, count, letters, non_negative, real, whole
 from .cli.progress import progress
-from .cli.result_options import RESULT_OPTIONS, result_files, will_write_results, write_results
+from .cli.result_options import (
+    CTM_OPTION,
+    RESULT_OPTIONS,
+    result_files,
+    will_write_results,
+    write_ctm_results,
+    write_results,
+)
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import Call, Tool
 from .cli.transform_options import (
@@ -59,6 +69,7 @@ if TYPE_CHECKING:
     from pyhmmk.adapt.incremental import Incremental
 
 STATES_PER_MODEL = 3
+CTM_PREDECESSORS = 4  # of a word, in the lattices that give confidences
 
 OPTIONS = (
     Option("-a", "aligns", "align each file with the words of its labels"),
@@ -108,6 +119,7 @@ OPTIONS = (
     Option("-j n", "adapting_period", "adapt to each speaker, after every n files", (count,)),
     *TRANSFORM_OPTIONS,
     *RESULT_OPTIONS,
+    CTM_OPTION,
     *LOADING,
     BINARY._replace(help="save the transforms of -j in binary form"),
     SOURCE_FORMAT,
@@ -138,6 +150,7 @@ def run(raw_call: Call) -> int:
     tasks = file_tasks(entries)
     will_write_results(call, entries)
     will_write(given.failure_list, FAILURES)
+    will_write(given.ctm, CTM)
     if given.lattice_extension:
         if given.result_folder == "*":
             raise InputError("lattices are files, so -l must name a real folder")
@@ -157,7 +170,7 @@ def run(raw_call: Call) -> int:
     )
     network, sources = _networks(call, entries, loader, dictionary)
     adapted, learner = _adaptation(call, decoder, entries)
-    n_predecessors, n_best = given.n_best or (1, 1)
+    n_predecessors, n_best = given.n_best or (CTM_PREDECESSORS if given.ctm else 1, 1)
     job = DecodingJob(
         decoder,
         loader,
@@ -169,13 +182,14 @@ def run(raw_call: Call) -> int:
         "states" if given.states else "phones" if given.phones or learner else "words",
         n_predecessors,
         n_best or 1,
-        makes_lattices=bool(given.lattice_extension),
+        makes_lattices=bool(given.lattice_extension or given.ctm),
         adapted=adapted,
     )
     job.check(sources)
     will_read(source for source in sources if isinstance(source, str))
     tally = Tally(call, len(entries), "were aligned" if given.aligns else "were recognised")
     layout = LabelLayout(given.phones, given.states, given.letters or "")
+    rows: list[Row] = []
 
     def transcriptions() -> Iterator[tuple[str, Transcription]]:
         work = [[(entries[number], sources[number]) for number in task] for task in tasks]
@@ -190,6 +204,10 @@ def run(raw_call: Call) -> int:
                 tally.fail(entry.logical, result)
                 continue
             _report(call, entry, result)
+            if given.ctm and result.lattice:
+                paths = Paths(result.lattice, Scales(given.language_scale, given.word_penalty))
+                best, period_100ns = result.hypotheses[0], result.period_100ns
+                rows.extend(ctm_rows(entry.logical, best, period_100ns, paths))
             if learner:
                 learner.learn(entry, loader.load(entry).frames, result.hypotheses[0])
             yield (
@@ -200,6 +218,8 @@ def run(raw_call: Call) -> int:
             tally.finish()  # raises, so that no empty result replaces an earlier one
 
     write_results(call, transcriptions())
+    if given.ctm:
+        write_ctm_results(given.ctm, rows)
     if learner and given.output_place:
         write_transforms(call, learner.transforms())
     return tally.finish()
@@ -280,7 +300,7 @@ def _report(call: HtkCall, entry: ScriptEntry, result: Result) -> None:
         f"[Ac={best.acoustic_score:.1f} LM={round(best.score - best.acoustic_score, 1) + 0.0:.1f}] "
         f"(Act={result.mean_active / STATES_PER_MODEL:.1f})"
     )
-    if result.lattice:
+    if result.lattice and given.lattice_extension:
         header = {
             "UTTERANCE": entry.logical,
             "lmname": "" if given.network in (None, True) else given.network,

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import reduce
-from zlib import crc32
 
 from pyhmmk.align.records import UNREAD, AlignedWord, Alignment, Interval, Stretch
 from pyhmmk.files.writing import PathLike, file_named
-from pyhmmk.formats import mlf
-from pyhmmk.formats.htk_text import encode, write_lines
+from pyhmmk.formats import ctm, mlf
 from pyhmmk.formats.labels import UNITS_PER_SECOND, HigherLabel, Label
 from pyhmmk.formats.praat import textgrid
 from pyhmmk.formats.praat.textgrid import Span, Tier
@@ -117,33 +113,14 @@ def _units(seconds: float) -> int:
 
 
 def write_ctm(path: PathLike, alignments: Iterable[Alignment], phones: bool = False) -> None:
-    """Lines of name, channel, start, duration and label. The channel is the tier's number."""
-    alignments = list(alignments)
-    sources = _sources({alignment.name for alignment in alignments})
-    lines = [
-        f"{sources[alignment.name]} {channel} {start:.4f} {round(end, 4) - round(start, 4):.4f} "
-        + re.sub(r"\s", "_", label)
+    """The channel is the tier's number."""
+    rows = (
+        ctm.Row(alignment.name, channel, start, end, label)
         for alignment in alignments
         for channel, words in enumerate(alignment.tiers.values(), 1)
         for label, start, end, _, _ in intervals(words, phones)
-    ]
-    write_lines(path, lines)
-
-
-def _sources(names: set[str]) -> dict[str, str]:
-    """NIST's tools allow only ASCII letters, digits, - and _. Different names stay different."""
-
-    def spelled(other: re.Match[str]) -> str:
-        return "-" if other[0] == "/" else "_" if other[0].isascii() else f"u{ord(other[0]):04x}"
-
-    sources = {name: re.sub(r"[^A-Za-z0-9_-]", spelled, name) for name in names}
-    n_uses = Counter(sources.values())
-    return {
-        name: f"{source}-{crc32(encode(name)):08x}"
-        if n_uses[source] > 1 and source != name
-        else source
-        for name, source in sources.items()
-    }
+    )
+    ctm.write_ctm(path, rows)
 
 
 def write_scores(path: PathLike, alignments: Iterable[Alignment]) -> None:

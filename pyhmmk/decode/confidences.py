@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.paths import Paths, Scales
 from pyhmmk.errors import InputError
+from pyhmmk.formats.ctm import Row
 from pyhmmk.model.words import WordNetwork
 
 TICKS_PER_SECOND = 10_000  # times are compared as whole numbers, so that equal ones are equal
@@ -21,6 +23,14 @@ def confidences(
 ) -> list[float]:
     """For each (word, start, end), in seconds, the probability that it was said about then."""
     return path_confidences(Paths(lattice, Scales(language_scale, word_penalty)), words)
+
+
+def ctm_rows(name: str, best: Hypothesis, period_100ns: int, paths: Paths) -> list[Row]:
+    """The words that a hypothesis writes, with their confidences."""
+    written, seconds = [word for word in best.words if word.output], period_100ns / 1e7
+    spans = [(word.name, word.start * seconds, word.end * seconds) for word in written]
+    found = zip(written, spans, path_confidences(paths, spans), strict=True)
+    return [Row(name, 1, start, end, word.output, sure) for word, (_, start, end), sure in found]
 
 
 def path_confidences(paths: Paths, words: Sequence[tuple[str, float, float]]) -> list[float]:

@@ -27,7 +27,11 @@ def encode(text: str) -> bytes:
 
 
 def read_text(path: PathLike) -> str:
-    if "\0" in (text := decode(read_bytes(path))):
+    return as_text(read_bytes(path), path)
+
+
+def as_text(data: bytes, path: PathLike) -> str:
+    if "\0" in (text := decode(data)):
         raise InputError(
             f"{path}: not a text file, or UTF-16 with no byte order mark; save it as UTF-8"
         )

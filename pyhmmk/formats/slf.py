@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pyhmmk.errors import InputError, listing
-from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.htk_text import number_or_nan, quote, write_lines
+from pyhmmk.files.writing import PathLike, write_bytes
+from pyhmmk.formats.htk_text import encode, number_or_nan, quote
 from pyhmmk.formats.labels import LOG_ZERO
 from pyhmmk.formats.slf_fields import LARGEST_NUMBER, Header, Table, read_sections
+from pyhmmk.kernels.slf import Column, spelled
 from pyhmmk.model.arrays import Doubles, Indices
 from pyhmmk.model.words import WordNetwork
 
@@ -22,6 +23,10 @@ LARGEST_VARIANT = 2**31 - 1
 
 def read_network(path: PathLike) -> WordNetwork:
     """The file's main lattice, with sub-lattices expanded and every word on a node."""
+    return read_with_header(path)[0]
+
+
+def read_with_header(path: PathLike) -> tuple[WordNetwork, dict[str, str]]:
     parts: dict[str, WordNetwork] = {}
     main, n_added = None, 0
     inherited: Header = {}
@@ -45,7 +50,7 @@ def read_network(path: PathLike) -> WordNetwork:
             main = network
     if main is None:
         raise InputError(f"{path}: no main lattice (one without SUBLAT=) in the file")
-    return main
+    return main, {name: value for name, (value, _) in header.items()}
 
 
 def _setting(header: Header, name: str, default: float, limit: float | None = None) -> float:
@@ -105,7 +110,9 @@ def _network(path: PathLike, header: Header, nodes: Table, arcs: Table) -> WordN
     if len(nodes) or "W" not in arcs.columns:
         order = np.argsort(_numbering(nodes, "I", header, "N"))
         names = nodes.names("W")
-        words = [None if names[row] in ("", NULL) else names[row] for row in order.tolist()]
+        words = np.array([None if name in ("", NULL) else name for name in names], object)[
+            order
+        ].tolist()
     else:  # node lines are optional where the arcs have the words
         words = [None] * int(_setting(header, "N", 0, len(arcs) + 2))
     if not words:
@@ -123,6 +130,7 @@ def _network(path: PathLike, header: Header, nodes: Table, arcs: Table) -> WordN
         nodes.indices("v", LARGEST_VARIANT, 0)[order] if "v" in nodes.columns else None,
         _scores(arcs, "a", header) if "a" in arcs.columns else None,
         _alignments(arcs, time_scale) if "d" in arcs.columns else None,
+        _scores(arcs, "r", header) if "r" in arcs.columns else None,
     )
 
 
@@ -167,7 +175,7 @@ def _words_on_nodes(network: WordNetwork, arcs: Table) -> WordNetwork:
                 joined.append(node)
     joins, free = np.array(joined, np.int32), np.zeros(len(joined))
     added = np.arange(len(network.words), len(words), dtype=np.int32)
-    times, acoustic = network.times, network.acoustic_scores
+    times, acoustic, spoken = network.times, network.acoustic_scores, network.pronunciation_scores
     return network._replace(
         words=words,
         sources=np.append(network.sources, added),
@@ -177,6 +185,7 @@ def _words_on_nodes(network: WordNetwork, arcs: Table) -> WordNetwork:
         variants=np.array(variants, np.int32) if any(variants) else None,
         acoustic_scores=None if acoustic is None else np.append(acoustic, free),
         alignments=network.alignments and [*network.alignments, *[()] * len(joined)],
+        pronunciation_scores=None if spoken is None else np.append(spoken, free),
     )
 
 
@@ -228,37 +237,46 @@ def write_network(
     """Write those of `fields`, which are HVite's -q letters, that the network has.
 
     A: words on arcs; t: times; v: variants; a: acoustic scores; l: language scores;
-    d: phones, with m their durations and n their scores.
+    r: pronunciations' scores; d: phones, with m their durations and n their scores.
     """
-    sources, targets = network.sources.tolist(), network.targets.tolist()
-    labels = [f"W={quote(word or NULL):<19} " for word in network.words]
+    n_nodes, n_arcs = len(network.words), len(network.sources)
+    variants = [0] * n_nodes
     if "v" in fields and network.variants is not None:
-        variants = zip(labels, network.variants.tolist(), strict=True)
-        labels = [f"{label}v={variant:<2} " if variant else label for label, variant in variants]
-    nodes: list[Iterable[str]] = [(f"I={node:<4} " for node in range(len(labels)))]
-    numbered = enumerate(zip(sources, targets, strict=True))
-    arcs: list[Iterable[str]] = [(f"J={n:<5} S={s:<4} E={e:<4} " for n, (s, e) in numbered)]
+        variants = network.variants.tolist()
+    numbers: dict[tuple[str | None, int], int] = {}
+    chosen = np.array(
+        [numbers.setdefault(x, len(numbers)) for x in zip(network.words, variants, strict=True)]
+    )
+    labels = [
+        encode(f"W={quote(word or NULL):<19} " + f"v={variant:<2} " * bool(variant))
+        for word, variant in numbers
+    ]
+    nodes = [Column.numbers("I", np.arange(n_nodes), 4, 0)]
+    arcs = [Column.numbers("J", np.arange(n_arcs), 5, 0)]
+    arcs += Column.numbers("S", network.sources, 4, 0), Column.numbers("E", network.targets, 4, 0)
     if "t" in fields and network.times is not None:
-        nodes.append([f"t={seconds:<5.2f} " for seconds in network.times.tolist()])
+        nodes.append(Column.numbers("t", network.times, 5, 2))
     if "A" in fields and network.words[network.start] is None:  # no arc could hold a first word
-        arcs.append([labels[target] for target in targets])
+        arcs.append(Column.of_texts(labels, chosen[network.targets]))
     else:
-        nodes.append(labels)
+        nodes.append(Column.of_texts(labels, chosen))
     if "a" in fields and network.acoustic_scores is not None:
-        arcs.append(f"a={score:<9.2f} " for score in network.acoustic_scores)
+        arcs.append(Column.numbers("a", network.acoustic_scores, 9, 2))
     if "l" in fields:
-        layout = "l=%-8.2f " if network.acoustic_scores is None else "l=%-7.3f "
-        arcs.append(layout % score for score in np.maximum(network.log_probabilities, LOG_ZERO))
+        layout = (8, 2) if network.acoustic_scores is None else (7, 3)
+        arcs.append(Column.numbers("l", np.maximum(network.log_probabilities, LOG_ZERO), *layout))
+    if "r" in fields and network.pronunciation_scores is not None:
+        arcs.append(Column.numbers("r", np.maximum(network.pronunciation_scores, LOG_ZERO), 6, 2))
     if "d" in fields and network.alignments is not None:
-        arcs.append(_spell_alignment(phones, fields) for phones in network.alignments)
+        spellings = (encode(_spell_alignment(phones, fields)) for phones in network.alignments)
+        arcs.append(Column.of_texts(spellings, np.arange(n_arcs)))
     lines = ["VERSION=1.0", *_header_lines(header or {})]
-    for name, node, linked in (("start", network.start, targets), ("end", network.end, sources)):
-        if set(range(len(labels))).difference(linked) != {node}:
+    ends = ("start", network.start, network.targets), ("end", network.end, network.sources)
+    for name, node, linked in ends:
+        if np.flatnonzero(np.bincount(linked, minlength=n_nodes) == 0).tolist() != [node]:
             lines.append(f"{name}={node}")
-    lines.append(f"N={len(labels):<4} L={len(sources):<5}")
-    for columns in (nodes, arcs):
-        lines += map("".join, zip(*columns, strict=True))
-    write_lines(path, lines)
+    lines.append(f"N={n_nodes:<4} L={n_arcs:<5}\n")
+    write_bytes(path, b"".join([encode("\n".join(lines)), spelled(nodes), spelled(arcs)]))
 
 
 def _spell_alignment(phones: Sequence[tuple[str, float, float]], fields: str) -> str:
@@ -272,7 +290,7 @@ def _spell_alignment(phones: Sequence[tuple[str, float, float]], fields: str) ->
 def _header_lines(header: dict[str, str]) -> list[str]:
     lines: list[str] = []
     for name, value in header.items():
-        is_scale = name in ("lmscale", "wdpenalty", "acscale")
+        is_scale = name in ("lmscale", "wdpenalty", "prscale", "acscale")
         text = f"{name}={value:<6}" if is_scale else f"{name}={quote(value)}"
         if name == "wdpenalty" and lines and lines[-1].startswith("lmscale="):
             lines[-1] += f" {text}"

@@ -8,20 +8,25 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pyhmmk.errors import InputError
+from pyhmmk.files.text import read_bytes
 from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.htk_text import number_or_nan, read_lines, unquote
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.formats.htk_text import as_text, number_or_nan, unquote
+from pyhmmk.kernels.slf import scan
+from pyhmmk.model.arrays import Doubles, Indices, Integers
 
 FIELD = re.compile(
     r"""([^\s=]+)=("(?:[^"\\]|\\.)*"(?!\S)|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.?)*)|(\S+)""",
     re.ASCII,
 )
+BODY = re.compile(rb"\n(?=[IJ]=)")
 LARGEST_NUMBER = 1e100  # so that scaling cannot overflow
 HEADER_NAMES = {"NODES": "N", "LINKS": "L", "S": "SUBLAT"}
 SHORT_NAMES = {
     name: name[0]
     for name in "time WORD var START END div acoustic language".split()  # noqa: SIM905
 }
+
+Columns = dict[str, list[str] | Doubles]
 
 
 def _fields(line: str, place: str) -> Iterator[tuple[str, str]]:
@@ -37,12 +42,25 @@ def _fields(line: str, place: str) -> Iterator[tuple[str, str]]:
 
 
 class Table:
-    """Node lines or arc lines. A value that a line lacks is empty."""
+    """Node lines or arc lines. A value that a line lacks is empty, or NaN among numbers."""
 
-    def __init__(self, path: PathLike, lines: Sequence[str], positions: list[int]) -> None:
-        self.path, self.positions = path, positions
-        chosen = [lines[position] for position in positions]
-        self.columns = self._uniform_columns(chosen) or self._ragged_columns(chosen)
+    def __init__(self, path: PathLike, positions: Integers, columns: Columns) -> None:
+        self.path, self.positions, self.columns = path, positions, columns
+
+    @classmethod
+    def of_lines(cls, path: PathLike, lines: Sequence[str], positions: list[int]) -> Table:
+        table = cls(path, np.array(positions, int), {})
+        columns = {name: [""] * len(positions) for name in "IJSEWLtvalrd"}
+        for row, position in enumerate(positions):
+            for name, value in _fields(lines[position], table.place(row)):
+                if (column := columns.get(SHORT_NAMES.get(name, name))) is None:
+                    continue  # the format lets anyone add fields
+                if column[row] or not value:
+                    cause = "is given twice" if value else "has no value"
+                    raise InputError(f"{table.place(row)}: {name}= {cause}")
+                column[row] = value
+        table.columns = {name: column for name, column in columns.items() if any(column)}
+        return table
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -50,46 +68,16 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.path}, line {self.positions[row] + 1}"
 
-    @staticmethod
-    def _uniform_columns(lines: list[str]) -> dict[str, list[str]]:
-        """The quick way, for unquoted lines that all have the same fields."""
-        text = "\n".join(lines)
-        if not lines or not text.isascii() or any(mark in text for mark in "\"'\\#"):
-            return {}
-        tokens, step = text.replace("=", "= ").split(), 2 * lines[0].count("=")
-        if len(tokens) != step * len(lines) or 2 * text.count("=") != len(tokens):
-            return {}
-        columns = {}
-        for first in range(0, step, 2):
-            name = tokens[first]
-            if not name.endswith("=") or tokens[first::step].count(name) != len(lines):
-                return {}
-            columns[SHORT_NAMES.get(name[:-1], name[:-1])] = tokens[first + 1 :: step]
-        return columns if 2 * len(columns) == step else {}
-
-    def _ragged_columns(self, lines: list[str]) -> dict[str, list[str]]:
-        columns = {name: [""] * len(lines) for name in "IJSEWLtvald"}
-        for row, line in enumerate(lines):
-            for name, value in _fields(line, self.place(row)):
-                if (column := columns.get(SHORT_NAMES.get(name, name))) is None:
-                    continue  # the format lets anyone add fields
-                if column[row] or not value:
-                    cause = "is given twice" if value else "has no value"
-                    raise InputError(f"{self.place(row)}: {name}= {cause}")
-                column[row] = value
-        return {name: column for name, column in columns.items() if any(column)}
-
     def names(self, field: str) -> list[str]:
-        return [unquote(value) for value in self.columns.get(field, [""] * len(self))]
+        spellings = self.columns.get(field, [""] * len(self))
+        return list(map({value: unquote(value) for value in set(spellings)}.__getitem__, spellings))
 
     def numbers(self, field: str, default: float = 0.0) -> Doubles:
         if field not in self.columns:
             return np.full(len(self), default)
-        column = self.columns[field]
-        try:
-            values = np.fromiter(map(float, column), np.float64, len(column))
-        except ValueError:
-            values = np.array([number_or_nan(value) if value else default for value in column])
+        if isinstance(column := self.columns[field], np.ndarray):
+            return np.where(np.isnan(column), default, column)
+        values = np.array([number_or_nan(value) if value else default for value in column])
         self.require(values < LARGEST_NUMBER, field, "a number")
         return np.where(values > -LARGEST_NUMBER, values, -np.inf)
 
@@ -103,6 +91,7 @@ class Table:
         if not is_valid.all():
             row = int(is_valid.argmin())
             value = self.columns[field][row] if field in self.columns else ""
+            value = value if isinstance(value, str) else f"{value:.15g}".replace("nan", "")
             raise InputError(f"{self.place(row)}: {field}= needs {expected}, not '{value}'")
 
 
@@ -111,7 +100,18 @@ Header = dict[str, tuple[str, str]]  # each field's value and place
 
 def read_sections(path: PathLike) -> Iterator[tuple[Header, Table, Table]]:
     """The header, nodes and arcs of each lattice in the file."""
-    lines = read_lines(path)
+    data = read_bytes(path)
+    if (body := BODY.search(data)) and (scanned := scan(data, body.end())):
+        lines = as_text(data[: body.end()], path).split("\n")
+        sections = list(_sections(path, lines))
+        if len(sections) == 1 and not any(sections[0][1:]) and "." not in map(str.strip, lines):
+            nodes, arcs = (Table(path, at + len(lines) - 1, columns) for at, columns in scanned)
+            return iter([(sections[0][0], nodes, arcs)])
+    return _sections(path, as_text(data, path).split("\n"))
+
+
+def _sections(path: PathLike, lines: list[str]) -> Iterator[tuple[Header, Table, Table]]:
+    """The slow way, which takes any spelling and says what is wrong."""
     header: Header = {}
     nodes: list[int] = []
     arcs: list[int] = []
@@ -123,7 +123,7 @@ def read_sections(path: PathLike) -> Iterator[tuple[Header, Table, Table]]:
             nodes.append(position)
         elif line.strip() == ".":
             if header or nodes or arcs:
-                yield header, Table(path, lines, nodes), Table(path, lines, arcs)
+                yield header, Table.of_lines(path, lines, nodes), Table.of_lines(path, lines, arcs)
             header, nodes, arcs = {}, [], []
         elif opening and not opening.startswith("#"):
             place = f"{path}, line {position + 1}"

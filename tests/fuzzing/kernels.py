@@ -1,14 +1,26 @@
 """Short, valid uses of every kernel. The fuzzer spoils one argument of one `call`."""
 
 from array import array
+from functools import partial
 
 import numpy as np
 
-from pyhmmk.kernels import adaptation, deltas, dense, frontend, nearest, tagging, tokens
+from pyhmmk.kernels import (
+    adaptation,
+    deltas,
+    dense,
+    frontend,
+    lattice,
+    nearest,
+    slf,
+    tagging,
+    tokens,
+)
 from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.checksum import checksum
 from pyhmmk.kernels.edit_distance import edit_script
 from pyhmmk.kernels.graph import Topologies
+from pyhmmk.kernels.ngram import Trie
 from pyhmmk.kernels.responses import pooled_responses
 from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, Scorer
 from pyhmmk.kernels.search import BeamSearch
@@ -161,7 +173,28 @@ def adapting(call, _):
     call(adaptation.raised_rows, np.eye(2, 3), [np.eye(3)] * 2, np.ones((2, 3)), 2.0, True)
 
 
-USES = (adapting, smoothing, filtering, training, searching, analysing, clustering, labelling)
+def rescoring(call, _):
+    arcs = [0, 0, 1], [1, 2, 2]
+    call(partial(lattice.arc_order, 3), *arcs)  # billions of nodes would be honoured
+    call(partial(lattice.sweep, 3), *arcs, np.zeros(3), 0, True)
+    trie = Trie(2, np.int32([0, 0, 1]), np.int32([1, 3, 3, 3]), *np.zeros((2, 3), np.float32))
+    call(lattice.expand, trie, *arcs, [-1, 0, 1], 0, 0, 1, 100)
+    call(slf.scan, b'I=0 t=0.5 W="a"\r\n# b\nJ=0 S=0 E=0 a=-1.25 d=:a:', 0)
+    numbers = call(slf.Column.numbers, "a", [1.5, -1e30], 9, 2)
+    call(slf.spelled, [numbers, call(slf.Column.of_texts, [b"a", b"bc"], [1, 0])])
+
+
+USES = (
+    rescoring,
+    adapting,
+    smoothing,
+    filtering,
+    training,
+    searching,
+    analysing,
+    clustering,
+    labelling,
+)
 
 
 def misuse(rng, rate=0.15):

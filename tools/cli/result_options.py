@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from pyhmmk.errors import listing, warn
 from pyhmmk.files.guard import will_write, will_write_each
 from pyhmmk.files.kinds import MLF, RESULTS, TEXT
 from pyhmmk.files.writing import renamed
+from pyhmmk.formats.ctm import Row, write_ctm
 from pyhmmk.formats.labels import Transcription, write_labels
 from pyhmmk.formats.mlf import write_mlf
 from pyhmmk.formats.script import ScriptEntry
@@ -20,6 +23,7 @@ RESULT_OPTIONS = (
     Option("-l folder", "result_folder", "folder of the results; '*' suits an MLF", (str,)),
     Option("-y ext", "result_extension", "extension of the results", (str,), "rec"),
 )
+CTM_OPTION = Option("--ctm file", "ctm", "write the best words, with confidences, as CTM", (str,))
 
 
 def result_files(
@@ -56,6 +60,18 @@ def write_results(call: HtkCall, results: Iterable[tuple[str, Transcription]]) -
         for name, transcription in results
     )
     write_transcriptions(call, given.result_mlf, entries, quoted=False)
+
+
+def write_ctm_results(path: str, rows: Sequence[Row]) -> None:
+    """Rows name their data files. CTM gets the bare names, with folders only where those clash."""
+    paths = {row.name: os.path.splitext(row.name)[0] for row in rows}
+    n_uses = Counter(map(os.path.basename, paths.values()))
+    names = {
+        name: bare if n_uses[bare := os.path.basename(path)] == 1 else path
+        for name, path in paths.items()
+    }
+    renamed_rows = (row._replace(name=names[row.name]) for row in rows)
+    write_ctm(path, sorted(renamed_rows, key=lambda row: row.name))
 
 
 def write_transcriptions(
