@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import numpy as np
 
 from pyhmmk.errors import InputError, unknown_listing, warn
@@ -33,8 +35,9 @@ def run(call: Call) -> int:
     if len(call.arguments) < 2 or not call.options.output:
         raise UsageError("name the model, the labelled data, and a new model folder with -o")
     will_read(call.arguments)
-    system = System.load(call.arguments[0])
-    status = _recogniser(call, system) if system.adds_pauses else _classifier(call)
+    model = call.arguments[0]
+    system = None if model == "english" and not os.path.exists(model) else System.load(model)
+    status = _classifier(call) if system and not system.adds_pauses else _recogniser(call, system)
     print(f"saved {call.options.output}")
     return status
 
@@ -57,28 +60,26 @@ def _classifier(call: Call) -> int:
     return INCOMPLETE if dataset.skipped else 0
 
 
-def _recogniser(call: Call, system: System) -> int:
-    from pyhmmk.systems.schedule import train_system
-    from pyhmmk.systems.stages import Adapt
-    from pyhmmk.systems.words import read_speech
+def _recogniser(call: Call, system: System | None) -> int:
+    from pyhmmk.align.personal import adapted_system
 
     given = call.options
     if len(call.arguments) > 2:
         raise UsageError("name one folder of recordings with their transcripts")
     will_save(given.output, SPEECH_FILES)
-    corpus = read_speech(
-        call.arguments[1], given.dictionaries, like=system, n_threads=given.n_threads
+    new, seconds, skipped = adapted_system(
+        system, call.arguments[1], given.dictionaries, bool(given.skip_bad), given.n_threads
     )
-    train_system(corpus, [Adapt()], given.output, start=system, n_threads=given.n_threads)
-    print(f"adapted to {corpus.n_frames / 100:.0f} s of speech")
-    return 0
+    new.save(given.output)
+    print(f"adapted to {seconds:.0f} s of speech")
+    return INCOMPLETE if skipped else 0
 
 
 TOOL = Tool(
     "pyhmmk adapt",
     "MODEL DATA... -o NEW",
     "Fit a classifier or recogniser to one speaker or writer, from a few labelled examples.\n"
-    "DATA is laid out as for training the model.",
+    "DATA is laid out as for training the model. MODEL may be 'english', the aligner's own.",
     "pyhmmk adapt model anna/ -o anna-model",
     OPTIONS,
     run,

@@ -128,7 +128,8 @@ def _list_unknown(job: AlignmentJob, path: str) -> None:
     ]
     write_table(path, [UNKNOWN_COLUMNS, *rows])
     if unknown:
-        print(f"{len(unknown)} words are not in the dictionary; they count as any speech ({path}):")
+        some = f"{len(unknown)} words are" if len(unknown) > 1 else "1 word is"
+        print(f"{some} not in the dictionary, and taken as any speech ({path}):")
     for word, n, place, near in unknown[:MOST_LISTED]:
         hint = f"; near {listing(near)}" if near else ""
         print(f"{n:6}  {word}  (in {place}{hint})", flush=True)
@@ -143,10 +144,8 @@ def _list_guesses(job: AlignmentJob, folder: str) -> None:
             write_guesses(path, job.guessed)
         if Path(path).read_bytes() == guesses_text(job.guessed):
             break
-    print(
-        f"guessed the phones of {len(job.guessed)} words ({path}): {listing(job.guessed)}",
-        flush=True,
-    )
+    some = f"{len(job.guessed)} word{'s' * (len(job.guessed) > 1)}"
+    print(f"guessed the phones of {some} ({path}): {listing(job.guessed)}", flush=True)
 
 
 def _list_stretches(result: CorpusAlignment, n_shown: int, path: str) -> None:

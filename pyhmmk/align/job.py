@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 from pyhmmk.align.conventions import Conventions, Example, fine_front_end
 from pyhmmk.align.corrections import corrected_paths, examples
+from pyhmmk.align.focus import focus
 from pyhmmk.align.models import ENGLISH, english_model, load_aligner, sharp_front_end
 from pyhmmk.align.output_folder import OutputFolder
 from pyhmmk.align.records import Alignment
 from pyhmmk.align.search import Aligner
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.speech.folders import UnknownWord, describe_unknown, find_items
+from pyhmmk.corpus.speech.notes import is_bracketed
 from pyhmmk.corpus.speech.records import Failure, Item, Token
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import guarding, will_read
@@ -87,6 +89,8 @@ class AlignmentJob:
         else:
             self.model = load_aligner(model, configs, rate_hz) if model else None
             language = self.model.sections.get("language", "") if self.model else ""
+        if letters and language == ENGLISH:
+            raise InputError("the English model has phones, not letters; leave out one of the two")
         self.letters = letters or (language == "letters" and not dictionaries)
         is_english = not self.letters and (language == ENGLISH or not dictionaries)
         self.lexicon = vocabulary(dictionaries, self.letters, is_english)
@@ -103,6 +107,13 @@ class AlignmentJob:
         self.items, self.lexicon, self.guessed = completed(self.items, self.lexicon, guesses)
         if not self.model and (is_english or language == ENGLISH):
             self.model = english_model(self.items)
+        known = [bool(key) for text, key in self.tokens if not is_bracketed(text)]
+        if guesses and not self.model and 2 * sum(known) < len(known):
+            raise InputError(
+                f"only {sum(known)} of the transcripts' {len(known)} words have phones, which is "
+                "too few to train on; name a fuller dictionary too, or for English add "
+                "--model english (--no-guesses trains all the same)"
+            )
         self.corrected = corrected_paths(corrected, self.items) if corrected else {}
         will_read(self.corrected.values())
         self.folder = OutputFolder(self.output, overwrite) if self.output else None
@@ -167,6 +178,9 @@ class AlignmentJob:
             return result
         system = model or self._train(items, recordings, n_threads, progress)
         aligner = aligner or Aligner(system, self.tokens, self.lexicon.dictionary)
+        aligner.n_threads = n_threads if len(items) == 1 else 1
+        if system.sections.get("language") == ENGLISH:  # others learnt their corpus's pauses
+            focus(aligner, items, recordings, n_threads, self.workers)
         fine = Recordings(fine_front_end(recordings.front_end))
         if self.corrected:
             progress("learning from the corrections", 0, 1)
@@ -187,7 +201,6 @@ class AlignmentJob:
             except (InputError, OSError) as error:
                 return Failure(item.name, str(error))
 
-        aligner.n_threads = n_threads if len(items) == 1 else 1
         for number, outcome in enumerate(ordered_map(attempt, items, self.workers or n_threads)):
             progress("aligning", number, len(items))
             if isinstance(outcome, Failure):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -82,8 +82,10 @@ class Placer:
                 if new := search(frames[first:end], words):
                     moved = (Placed(token + at, _moved(word, first)) for at, word in new)
                     placed = [*before, *moved, *after]
-        n_placed = sum(each.is_word for each in placed)
-        if n_placed < LEAST_PLACED * len(said) and (len(frames) < LONG_PASSAGE or not n_placed):
+        found = [each for each in placed if each.is_word]
+        is_sure = sum(leads(found, sticks)) > max(ANCHOR_LEAD, SURE_BONUS * sticks.speech[-1])
+        is_short = len(frames) < LONG_PASSAGE or not found
+        if len(found) < LEAST_PLACED * len(said) and is_short and not is_sure:
             # With so little to go by, the words may be right and the sound poor.
             return forced or self._forced(frames, said, pruning_for(len(frames) + 1))
         return placed
@@ -95,18 +97,23 @@ class Placer:
         return self._loose(frames, said, SURE_BONUS) if len(said) > NEAR_REACH else []
 
     def _between_anchors(self, frames: Floats, said: Sequence[str]) -> list[Placed]:
-        placed = self._loose(frames, said)
+        placed, cost = self._loose(frames, said), FILLER_COST
         fillers = np.array([token for token, word in placed if word.name == FILLER])
         if np.any(fillers[2:] - fillers[:-2] <= MOST_SCATTERED):
-            placed = self._loose(frames, said, filler_cost=3 * FILLER_COST) or placed
+            placed = self._loose(frames, said, filler_cost=(cost := 3 * cost)) or placed
         if self._is_misheard(placed, said):
             with suppress(NoPathError):
                 return self._forced(frames, said, Pruning(Beams(np.inf)))
+        # To be long enough, a skip may have taken in a word that was said.
+        if loose := [
+            at for run in _skips(placed, len(said)) if len(run) <= FEWEST_SKIPPED for at in run
+        ]:
+            return self._loose(frames, said, filler_cost=cost, lone=loose) or placed
         return placed
 
     def _is_misheard(self, placed: Sequence[Placed], said: Sequence[str]) -> bool:
         """Whether a few words were skipped, and the filler took about as long as they would."""
-        skipped = set(range(len(said))) - {each.token for each in placed if each.is_word}
+        skipped = [at for run in _skips(placed, len(said)) for at in run]
         n_phones = sum(len(self.decoder.dictionary[said[at]][0].phones) for at in skipped)
         n_frames = sum(word.end - word.start for _, word in placed if word.name == FILLER)
         shortest, longest = PHONE_FRAMES
@@ -125,12 +132,16 @@ class Placer:
         bonus: float = 0.0,
         most_steps: float = MOST_STEPS,
         filler_cost: float = FILLER_COST,
+        lone: Sequence[int] = (),
     ) -> list[Placed]:
+        """The `lone` words may be skipped however short they are."""
         decoder, engine = self.decoder, self.decoder.engine
         reach = max(min(len(said), int(most_steps / max(len(frames), 1))), NEAR_REACH)
         dictionary = {str(at): decoder.dictionary[word] for at, word in enumerate(said)}
         dictionary |= {PAUSE: decoder.dictionary[PAUSE], FILLER: [Pronunciation((FILLER,))]}
         sizes = [len(decoder.dictionary[word][0].phones) for word in said]
+        for at in lone:
+            sizes[at] = FEWEST_SKIPPED
         words = _loose_network(sizes, SKIPPING_BEAM / reach, filler_cost)
         graph = expand_words(words, dictionary, decoder.contexts, engine.topologies, Weights())
         beams = Beams(BEAM + SKIPPING_BEAM + filler_cost)
@@ -149,6 +160,11 @@ class Placer:
                 word = word._replace(name=said[token := int(word.name)])
             placed.append(Placed(token, word))
         return placed[::-1]
+
+
+def _skips(placed: Sequence[Placed], n_words: int) -> list[range]:
+    found = [-1, *(each.token for each in placed if each.is_word), n_words]
+    return [range(last + 1, at) for last, at in pairwise(found) if at > last + 1]
 
 
 def _moved(word: Word, by: int) -> Word:

@@ -24,10 +24,11 @@ from pyhmmk.decode.hypothesis import Phone
 from pyhmmk.errors import InputError, listing
 from pyhmmk.features.configured import Clip
 from pyhmmk.formats.native.records import from_json_data
+from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.transcripts import GENERAL, PAUSE_MODELS, word_of
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ABSENT, Hmm, Macro, ModelSet
 from pyhmmk.model.topology import transition_matrix
@@ -154,10 +155,20 @@ class Aligner:
                 found += [(passage.tier, _boundaries(run, own)) for run in runs]
         return found
 
-    def _passage(
+    def sure_words(self, passage: Passage, clip: Clip) -> list[tuple[float, float]]:
+        """The starts and ends of those that fit better than the filler."""
+        try:
+            _, placed, sticks, time_of = self._placed(passage, clip)
+        except InputError:  # aligning it will name the fault
+            return []
+        words = [each for each in placed if each.is_word]
+        pairs = zip(words, leads(words, sticks), strict=True)
+        return [(time_of(x.word.start), time_of(x.word.end)) for x, lead in pairs if lead > 0]
+
+    def _placed(
         self, passage: Passage, clip: Clip
-    ) -> tuple[list[_Run], list[Placed], Yardsticks, Callable[[Any], Any]]:
-        """The last result gives the times of places among its frames."""
+    ) -> tuple[Floats, list[Placed], Yardsticks, Callable[[Any], Any]]:
+        """The first result is its frames, and the last gives the times of places among them."""
         self.engine.check(self.engine.models.kind, clip.frames.shape[1], "the config's output")
         end_time = clip.duration if passage.end is None else passage.end
         if passage.start >= clip.duration or end_time > clip.duration + MOST_OVERHANG:
@@ -168,10 +179,21 @@ class Aligner:
         first, end = clip.frame_at(passage.start), clip.frame_at(end_time)
         frames, said = clip.frames[first:end], list(map(word_of, passage.tokens))
         sticks = FillerAcoustics(self.engine).yardsticks(frames, self.n_threads)
-        placed = self.placer.place(frames, said, sticks)
+        try:
+            placed = self.placer.place(frames, said, sticks)
+        except NoPathError as error:
+            raise InputError(
+                f"the transcript does not fit into {end_time - passage.start:.2f} s "
+                f"({error}); is it this recording's?"
+            ) from None
         times = clip.time_of(first) + clip.shift * np.arange(len(frames) + 1)
         times[[0, -1]] = passage.start, end_time
-        time_of: Callable[[Any], Any] = partial(np.interp, xp=np.arange(len(times)), fp=times)
+        return frames, placed, sticks, partial(np.interp, xp=np.arange(len(times)), fp=times)
+
+    def _passage(
+        self, passage: Passage, clip: Clip
+    ) -> tuple[list[_Run], list[Placed], Yardsticks, Callable[[Any], Any]]:
+        frames, placed, sticks, time_of = self._placed(passage, clip)
         arranged, runs = self.engine.arranged(frames), []
         for is_filler, group in groupby(placed, lambda each: each.word.name == FILLER):
             own = list(group)

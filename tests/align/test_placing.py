@@ -66,6 +66,82 @@ def test_faults_in_a_chapter_stay_local_and_are_listed(timit, tmp_path):
     assert found[2].text.split() == unread
 
 
+def joined(folder, sounds, words):
+    folder.mkdir(exist_ok=True)
+    soundfile.write(folder / "a.wav", np.concatenate(sounds), 16000)
+    (folder / "a.txt").write_text(" ".join(words))
+    return folder
+
+
+def said_in(paths):
+    return [word for path in paths for _, word in words_of(path)]
+
+
+@pytest.mark.parametrize("level", [0, 1e-4])
+def test_a_long_silence_moves_no_word(timit, tmp_path, rng, level):
+    sounds, words = [soundfile.read(path)[0] for path in timit[:8]], said_in(timit[:8])
+    clean = starts(align_corpus(joined(tmp_path, sounds, words)))
+    sounds.insert(4, level * rng.normal(size=60 * 16000))
+    result = align_corpus(joined(tmp_path, sounds, words))
+    clean[len(said_in(timit[:4])) :] += 60
+    np.testing.assert_allclose(starts(result), clean, atol=0.1)
+    assert not result.alignments[0].stretches
+
+
+def test_a_short_unread_title_takes_no_spoken_word_with_it(timit, tmp_path):
+    sounds = [soundfile.read(path)[0] for path in timit[:8]]
+    result = align_corpus(joined(tmp_path, sounds, ["CHAPTER", "IV", *said_in(timit[:8])]))
+    assert [(x.kind, x.text) for x in result.alignments[0].stretches] == [(UNREAD, "CHAPTER IV")]
+
+
+def test_a_recording_of_only_the_start_of_its_text_is_aligned(timit, tmp_path):
+    sounds = [soundfile.read(path)[0] for path in timit[:4]]
+    (alignment,) = align_corpus(joined(tmp_path, sounds, said_in(timit[:40]))).alignments
+    assert [word.interval.label for word in alignment.tiers[""]] == said_in(timit[:4])
+    assert alignment.stretches[-1].text.split() == said_in(timit[4:40])
+
+
+def test_choices_that_could_only_give_nonsense_are_refused(timit, tmp_path):
+    corpus = lay_out(tmp_path / "in", timit[:2])
+    with pytest.raises(InputError, match="phones, not letters"):
+        align_corpus(corpus, model="english", letters=True)
+    (tmp_path / "guesses.txt").write_text("simpler S IH1 M P L ER0\n")
+    with pytest.raises(InputError, match=r"only 1 of the transcripts' 24 words.*--model english"):
+        align_corpus(corpus, tmp_path / "guesses.txt")
+
+
+def test_adapting_refuses_wrong_transcripts_or_leaves_them_out(timit, run):
+    texts = sorted(lay_out(Path("in"), timit[:8]).glob("*/*.txt"))
+    right = [path.read_text() for path in texts]
+    texts[0].write_text(right[2])
+    assert (
+        f"{texts[0].stem}: its transcript" in run("adapt", "english", "in", "-o", "a", status=1).err
+    )
+    done = run("adapt", "english", "in", "-o", "a", "--skip-bad", status=3)
+    assert f"adapted to {sum(soundfile.info(x).duration for x in timit[1:8]):.0f} s" in done.out
+    unheard = lay_out(Path("unheard"), timit[:1])
+    old, new = (align_corpus(unheard, model=x).alignments[0].tiers[""] for x in ("english", "a"))
+    assert sum(word.interval.score for word in new) > sum(word.interval.score for word in old)
+    for path, text in zip(texts, np.roll(right, 1), strict=True):
+        path.write_text(text)
+    refusal = run("adapt", "english", "in", "-o", "c", "--skip-bad", status=1)
+    assert "most recordings cannot be used" in refusal.err
+    assert not Path("c").exists()
+
+
+def test_adapting_leaves_out_an_introduction(timit, run):
+    sounds = [soundfile.read(path)[0] for path in timit[:12]]
+    done = run("adapt", "english", joined(Path("in"), sounds, said_in(timit[4:12])), "-o", "a")
+    assert "left out of a" in done.err
+    assert float(done.out.split()[2]) == pytest.approx(sum(map(len, sounds[4:])) / 16000, abs=1.5)
+
+
+def test_an_adapted_model_of_letters_still_needs_no_dictionary(timit, run):
+    run("align", lay_out(Path("in"), timit[:8]), "--letters", "-o", "out")
+    run("adapt", "out/model", "in", "-o", "new")
+    assert align_corpus("in", model="new").alignments[0].tiers[""][0].phones[0].label == "i"
+
+
 def test_it_is_noticed_when_every_transcript_is_wrong(timit, tmp_path):
     texts = sorted(lay_out(tmp_path, timit[:8]).glob("*/*.txt"))
     for path, text in zip(texts, np.roll([x.read_text() for x in texts], 1), strict=True):

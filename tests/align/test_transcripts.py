@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyhmmk.corpus.speech.lexicon import Lexicon
+from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
+from pyhmmk.corpus.speech.passages import read_passages
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.model.dictionary import Pronunciation
 
@@ -44,3 +45,22 @@ def test_no_letter_is_lost_or_invented(text):
     assert all(token.text and token.key in {None, *LEXICON.dictionary} for token in found)
     kept = "".join(token.text for token in found)
     assert list(filter(str.isalnum, kept)) == list(filter(str.isalnum, text))
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Ann: so\nDr. Bob Lee: yes\nAnn: no", "so yes no"),
+        ("Ann: so\nit\nis\n\nBob: yes\n\nAnn: no", "so it is yes no"),
+        ("[00:01] Ann: so\nBob (0:03): yes\nAnn: no", "so yes no"),
+        ("Ann  0:00\nso\n\nSpeaker 2  1:04\nat 9:05", "so at 9:05"),
+        ("00:00:01 so\n00:01:02.5 yes", "so yes"),
+        ("[00:00.000 --> 00:04.211]  so [1:02:03] yes", "so yes"),
+        ("9:05 is late\nAt 9:30", "9:05 is late At 9:30"),
+        ("Note: it is\nWarning: it is not", "Note it is Warning it is not"),
+    ],
+)
+def test_time_stamps_and_speakers_names_are_not_speech(tmp_path, text, said):
+    (tmp_path / "a.txt").write_text(text)
+    (passage,) = read_passages(str(tmp_path / "a.txt"), read_lexicon([], True))
+    assert [token.text for token in passage.tokens] == said.split()

@@ -11,7 +11,13 @@ BRACKETED = re.compile(
     r"\[[^\[\]\n]{1,80}\]|<[^<>\n]{1,80}>|\{[^{}\n]{1,80}\}"
     r"|\(\([^()\n]{0,80}\)\)|(?<!\w)\([^()\n]{1,80}\)|\*[^\W\d_][^*\n]{0,30}(?<=\w)\*"
 )
-TIMING = re.compile(r"\(+ ?(?:[0-9]?\.[0-9]|[0-9:]+:[0-9]{2}(?:\.[0-9]+)?) ?s?\)+")
+CLOCK = r"[0-9]{1,3}(?::[0-9]{2}){1,2}(?:[.,][0-9]+)?"
+STAMP = rf"{CLOCK}(?: ?(?:-+>?|\u2013) ?{CLOCK})?"
+TIMING = re.compile(rf"[(\[<{{]+ ?(?:[0-9]?\.[0-9]|{STAMP}) ?s?[)\]>}}]+")
+NAME = r"(?![a-z])[^\W\d_][\w.'-]{0,30}(?: (?![a-z])[\w.'-]{1,30}){0,2}"
+# A time that opens a line, or follows a name on a line of its own.
+BARE_STAMP = re.compile(rf"^(?:{NAME}[ \t]+(?={STAMP}$))?({STAMP})(?!\S)[ \t]*", re.MULTILINE)
+LABEL = re.compile(rf"(?:{TIMING.pattern}\s*)?({NAME})(?: {TIMING.pattern})?:(?!\S)")
 # Past tenses are left out, as a story's: (he laughed).
 NOTE_WORD = re.compile(
     r"""(?:laugh|cough|sigh|sniff|snort|gasp|groan|grunt|yawn|whisper|mutter|hiccup|swallow|click
@@ -38,6 +44,23 @@ def split_notes(text: str, lexicon: Lexicon) -> list[str]:
             start = found.end()
     parts[-1] += text[start:]
     return parts
+
+
+def without_headings(text: str) -> str:
+    """A plain transcript, less the time stamps and speakers' names that open its turns."""
+    text = "\n".join(line.strip() for line in text.split("\n"))
+    stamps = BARE_STAMP.findall(text)
+    if stamps and re.match("0+:", stamps[0]):  # as no time of day is said
+        text = BARE_STAMP.sub("", text)
+    for gap in ("\n", "\n\n"):
+        turns = [turn for part in text.split(gap) if (turn := part.strip())]
+        labels = list(map(LABEL.match, turns))
+        names = [label[1] for label in labels if label]
+        # In a list of words with length marks, or of headwords, none comes again.
+        if len(names) > max(len(turns) / 2, len(set(names))):
+            pairs = zip(turns, labels, strict=True)
+            return gap.join(turn[label.end() :] if label else turn for turn, label in pairs)
+    return text
 
 
 def is_bracketed(word: str) -> bool:

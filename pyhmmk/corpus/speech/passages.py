@@ -6,6 +6,7 @@ import re
 from functools import partial
 
 from pyhmmk.corpus.speech.lexicon import PAUSE_PHONES, Lexicon, check_not_rtf
+from pyhmmk.corpus.speech.notes import without_headings
 from pyhmmk.corpus.speech.records import Passage, Token
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.speech.turns import from_subtitles, from_tiers
@@ -43,7 +44,7 @@ def _passages(path: str, lexicon: Lexicon) -> list[Passage]:
         return [Passage([token for label in labels for token in spoken(label)])]
     if (tiers := read_columns(path, text)) is not None:
         return from_tiers(tiers, spoken)
-    return [Passage(tokens(text, lexicon))]
+    return [Passage(tokens(without_headings(text), lexicon))]
 
 
 def _spoken(label: str, lexicon: Lexicon) -> list[Token]:
