@@ -49,6 +49,12 @@ class Recordings:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_kept": {}, "lengths": {}}
 
+    def through(self, front_end: Preparation) -> Recordings:
+        """With another front end that has the same statics, so that nothing is measured again."""
+        other = object.__new__(Recordings)
+        vars(other).update(vars(self), front_end=front_end)
+        return other
+
     def measure(
         self,
         speakers: Mapping[str, str],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,14 @@ import numpy as np
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus, Origin, Part
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.samples import load_samples
+from pyhmmk.corpus.spool import Spool
 from pyhmmk.errors import InputError, listing, unknown_listing
 from pyhmmk.features.loader import Loader
 from pyhmmk.formats.labels import Label
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.model.transforms import Linear
 from pyhmmk.parallel.workers import Workers
 
 TASK_BYTES = 1 << 20  # some milliseconds of work, which hides the cost of handing a task out
@@ -42,6 +44,7 @@ class TranscribedCorpus(NamedTuple):
     utterances: Sequence[Utterance]
     loader: Loader
     dictionary: Dictionary | None = None  # None where the words are the names of models
+    transforms: Mapping[str, Linear] = {}  # of the frames of those speakers who have one
 
     @classmethod
     def of_files(
@@ -78,13 +81,17 @@ class TranscribedCorpus(NamedTuple):
         return self._replace(utterances=utterances)
 
     def frames(self, utterance: Utterance) -> Floats:
-        if utterance.held is not None:
-            return utterance.held
-        span = utterance.span
-        return self.loader.load(utterance.entry).frames[span.start : span.stop or None]
+        if (frames := utterance.held) is None:
+            span = utterance.span
+            frames = self.loader.load(utterance.entry).frames[span.start : span.stop or None]
+        transform = self.transforms.get(utterance.speaker)
+        return transform.mapped(frames) if transform else frames
 
     def measured(self) -> TranscribedCorpus:
-        """For many passes: every span is known, and the first five hours are held in memory."""
+        """For many passes: every span is known, and the first five hours are held in memory.
+
+        The rest wait in a temporary file.
+        """
         utterances, room, entry = [], MOST_HELD_FRAMES, None
         for utterance in self.utterances:
             if utterance.held is None and (room > 0 or not utterance.span):
@@ -94,7 +101,9 @@ class TranscribedCorpus(NamedTuple):
                 held = whole[span.start : span.stop] if room > 0 else None
                 utterance, room = utterance._replace(span=span, held=held), room - len(span)
             utterances.append(utterance)
-        return self.with_only(utterances)
+        rest = [utterance.entry for utterance in utterances if utterance.held is None]
+        loader = Spool(self.loader, rest) if rest else self.loader
+        return self._replace(utterances=utterances, loader=loader)
 
     def tasks(self, least_bytes: int = 0) -> list[range]:
         if not all(utterance.span for utterance in self.utterances):

@@ -69,11 +69,8 @@ class View(NamedTuple):
         frames -= mean
         _, starts, counts = np.unique(parts[order], return_index=True, return_counts=True)
         sums, total = np.add.reduceat(frames[order], starts), frames.T @ frames
-        between = sums.T @ (sums / counts[:, None])
-        within = total - between + np.diag(SHRINKAGE * total.diagonal() + (total.diagonal() == 0))
-        whitener = np.linalg.inv(np.linalg.cholesky(within / len(frames))).T
-        directions = np.linalg.eigh(whitener.T @ between @ whitener)[1][:, ::-1]
-        return self._replace(projection=Whitening(mean, whitener @ directions[:, :n_directions]))
+        directions = discriminants(counts, sums, total, n_directions)
+        return self._replace(projection=Whitening(mean, directions))
 
     def _applied(self, sequences: Sequence[Frames]) -> list[Frames]:
         lengths = np.array(list(map(len, sequences)))
@@ -114,6 +111,17 @@ class View(NamedTuple):
         joined.clip(-LARGEST_VALUE, LARGEST_VALUE, out=joined)
         ends = np.cumsum(n_kept).tolist()
         return [joined[end - n : end] for end, n in zip(ends, n_kept.tolist(), strict=True)]
+
+
+def discriminants(
+    counts: Offsets, sums: Doubles, total: Doubles, n_directions: int, shrinkage: float = SHRINKAGE
+) -> Doubles:
+    """LDA's directions, as columns, from each class's sum and the scatter of centred frames."""
+    between = sums.T @ (sums / counts[:, None])
+    within = total - between + np.diag(shrinkage * total.diagonal() + (total.diagonal() == 0))
+    whitener = np.linalg.inv(np.linalg.cholesky(within / counts.sum())).T
+    directions = np.linalg.eigh(whitener.T @ between @ whitener)[1][:, ::-1]
+    return np.asarray(whitener @ directions[:, :n_directions])
 
 
 def candidate_views(n_columns: int, length: float) -> list[View]:

@@ -12,6 +12,7 @@ from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import Hybrid, NetInput
+from pyhmmk.model.transforms import Linear
 from pyhmmk.parallel.pickling import PickledAsArguments
 
 
@@ -54,6 +55,19 @@ class NetAcoustics(PickledAsArguments):
 
     def check(self, kind: ParameterKind, width: int, name: str) -> None:
         self.input.check(kind, width, name)
+
+
+class MappedAcoustics(PickledAsArguments):
+    """Others, which see the frames through a transform. Its Jacobian is the same on every path."""
+
+    def __init__(self, acoustics: Acoustics, transform: Linear) -> None:
+        self.acoustics, self.transform, self.scorer = acoustics, transform, acoustics.scorer
+
+    def arranged(self, frames: Floats) -> Floats:
+        return self.acoustics.arranged(self.transform.mapped(frames))
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        self.acoustics.check(kind, width, name)
 
 
 def acoustics_of(scorer: Ellipsoids | Hybrid, models: ModelSet) -> Acoustics:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -100,3 +101,35 @@ def triphone_names(dictionary: Dictionary, phones: Collection[str]) -> set[str]:
         triples = zip(lefts, spelling, rights, strict=False)
         names |= {"".join(triple) for triple in triples if triple[1] in phones}
     return names
+
+
+def names_across_words(spoken: Sequence[str], phones: Collection[str]) -> list[str]:
+    """These phones in context. Either end counts as a pause, and other models are looked past."""
+    places = [at for at, name in enumerate(spoken) if name in phones or name == SILENCE]
+    names, padded = list(spoken), [SILENCE, *(spoken[at] for at in places), SILENCE]
+    for at, left, phone, right in zip(places, padded, padded[1:], padded[2:], strict=False):
+        if phone != SILENCE:
+            names[at] = f"{left}-{phone}+{right}"
+    return names
+
+
+def cross_word_names(phones: Collection[str], dictionary: Dictionary | None) -> dict[str, str]:
+    """Each name that these words, or any, can need, and the triphone that it stands for."""
+    sides: list[str] = ["", SILENCE, *sorted(phones)]  # "" at either end of an utterance
+    triples: Iterable[tuple[str, ...]] = product(sides, sorted(phones), sides)
+    if dictionary is not None:
+        variants = (variant.phones for entry in dictionary.values() for variant in entry)
+        words = {tuple(x for x in said if x in phones or x == SILENCE) for said in variants} - {()}
+        lefts, rights = ({"", SILENCE, *(word[end] for word in words)} for end in (-1, 0))
+        needed: set[tuple[str, ...]] = {(SILENCE, phone, SILENCE) for phone in phones}
+        needed.update(*(zip(word, word[1:], word[2:], strict=False) for word in words))
+        needed.update(product(lefts, {word[0] for word in words if len(word) == 1}, rights))
+        needed.update((x, *head) for head in {w[:2] for w in words if w[1:]} for x in lefts)
+        needed.update((*tail, x) for tail in {w[-2:] for w in words if w[1:]} for x in rights)
+        triples = sorted(triple for triple in needed if triple[1] != SILENCE)
+    return {
+        f"{left and left + '-'}{phone}{right and '+' + right}": (
+            f"{left or SILENCE}-{phone}+{right or SILENCE}"
+        )
+        for left, phone, right in triples
+    }

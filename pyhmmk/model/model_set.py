@@ -12,7 +12,7 @@ logical     a name under which an HMM is used
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -151,6 +151,10 @@ class ModelSet:
         logs = np.append(diagonal, 0)[self.gaussian_variance]  # ABSENT finds the 0
         logs += np.append(full, 0)[self.gaussian_precision]
         return self.mean_widths[self.gaussian_mean] * np.log(2 * np.pi) + logs
+
+    def with_hmms_of(self, other: ModelSet) -> ModelSet:
+        """The other set must have the same states, and may join them in more ways."""
+        return replace(self, hmms=other.hmms, logical=other.logical, macros=other.macros)
 
     def check_plain(self, use: str) -> None:
         if self.input_transform or self.parent_transform:

@@ -23,6 +23,11 @@ class Linear(NamedTuple):
     def apply(self, vectors: Floats | Doubles) -> Doubles:
         return vectors @ self.matrix.T + (0 if self.bias is None else self.bias)
 
+    def mapped(self, frames: Floats) -> Floats:
+        """`apply` in single precision, as the scorer takes frames."""
+        products = frames @ self.matrix.T.astype(np.float32)
+        return products if self.bias is None else products + self.bias.astype(np.float32)
+
 
 class Transform(NamedTuple):
     """HTK's ~a. Its parent is applied first."""

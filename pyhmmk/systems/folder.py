@@ -32,8 +32,22 @@ from pyhmmk.model.neural_net import Hybrid
 # What other people's folders have. Configs are read in this order: the last says what models take.
 HTK_MODELS, HTK_LISTS = ("macros", "vFloors", "hmmdefs"), ("tiedlist", "hmmlist")
 HTK_CONFIGS = ("wav_config", "config")
-SPEECH_FILES = (names.MODELS, names.MODEL_LIST, names.TREES, names.DICTIONARY, names.SCORER)
+SPEECH_FILES: tuple[str, ...] = (
+    names.MODELS,
+    names.MODEL_LIST,
+    names.TREES,
+    names.DICTIONARY,
+    names.SCORER,
+)
+SPEECH_FILES += (names.SAT_MODELS, names.SAT_SCORER)
 SECTIONS = ("classifier", "schedule", "boundaries", "language")
+
+
+class SecondPass(NamedTuple):
+    """What scores frames that a speaker's own transform has mapped. Its HMMs are the system's."""
+
+    models: ModelSet
+    scorer: Ellipsoids | Hybrid | None = None
 
 
 class System(NamedTuple):
@@ -47,6 +61,7 @@ class System(NamedTuple):
     scorer: Ellipsoids | Hybrid | None = None  # it then scores the states
     adds_pauses: bool = False  # as in training, a pause may stand on either side of any word
     sections: Mapping[str, Any] = {}  # what else its document says, such as a classifier's labels
+    second_pass: SecondPass | None = None  # from speaker-adaptive training
 
     @classmethod
     def load(
@@ -74,7 +89,8 @@ class System(NamedTuple):
             lists = present([names.MODEL_LIST] if is_ours else HTK_LISTS)
             model_list = model_list or next(iter(lists), None)
             configs = configs or present(() if is_ours else HTK_CONFIGS)
-        loaded = load_models(paths, read_model_list(model_list) if model_list else None)
+        listed = read_model_list(model_list) if model_list else None
+        loaded = load_models(paths, listed)
         if loaded.parent_transform:
             from pyhmmk.adapt.store import TransformStore
 
@@ -83,8 +99,16 @@ class System(NamedTuple):
         if not is_ours:
             return cls(loaded, None, config)
         system = cls.around(loaded, folder, config)
-        has_scorer = names.SCORER in system.sections["files"]
-        return system.with_scorer(os.path.join(folder, names.SCORER) if has_scorer else None)
+        stored = {name: os.path.join(folder, name) for name in system.sections["files"]}
+        if is_folder and names.SAT_MODELS in stored:
+            second = cls(load_models([stored[names.SAT_MODELS]], listed))
+            if second.models.hmms != loaded.hmms:
+                raise InputError(
+                    f"{stored[names.SAT_MODELS]} has other HMMs than hmmdefs beside it"
+                )
+            scorer = second.with_scorer(stored.get(names.SAT_SCORER)).scorer
+            system = system._replace(second_pass=SecondPass(second.models, scorer))
+        return system.with_scorer(stored.get(names.SCORER))
 
     @classmethod
     def around(cls, models: ModelSet, folder: str, config: Config) -> System:
@@ -171,6 +195,10 @@ class System(NamedTuple):
             names.DICTIONARY: dictionary and (lambda path: write_dictionary(path, dictionary)),
             names.SCORER: scorer and (lambda path: write_scorer(path, scorer, models)),
         }
+        if self.second_pass:
+            sat, net = self.second_pass
+            writers[names.SAT_MODELS] = lambda path: write_models(path, sat)
+            writers[names.SAT_SCORER] = net and (lambda path: write_scorer(path, net, sat))
         return {name: write for name, write in writers.items() if write}
 
 

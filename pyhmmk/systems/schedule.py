@@ -12,39 +12,65 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from pyhmmk.corpus.moments import frame_moments
+from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, warn
 from pyhmmk.files.guard import guarding
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.native.model_documents import document_in
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.parallel.workers import Progress
-from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
+from pyhmmk.parallel.workers import Progress, Workers
+from pyhmmk.systems.folder import SPEECH_FILES, SecondPass, System, will_save
 
 WORK_FOLDER = ".training"
 SECONDS_BETWEEN_SAVES = 2.0
 LONGEST_WHOLE = 3000  # frames
+MOST_SAMPLE_FRAMES = 200_000
 
 
 class Training:
     """What the stages work on. Each replaces `system`, and may update `occupancy` and `cuts`."""
 
     def __init__(
-        self, corpus: TranscribedCorpus, work: str | None, n_threads: int | None, progress: Progress
+        self, corpus: TranscribedCorpus, work: str | None, workers: Workers, progress: Progress
     ) -> None:
         if not corpus.utterances:
             raise InputError("the corpus has no utterances")
-        self.corpus = corpus = corpus.measured()
         self.system: System  # from a flat start, or given
-        self.work, self.n_threads, self.progress = work, n_threads, progress
-        self.sample = np.concatenate([corpus.frames(each)[::10] for each in corpus.utterances])
-        self.variance = frame_moments(self.sample).safe_variance
-        self.short = [each for each in corpus.utterances if len(each.span) <= LONGEST_WHOLE]
-        self.long = [each for each in corpus.utterances if len(each.span) > LONGEST_WHOLE]
+        self.work, self.workers, self.progress = work, workers, progress
+        self.n_threads = workers if isinstance(workers, int) else None  # for work that stays here
+        self._given = corpus
+        self.front_end = corpus.loader.front_end if isinstance(corpus.loader, Recordings) else None
+        self._hold(corpus)
+        self.misfits: set[str] = set()  # the utterances that have been named as not fitting
         self.occupancy = np.zeros(0)  # of each state, in the latest pass
         # For each long utterance, the frames and words before each cut; None until they are cut.
         self.cuts: list[list[tuple[int, int]]] | None = None
+
+    def _hold(self, corpus: TranscribedCorpus) -> None:
+        self.corpus = corpus  # the old frames go before the new ones come
+        self.corpus = corpus = corpus.measured()
+        step = max(10, corpus.n_frames // MOST_SAMPLE_FRAMES)
+        self.sample = np.concatenate([corpus.frames(x)[::step].copy() for x in corpus.utterances])
+        self.variance = frame_moments(self.sample).safe_variance
+
+    def use_front_end(self, front_end: Preparation | None) -> None:
+        """Make the frames again, if this is another front end. It must have the same statics."""
+        loader, before = self._given.loader, self.front_end
+        if not (front_end and before and isinstance(loader, Recordings)):
+            return
+        if front_end.to_dict() != before.to_dict():
+            self.front_end = front_end
+            self._hold(self._given._replace(loader=loader.through(front_end)))
+
+    @property
+    def short(self) -> list[Utterance]:
+        return [each for each in self.corpus.utterances if len(each.span) <= LONGEST_WHOLE]
+
+    @property
+    def long(self) -> list[Utterance]:
+        return [each for each in self.corpus.utterances if len(each.span) > LONGEST_WHOLE]
 
     @property
     def models(self) -> ModelSet:
@@ -68,6 +94,7 @@ class Training:
 
 
 Stage = Callable[[Training], None]
+Review = Callable[[Stage, System], bool | None]  # False undoes the stage
 
 
 def train_system(
@@ -76,14 +103,16 @@ def train_system(
     folder: PathLike | None = None,
     *,
     start: System | PathLike | None = None,
-    n_threads: int | None = None,
+    n_threads: Workers = None,
     progress: Progress = lambda *_: None,
+    after_stage: Review = lambda *_: None,
     work_folder: PathLike | None = None,
 ) -> System:
     """Run the stages, from `start` if the first is no flat start, and save the result in `folder`.
 
     The same call goes on from the last stage that a stopped one saved in `work_folder`, which is
-    by default within `folder`.
+    by default within `folder`. `after_stage` gets each stage that runs, and the system that it
+    made. If it returns False, the next stage starts from the system before.
     """
     start = start if isinstance(start, System | None) else System.load(start)
     if not start and not (stages and getattr(stages[0], "is_start", False)):
@@ -92,25 +121,48 @@ def train_system(
         will_save(folder, SPEECH_FILES)
     work = work_folder or (folder and os.path.join(folder, WORK_FOLDER))
     training = Training(corpus, os.fspath(work) if work else None, n_threads, progress)
-    front_end = corpus.loader.front_end if isinstance(corpus.loader, Recordings) else None
+    front_end = training.front_end
     if start:
         if start.front_end and start.front_end.to_dict() != (front_end and front_end.to_dict()):
             raise InputError("the system has another front end; give it to `read_speech` as like=")
         training.system = start._replace(scorer=None, sections={})
+        if start.second_pass:
+            training.system = training.system._replace(
+                second_pass=SecondPass(start.second_pass.models)
+            )
     keys = list(accumulate(map(repr, stages), _digest, initial=_job_key(training, start)))
     n_done, saved_at = _resume(training, keys), time.monotonic()
     for number, stage in enumerate(stages[n_done:], n_done + 1):
-        stage(training)
+        _run(stage, training, after_stage)
         is_due = time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES
         if training.work and is_due and number < len(stages):
             _save_progress(training, training.work, keys[number])
             saved_at = time.monotonic()
-    system = training.system._replace(front_end=front_end or training.system.front_end, sections={})
+    system = _finished(training)
     if folder is not None:
         system.save(folder)
     if training.work:
         shutil.rmtree(training.work, ignore_errors=True)
     return system
+
+
+def _run(stage: Stage, training: Training, review: Review) -> None:
+    before, occupancy = (
+        _finished(training) if hasattr(training, "system") else None,
+        training.occupancy,
+    )
+    if before and before.second_pass and not getattr(stage, "is_adaptive", False):
+        warn(f"{type(stage).__name__} trains the first-pass models, and drops the second pass")
+        training.system = before._replace(second_pass=None)
+    stage(training)
+    if review(stage, _finished(training)) is False and before:
+        training.system, training.occupancy = before, occupancy
+        training.use_front_end(before.front_end)
+
+
+def _finished(training: Training) -> System:
+    system = training.system
+    return system._replace(front_end=training.front_end or system.front_end, sections={})
 
 
 def _digest(*parts: object) -> str:
@@ -131,7 +183,7 @@ def _save_progress(training: Training, work: str, key: str) -> None:
     hmms = training.models.hmms if len(training.occupancy) else ()
     occupancy = {hmm.name: training.occupancy[list(hmm.states)].tolist() for hmm in hmms}
     schedule = {"key": key, "occupancy": occupancy, "cuts": training.cuts}
-    training.system._replace(sections={"schedule": schedule}).save(work)
+    _finished(training)._replace(sections={"schedule": schedule}).save(work)
 
 
 @guarding()
@@ -143,6 +195,7 @@ def _resume(training: Training, keys: list[str]) -> int:
     if (saved := system.sections.get("schedule", {})).get("key") not in keys:
         return 0
     training.system, training.cuts = system, saved["cuts"]
+    training.use_front_end(system.front_end)
     training.occupancy = np.zeros(system.models.n_states if saved["occupancy"] else 0)
     for hmm in system.models.hmms if saved["occupancy"] else ():
         training.occupancy[list(hmm.states)] = saved["occupancy"][hmm.name]

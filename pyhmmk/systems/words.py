@@ -13,14 +13,14 @@ from pyhmmk.corpus.speech.folders import describe_unknown, find_items
 from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.records import Item, Token
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
-from pyhmmk.edit.trees.automatic import add_unseen
+from pyhmmk.edit.trees.automatic import add_shared, add_unseen
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.configured import HIGHEST_SPEECH_HZ, Clip
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.sound.files import audio_rate
 from pyhmmk.graph import transcripts
-from pyhmmk.graph.contexts import split_name
+from pyhmmk.graph.contexts import ContextRules, split_name
 from pyhmmk.guess.vocabulary import completed
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
@@ -140,6 +140,13 @@ def with_triphones_of(system: System, dictionary: Dictionary) -> ModelSet:
     models = system.models
     if not system.trees:
         return models
+    if ContextRules.from_config(system.config).allow_cross_word:
+        phones = {tree.phone for tree in system.trees.trees}
+        if len(models.logical) >= len(phones) * (len(phones) + 2) ** 2:  # it lists them all
+            return models
+        names = transcripts.cross_word_names(phones, dictionary)
+        is_met = names.keys() <= models.logical.keys()
+        return models if is_met else add_shared(models, system.trees, names)
     in_context = {split_name(name)[1] for name in models.logical if {"-", "+"} & set(name)}
     unseen = transcripts.triphone_names(dictionary, in_context) - models.logical.keys()
     return add_unseen(models, system.trees, sorted(unseen)) if unseen else models

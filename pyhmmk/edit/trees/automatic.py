@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from pyhmmk.edit.pools import with_hmms
 from pyhmmk.edit.trees.clustering import Clustering
 from pyhmmk.edit.trees.growth import grow
 from pyhmmk.edit.trees.moments import merging_costs, moments_of, state_gaussians
@@ -16,7 +17,7 @@ from pyhmmk.errors import InputError, listing
 from pyhmmk.formats.labels import strip_context
 from pyhmmk.formats.trees import Forest, Questions
 from pyhmmk.model.arrays import Doubles
-from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.model_set import Hmm, ModelSet
 from pyhmmk.model.selection import compacted
 
 RESERVED = "-+*?"  # of context-dependent names, and of the questions' patterns
@@ -115,3 +116,14 @@ def tie_triphones(
 def add_unseen(models: ModelSet, trees: Forest, names: Iterable[str]) -> ModelSet:
     """The set with a model for each of these names too. States keep their indices."""
     return with_listed_models(models, trees, {name: name for name in (*models.logical, *names)})
+
+
+def add_shared(models: ModelSet, trees: Forest, names: Mapping[str, str]) -> ModelSet:
+    """As `add_unseen`, where each name stands for another. HMMs that come out alike are one."""
+    listed = with_listed_models(
+        models, trees, dict(names) | {name: name for name in models.logical}
+    )
+    first: dict[object, Hmm] = {}
+    kept = [first.setdefault(hmm[1:], hmm).name for hmm in listed.hmms]
+    physical = {name: kept[entry] for name, entry in listed.logical.items()}
+    return with_hmms(listed, {hmm.name: hmm for hmm in first.values()}, physical)

@@ -1,0 +1,89 @@
+"""Stages that learn to tell the states apart. After adaptive training they see adapted frames."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from pyhmmk.decode.forced import Transcribed, aligned
+from pyhmmk.errors import InputError, require_extra
+from pyhmmk.hybrid.settings import PRESETS, NetSettings
+from pyhmmk.parallel.workers import default_threads
+from pyhmmk.systems.schedule import Training
+from pyhmmk.systems.stages.passes import (
+    decoder_of,
+    floors_of,
+)
+from pyhmmk.systems.stages.speakers import last_pass
+from pyhmmk.train.discriminative.sequence import (
+    I_SMOOTHING,
+    SETTINGS,
+    SequenceCriterion,
+    train_sequences,
+)
+
+
+@dataclass(frozen=True)
+class SequenceTraining:
+    """MMI or MPE, against a phone bigram of the transcripts."""
+
+    criterion: Literal["mmi", "mpe", "mpfe"] = "mmi"
+    n_iterations: int = 4
+    boost: float = 0.1  # of MMI
+    is_adaptive = True
+
+    def __post_init__(self) -> None:
+        if self.criterion not in I_SMOOTHING:
+            raise InputError(f"the criterion must be mmi, mpe or mpfe, not {self.criterion!r}")
+
+    def __call__(self, training: Training) -> None:
+        with last_pass(training):
+            self._train(training)
+
+    def _train(self, training: Training) -> None:
+        criterion = SequenceCriterion(self.criterion, boost=self.boost * (self.criterion == "mmi"))
+        settings = SETTINGS._replace(max_iterations=self.n_iterations)
+        data = _aligned(training)
+        for step in train_sequences(
+            training.models, data, criterion, floors_of(training), settings
+        ):
+            training.progress(self.criterion, step.number, self.n_iterations)
+            training.models = step.best
+
+
+@dataclass(frozen=True)
+class TrainNet:
+    """A neural net on the same features, which then scores the states. It needs PyTorch."""
+
+    settings: NetSettings = PRESETS["default"]
+    device: str = "cpu"
+    is_adaptive = True
+
+    def __call__(self, training: Training) -> None:
+        require_extra("torch", "dnn", "training a net needs PyTorch")
+        with last_pass(training):
+            self._train(training)
+
+    def _train(self, training: Training) -> None:
+        from pyhmmk.hybrid.descent import open_device
+        from pyhmmk.hybrid.training import NetTraining
+
+        data, device = (
+            _aligned(training),
+            open_device(self.device, training.n_threads or default_threads()),
+        )
+        with TemporaryDirectory() as scratch:
+            output = os.path.join(training.work or scratch, "net")
+            job = NetTraining(
+                training.models, data, None, None, self.settings, None, output, device
+            )
+            for done in job.passes(lambda *_: None):
+                training.progress("neural net", done.number, self.settings.n_passes)
+        training.system = training.system._replace(models=job.models, scorer=job.result())
+
+
+def _aligned(training: Training) -> Transcribed:
+    decoder = decoder_of(training)
+    return aligned(training.models, training.pieces, training.n_threads, decoder)
