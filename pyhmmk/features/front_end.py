@@ -40,9 +40,16 @@ def compute_features(
 
 
 def static_features(
-    samples: Floats, sample_period_100ns: float, kind: ParameterKind, settings: FrontEnd
+    samples: Floats,
+    sample_period_100ns: float,
+    kind: ParameterKind,
+    settings: FrontEnd,
+    first_frame: int = 0,
 ) -> tuple[Floats, ParameterKind]:
-    """The base coefficients of `kind`, with its C0 and energy, and the kind that they make."""
+    """The base coefficients of `kind`, with its C0 and energy, and the kind that they make.
+
+    Samples that start at a later frame of a signal get that part of its dither.
+    """
     if kind.base not in PREDICTION_KINDS + FILTERBANK_KINDS:
         raise InputError(f"audio cannot be converted to {kind}; check TARGETKIND")
     if kind.has("0") and kind.base not in ("MFCC", "PLP"):
@@ -54,20 +61,20 @@ def static_features(
         raise InputError(f"its {len(samples)} samples do not fill one window of {n_window}")
     seed = int.from_bytes(os.urandom(4)) if settings.dither < 0 else DITHER_SEED
     if kind.base in PREDICTION_KINDS:
-        lags, energies = autocorrelations(samples, framer, settings.lpc_order, seed)
+        lags, energies = autocorrelations(samples, framer, settings.lpc_order, seed, first_frame)
         statics = _from_lags(lags, kind, settings)
     else:
         rate_hz = 1e7 / int(sample_period_100ns)  # HTK's filterbank truncates the period
         bank = _filterbank(settings, rate_hz, n_window)
-        amplitudes, energies = filterbank_amplitudes(samples, framer, bank, seed)
+        amplitudes, energies = filterbank_amplitudes(samples, framer, bank, seed, first_frame)
         statics = _from_amplitudes(amplitudes, kind, settings, rate_hz)
     if kind.has("E"):
         statics = np.column_stack([statics, _log_energies(energies, settings)])
     return statics, ParameterKind(kind.base, kind.qualifiers & {"E", "0"})
 
 
-@lru_cache(16)
-def _framer(settings: FrontEnd, sample_period_100ns: float) -> tuple[Framer, int]:
+def frame_samples(settings: FrontEnd, sample_period_100ns: float) -> tuple[int, int]:
+    """The samples in a frame's window, and from one frame to the next."""
     settings.check()
     n_window = int(settings.window_100ns / sample_period_100ns)
     shift = int(settings.period_100ns / sample_period_100ns)
@@ -76,6 +83,12 @@ def _framer(settings: FrontEnd, sample_period_100ns: float) -> tuple[Framer, int
             f"WINDOWSIZE and TARGETRATE come to {n_window} and {shift} samples; they and "
             "SOURCERATE are times in units of 100 ns, so 10 ms is 100000"
         )
+    return n_window, shift
+
+
+@lru_cache(16)
+def _framer(settings: FrontEnd, sample_period_100ns: float) -> tuple[Framer, int]:
+    n_window, shift = frame_samples(settings, sample_period_100ns)
     if settings.v1_compatible and (settings.zero_mean_source or settings.cepstral_scale != 1):
         warn("ZMEANSOURCE and CEPSCALE have no effect together with V1COMPAT, as in HTK")
     framer = Framer(
@@ -123,7 +136,9 @@ def _from_amplitudes(
 
 def _log_energies(energies: Floats, settings: FrontEnd) -> Floats:
     logs = np.log(energies, out=np.full_like(energies, LOG_ZERO), where=energies > 0)
-    if not settings.normalise_energy:
-        return logs
+    return relative_energies(logs, logs.max(), settings) if settings.normalise_energy else logs
+
+
+def relative_energies(logs: Floats, peak: float, settings: FrontEnd) -> Floats:
     deepest = settings.silence_floor_db * math.log(10) / 10
-    return 1 - np.minimum(logs.max() - logs, deepest) * settings.energy_scale
+    return 1 - np.minimum(peak - logs, deepest) * settings.energy_scale

@@ -52,7 +52,7 @@ class Transformed(NamedTuple):
     def load(self, entry: ScriptEntry) -> Features:
         frames, period_100ns, kind = self.loader.load(entry)
         with blaming(entry.path):
-            return Features(_transformed(frames, kind, self.transform), period_100ns, kind)
+            return Features(transformed(frames, kind, self.transform), period_100ns, kind)
 
 
 class FeatureLoader:
@@ -203,14 +203,14 @@ class FeatureLoader:
         if (transform := self._transform) and transform.is_before_deltas:
             statics = plain.without("DATN")
             frames, kind = (
-                _transformed(convert(frames, kind, statics, self.settings), statics, transform),
+                transformed(convert(frames, kind, statics, self.settings), statics, transform),
                 statics,
             )
         frames = convert(frames, kind, plain, self.settings)
         if self._normaliser and target != WAVEFORM:
             frames = self._normaliser.apply(frames, target, entry.logical, source.kind)
         if transform and not transform.is_before_deltas:
-            frames = _transformed(frames, target, transform)
+            frames = transformed(frames, target, transform)
         if frames is not source.frames:
             _check_finite(frames, 0, f" once converted to {target}")
         return Features(frames, int(period), target)
@@ -223,7 +223,7 @@ def _configured_kind(config: Config, name: str) -> ParameterKind:
         raise config.invalid(name, f"a parameter kind ({error})") from None
 
 
-def _transformed(frames: Floats, kind: ParameterKind, transform: InputTransform) -> Floats:
+def transformed(frames: Floats, kind: ParameterKind, transform: InputTransform) -> Floats:
     width = transform.linear.matrix.shape[1]
     if frames.shape[1] != width or kind.without("Z") != plain_kind(transform.kind).without("Z"):
         raise InputError(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pyhmmk.model.arrays import Floats
 
 
@@ -11,3 +13,12 @@ def resampled(samples: Floats, rate_hz: float, new_rate_hz: float) -> Floats:
     import soxr  # slow to import
 
     return soxr.resample(samples, rate_hz, new_rate_hz)
+
+
+def resampler(rate_hz: float, new_rate_hz: float) -> Callable[[Floats, bool], Floats]:
+    """The same for a signal that comes in pieces, each with whether it is the last."""
+    if rate_hz == new_rate_hz:
+        return lambda samples, _: samples
+    import soxr
+
+    return soxr.ResampleStream(rate_hz, new_rate_hz, 1).resample_chunk

@@ -22,8 +22,8 @@ class Filterbank:
     ) -> None: ...
 
 def filterbank_amplitudes(
-    samples: _Floats, framer: Framer, bank: Filterbank, seed: int
+    samples: _Floats, framer: Framer, bank: Filterbank, seed: int, first_frame: int = 0
 ) -> tuple[_Floats, _Floats]: ...
 def autocorrelations(
-    samples: _Floats, framer: Framer, order: int, seed: int
+    samples: _Floats, framer: Framer, order: int, seed: int, first_frame: int = 0
 ) -> tuple[_Floats, _Floats]: ...

@@ -94,26 +94,40 @@ cdef class Filterbank:
 
 def filterbank_amplitudes(
     const float[::1] samples not None, Framer framer not None, Filterbank bank not None,
-    unsigned int seed,
+    unsigned int seed, uint64_t first_frame=0,
 ):
-    """Returns amplitudes (n_frames, n_channels) and energies. `seed` is the dither's."""
+    """Returns amplitudes (n_frames, n_channels) and energies.
+
+    The dither is that of a signal with this `seed`, from its `first_frame` on.
+    """
     if framer.framing.length > 2 * bank.bank.n_bins:
         raise ValueError("the window is longer than the FFT")
-    return analyse(samples, &framer.framing, &bank.bank, bank.bank.n_channels, seed)
+    return analyse(samples, &framer.framing, &bank.bank, bank.bank.n_channels, seed, first_frame)
 
 
 def autocorrelations(
-    const float[::1] samples not None, Framer framer not None, int order, unsigned int seed
+    const float[::1] samples not None, Framer framer not None, int order, unsigned int seed,
+    uint64_t first_frame=0,
 ):
     """Returns lags 0 to `order` (n_frames, order + 1) and energies."""
     if not 0 <= order <= 1 << 24:
         raise ValueError("the order must be from 0 to 2^24")
-    return analyse(samples, &framer.framing, NULL, order + 1, seed)
+    return analyse(samples, &framer.framing, NULL, order + 1, seed, first_frame)
+
+
+cdef uint64_t skipped(uint64_t state, uint64_t n_draws) noexcept:
+    """The state of drand48 after so many draws, by squaring its step."""
+    cdef uint64_t factor = 0x5DEECE66DULL, term = 11
+    while n_draws:
+        if n_draws & 1:
+            state = state * factor + term
+        factor, term, n_draws = factor * factor, term * (factor + 1), n_draws >> 1
+    return state
 
 
 cdef analyse(
     const float[::1] samples, const hmmk_framing *framing, const hmmk_filterbank *bank,
-    Py_ssize_t width, uint64_t seed,
+    Py_ssize_t width, uint64_t seed, uint64_t first_frame,
 ):
     if samples.shape[0] < framing.length:
         raise ValueError("the samples do not fill one window")
@@ -125,7 +139,7 @@ cdef analyse(
     cdef float[::1] scratch = np.empty(n_vectors * HMMK_MOST_LANES, np.float32)
     cdef hmmk_analysis job = hmmk_analysis(
         framing, bank, &samples[0], n_frames, width, &values[0, 0], &energies[0], &scratch[0],
-        seed << 16 | 0x330E,  # as srand48 does
+        skipped(seed << 16 | 0x330E, first_frame * framing.length),  # seeded as by srand48
     )
     cdef bint may_use_avx2 = os.environ.get("PYHMMK_SIMD") != "baseline"
     with nogil:
