@@ -93,7 +93,8 @@ def _models(sources: list[str], given: SimpleNamespace) -> list[NGram]:
     if given.vocabulary:
         vocabulary = read_word_list(given.vocabulary)
     else:  # the same for all, or a text would give the others' words no probability
-        vocabulary = [word for own in (*texts.values(), *models.values()) for word in own.words]
+        vocabulary = [word for text in texts.values() for word in text.words]
+        vocabulary += [word for model in models.values() for word in model.words]
     for path, text in texts.items():
         models[path] = estimate_ngram(
             text,

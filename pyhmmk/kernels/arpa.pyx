@@ -35,18 +35,19 @@ cdef class Spellings:
         for word in range(len(spellings)):
             self.slots[self.slot(text + self.starts[word], text + self.starts[word + 1])] = word
 
-    cdef inline size_t slot(self, const char* begin, const char* end) noexcept:
+    cdef inline bint spells(self, int word, const char* begin, Py_ssize_t size) noexcept:
         cdef const char* text = self.text
+        cdef long long start = self.starts[word]
+        return self.starts[word + 1] - start == size and not memcmp(text + start, begin, size)
+
+    cdef inline size_t slot(self, const char* begin, const char* end) noexcept:
         cdef Py_ssize_t at, size = end - begin
         cdef unsigned long long code = 0
         for at in range(size):
             code = (code + <unsigned char>begin[at]) * 0x9E3779B97F4A7C15ULL
         code = code >> 32 & self.mask
         cdef int word
-        while (word := self.slots[code]) >= 0 and (
-            self.starts[word + 1] - self.starts[word] != size
-            or memcmp(text + self.starts[word], begin, size)
-        ):
+        while (word := self.slots[code]) >= 0 and not self.spells(word, begin, size):
             code = (code + 1) & self.mask
         return code
 
@@ -87,7 +88,7 @@ def scan(bytes data not None, Py_ssize_t start, int order, Spellings known, list
     Each adds its words' numbers to `words`, and its log probability and back-off weight to
     `scores`. If no words are `known`, their spellings are added to `new` instead.
     """
-    require(0 <= start <= len(data) and order > 0, "the start or the order is out of range")
+    require(0 <= start <= len(data) and 0 < order < 1000, "the start or the order is out of range")
     require((words.typecode, scores.typecode) == ("i", "f"), "expected arrays of int and float")
     require(known is not None or order == 1, "only unigrams bring new words")
     cdef const char* text = data  # its closing zero stops every loop
@@ -105,7 +106,10 @@ def scan(bytes data not None, Py_ssize_t start, int order, Spellings known, list
             while <unsigned char>at[0] > 32:
                 at += 1
             end = at
-            if known is not None:
+            # In a sorted file, most words are those of the line above.
+            if known is not None and (
+                line == text + start or not known.spells(row[column], begin, end - begin)
+            ):
                 row[column] = known.slots[known.slot(begin, end)]
             if begin == end or row[column] < 0:
                 return line - text

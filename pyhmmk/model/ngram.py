@@ -119,7 +119,7 @@ def assemble(words: list[str], grams: Iterable[Grams]) -> NGram:
             del keys[-1], ranks[-1]
             added = lost, np.full(len(lost), np.nan, np.float32), np.zeros(len(lost), np.float32)
             both = zip(levels[len(keys)], added, strict=True)
-            levels[len(keys)] = Grams(*map(np.concatenate, both))
+            levels[len(keys)] = Grams._make(map(np.concatenate, both))
             continue
         ranks.append(slice(None) if (key[:-1] < key[1:]).all() else key.argsort().astype(np.int32))
         keys.append(key := key[ranks[-1]])

@@ -57,8 +57,10 @@ def best_weights(
 
 
 def prune(model: NGram, threshold: float, first: str = START, last: str = END) -> NGram:
-    """Drop each n-gram whose loss alone raises perplexity by a share under `threshold` (Stolcke).
+    """Drop each n-gram whose loss alone raises perplexity by a share under `threshold`.
 
+    This is Stolcke's entropy pruning, but a loss is judged with the back-off weight unchanged.
+    Otherwise each n-gram of a history that lists every word would seem to cost nothing.
     Unigrams stay, and so does the history of any n-gram that stays.
     """
     check_vocabulary(model, first, last)
@@ -70,17 +72,14 @@ def prune(model: NGram, threshold: float, first: str = START, last: str = END) -
     is_kept = np.ones(len(joint), bool)
     for order in range(2, model.order + 1):
         nodes, histories, own, lower = _with_lower(model, order)
-        spare, unlisted = (_rest(histories, p)[histories] for p in (own, lower))
-        backoff = np.log((spare + own) / (unlisted + lower))
-        change = own * (np.log(lower / own) + backoff) + spare * (
-            backoff - np.log(spare / unlisted)
-        )
-        is_kept[nodes] = np.maximum(-joint[histories] * change, 0) >= np.log1p(threshold)
+        log_ratio = np.log(lower / own) + model.backoffs[histories]
+        loss = joint[histories] * own * (np.expm1(log_ratio) - log_ratio)
+        is_kept[nodes] = loss >= np.log1p(threshold)
         joint[nodes] *= joint[histories]
     levels = []
     for order in range(model.order, 0, -1):
         begin, end = model.starts[order : order + 2]
-        nodes = begin + np.flatnonzero(is_kept[begin:end])
+        nodes = begin + np.flatnonzero(is_kept[begin:end]).astype(np.int32)
         is_kept[model.parents(nodes)] = True
         scores = model.log_probabilities[nodes]
         levels.append(Grams(model.rows(nodes, order), scores, np.zeros_like(scores)))

@@ -93,7 +93,7 @@ def _discounts(counts: Offsets) -> Doubles:
 
 
 def _smoothed(levels: list[_Counts], least: Sequence[int]) -> Iterator[Grams]:
-    """p(w | h) = (c(hw) - D) / c(h) + b(h) p(w | h less its first word), where b(h) is what is left.
+    """p(w | h) = (c(hw) - D) / c(h) + b(h) p(w | shorter h), and b(h) is what is left.
 
     Below the highest order, c counts the different words that come before an n-gram.
     """

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyhmmk.kernels import (
     adaptation,
+    arpa,
     deltas,
     dense,
     frontend,
@@ -184,7 +185,17 @@ def rescoring(call, _):
     call(slf.spelled, [numbers, call(slf.Column.of_texts, [b"a", b"bc"], [1, 0])])
 
 
+def spelling(call, _):
+    known, scores = call(arpa.Spellings, [b"a", b"bc"]), np.float32([-1, -300])
+    lines = call(
+        arpa.spell, known, np.int32([[0, 1], [1, 1]]), scores, scores, np.uint8([1, 0]), 6, True
+    )
+    call(arpa.scan, lines, 0, 2, known, [], array("i", [0]), array("f", [0]))
+    call(arpa.scan, b"-1e-2 a .5\n0 b\n", 0, 1, None, [b""], array("i", [0]), array("f", [0]))
+
+
 USES = (
+    spelling,
     rescoring,
     adapting,
     smoothing,

@@ -214,7 +214,10 @@ PARSERS = {
         "words.gram loop.gram",
         lambda path: grammar_network(read_grammar(path), weighted=True),
     ),
-    "arpa": ("words.arpa", lambda path: bigram_network(arpa.read_arpa(path), "<s>", "</s>")),
+    "arpa": (
+        "words.arpa trigram.arpa",
+        lambda path: bigram_network(arpa.read_arpa(path), "<s>", "</s>"),
+    ),
     "matrix-bigram": (
         "words.bigram",
         lambda path: bigram_network(bigrams.read_matrix_bigram(path)),
