@@ -24,8 +24,9 @@ BENCHMARKS = (
     "startup",
     "scale",
     "tagging",
+    "ngrams",
 )
-PEERS = ("aeon", "hmmlearn", "htk", "kaldi", "pycrfsuite")
+PEERS = ("aeon", "hmmlearn", "htk", "irstlm", "kaldi", "pycrfsuite")
 THREAD_LIMITS = (
     "PYHMMK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS",

@@ -111,6 +111,12 @@ def test_move_from_htk(rng):
     assert Path("copy/hmmdefs").exists()
 
 
+def test_language_models():
+    for name in ("text", "held-out", "lines", "ours"):
+        write(f"{name}.txt", [f"the {name} is short", "the end"])
+    assert follow("language-models.md").count("perplexity") == 3
+
+
 def test_tag_text(rng):
     sentence = ["Ana B-PER", "canta O", "en O", "Lugo B-LOC", ""]
     for name in ("esp.train", "esp.testa", "esp.testb"):
