@@ -96,7 +96,7 @@ class InContext:
         end = sum(map(len, self._held)) - (0 if is_last else self._reach)
         if end - self._n_done >= (1 if is_last else self._least):
             window, start = np.concatenate(self._held), self._n_done
-            self._n_done = min(end, self._reach)
+            self._n_done = min(end, self._reach + 1)  # V1COMPAT treats a shorter window apart
             self._held = [window[end - self._n_done :]]
             yield self._function(window)[start:end]
 
