@@ -178,7 +178,7 @@ def run(raw_call: Call) -> int:
         Weights(given.language_scale, given.word_penalty, given.pronunciation_scale),
         Pruning(
             beams(call), given.word_beam or math.inf, STATES_PER_MODEL * (given.max_models or 0)
-        ),
+        )._asdict(),
         "states" if given.states else "phones" if given.phones or learner else "words",
         n_predecessors,
         n_best or 1,

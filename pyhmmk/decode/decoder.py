@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from copy import copy
-from typing import NamedTuple
+from typing import overload
 
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.traceback import Level, SearchNetwork, Traceback
-from pyhmmk.graph.beams import Beams, check_length
+from pyhmmk.decode.tree import TreeNetwork, WordEnds
+from pyhmmk.graph.beams import Beams, Pruning, check_length
 from pyhmmk.graph.contexts import ContextRules, Contexts
 from pyhmmk.graph.engine import Acoustics, Engine
+from pyhmmk.graph.prefix_tree import word_tree
 from pyhmmk.graph.word_graph import Weights, expand_words
-from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.model.ngram import NGram
 from pyhmmk.model.words import WordNetwork
 
-
-class Pruning(NamedTuple):
-    beams: Beams = Beams()
-    word_beam: float = math.inf
-    max_active: int = 0  # states; 0 for no limit
-    n_predecessors: int = 1  # of a word, in a lattice
+Language = WordNetwork | NGram
+Network = SearchNetwork | TreeNetwork
 
 
 class Search:
@@ -31,25 +28,24 @@ class Search:
     A net that looks at neighbouring frames is the exception: it sees only within a piece.
     """
 
-    def __init__(self, acoustics: Acoustics, network: SearchNetwork, pruning: Pruning) -> None:
-        self._acoustics, self._network = acoustics, network
-        beams, word_beam, max_active, n_predecessors = pruning
-        limits = beams.first, word_beam, max_active, min(n_predecessors, 1 << 30)
-        self._kernel = BeamSearch(acoustics.scorer, network.marked, *limits)
+    def __init__(self, acoustics: Acoustics, network: Network, pruning: Pruning) -> None:
+        self._acoustics, self._run = acoustics, network.start(acoustics.scorer, pruning)
+
+    @property
+    def best_state(self) -> int:
+        """The model set's state that the best path was in, up to 31 frames ago; or -1."""
+        return self._run.kernel.best_state
 
     def advance(self, frames: Floats) -> None:
-        self._kernel.advance(self._acoustics.arranged(frames))
+        self._run.kernel.advance(self._acoustics.arranged(frames))
 
     def partial(self) -> Hypothesis:
         """The words that the best path so far has completed. Later frames may change them."""
-        records = self._kernel.partial()
-        traceback = Traceback(self._network, records, records[:0])
-        return traceback.path_to(traceback.word_end_before(len(records) - 1))
+        return self._run.partial()
 
-    def finish(self) -> Traceback | None:
-        """None if no path reaches the end; `partial` then still says how far the best one got."""
-        found = self._kernel.finish()
-        return found and Traceback(self._network, *found, self._kernel.mean_active)
+    def finish(self) -> Traceback | WordEnds | None:
+        """If no path reaches the end, a prefix tree gives its best part, and others None."""
+        return self._run.finish()
 
 
 class Decoder:
@@ -75,22 +71,40 @@ class Decoder:
         )
         return SearchNetwork(words, self.engine.models.hmms, level, keeps_rivals)
 
+    def compile_ngram(
+        self,
+        ngram: NGram,
+        weights: Weights,
+        keeps_rivals: bool = False,
+        ends: tuple[str, str] | None = None,
+    ) -> TreeNetwork:
+        """Its search gives only words. `ends` open and close a sentence."""
+        words = word_tree(ngram, self.dictionary, self.contexts, self.engine.models, weights, ends)
+        return TreeNetwork(words, self.engine.topologies, keeps_rivals)
+
     def with_acoustics(self, acoustics: Acoustics) -> Decoder:
         other = copy(self)
         other.acoustics = acoustics
         return other
 
-    def start(self, network: SearchNetwork, pruning: Pruning) -> Search:
+    def start(self, network: Network, pruning: Pruning) -> Search:
         """It cannot go back over its frames, so it uses only the first of the beams."""
         return Search(self.acoustics, network, pruning)
 
-    def search(self, frames: Floats, network: SearchNetwork, pruning: Pruning) -> Traceback:
-        """Raises NoPathError, with the reason, if no path reaches the end."""
-        check_length(network.words.graph, len(frames))
+    @overload
+    def search(self, frames: Floats, network: SearchNetwork, pruning: Pruning) -> Traceback: ...
+    @overload
+    def search(self, frames: Floats, network: TreeNetwork, pruning: Pruning) -> WordEnds: ...
+    def search(self, frames: Floats, network: Network, pruning: Pruning) -> Traceback | WordEnds:
+        """Raises NoPathError, with the reason, if no path reaches the end of a network of words."""
+        if isinstance(network, SearchNetwork):
+            check_length(network.words.graph, len(frames))
 
-        def attempt(beam: float) -> Traceback | None:
+        def attempt(beam: float) -> Traceback | WordEnds | None:
             search = self.start(network, pruning._replace(beams=Beams(beam)))
             search.advance(frames)
-            return search.finish()
+            found = search.finish()
+            is_cut_short = isinstance(found, WordEnds) and not found.is_whole
+            return None if is_cut_short and beam < max(pruning.beams.widths()) else found
 
         return pruning.beams.first_success(attempt)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.decode.decoder import Decoder, Language, Network
 from pyhmmk.decode.hypothesis import Hypothesis
-from pyhmmk.decode.traceback import Level, SearchNetwork
+from pyhmmk.decode.traceback import Level
+from pyhmmk.decode.tree import WordEnds
 from pyhmmk.errors import InputError, listing
 from pyhmmk.features.loader import Loader
 from pyhmmk.formats.script import ScriptEntry
@@ -17,6 +18,7 @@ from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.engine import Acoustics
 from pyhmmk.graph.word_graph import Weights
+from pyhmmk.model.ngram import NGram
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.pickling import PickledAsArguments
 
@@ -39,17 +41,19 @@ class DecodingJob(PickledAsArguments):
         self,
         decoder: Decoder,
         loader: Loader,
-        network: WordNetwork | None,
+        network: Language | None,
         weights: Weights,
-        pruning: Pruning,
+        limits: Mapping[str, Any],
         level: Level,
         n_predecessors: int = 1,
         n_best: int = 1,
         makes_lattices: bool = False,
         adapted: Callable[[ScriptEntry], Acoustics] | None = None,
+        ends: tuple[str, str] | None = None,
     ) -> None:
+        """`limits` replace fields of the network's own pruning. `ends` are an n-gram's."""
         self.decoder, self.loader, self.adapted = decoder, loader, adapted
-        self.weights, self.pruning, self.level = weights, pruning, level
+        self.weights, self.limits, self.level, self.ends = weights, limits, level, ends
         self.n_predecessors, self.n_best = n_predecessors, n_best
         self.makes_lattices = makes_lattices
         self.shared = self._compile(network) if network else None
@@ -76,8 +80,10 @@ class DecodingJob(PickledAsArguments):
                 results.append(error.with_traceback(None))
         return results
 
-    def _compile(self, network: WordNetwork) -> SearchNetwork:
+    def _compile(self, network: Language) -> Network:
         keeps_rivals = self.n_best > 1 or self.makes_lattices
+        if isinstance(network, NGram):
+            return self.decoder.compile_ngram(network, self.weights, keeps_rivals, self.ends)
         return self.decoder.compile(network, self.weights, self.level, keeps_rivals)
 
     def _decode(self, entry: ScriptEntry, source: NetworkSource) -> Result:
@@ -91,11 +97,14 @@ class DecodingJob(PickledAsArguments):
             network = self._compile(WordNetwork.chain(source))
         else:
             raise NoPathError("its transcript is empty")
-        pruning = self.pruning._replace(n_predecessors=self.n_predecessors)
+        pruning = network.pruning._replace(**{**self.limits, "n_predecessors": self.n_predecessors})
         decoder = self.decoder.with_acoustics(self.adapted(entry)) if self.adapted else self.decoder
         traceback = decoder.search(frames, network, pruning)
         hypotheses, as_network = [traceback.best()], None
-        if network.keeps_rivals:
+        if isinstance(traceback, WordEnds):
+            if self.makes_lattices:
+                as_network = traceback.lattice(period_100ns, self.n_predecessors)
+        elif network.keeps_rivals:
             from pyhmmk.decode.lattice import Lattice
 
             lattice = Lattice(traceback)

@@ -40,6 +40,11 @@ class Hypothesis(NamedTuple):
     score: float
 
     @property
+    def is_partial(self) -> bool:
+        """Whether no path reached the end of the sentence, so that its last words may be missing."""
+        return isinstance(self, PartialHypothesis)
+
+    @property
     def text(self) -> str:
         return " ".join(word.output for word in self.words if word.output)
 
@@ -50,3 +55,7 @@ class Hypothesis(NamedTuple):
     @property
     def acoustic_score(self) -> float:
         return sum(word.acoustic_score for word in self.words)
+
+
+class PartialHypothesis(Hypothesis):
+    __slots__ = ()

@@ -10,7 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhmmk.decode.hypothesis import Hypothesis, Phone, State, Word
+from pyhmmk.graph.beams import Beams, Pruning
 from pyhmmk.graph.word_graph import BETWEEN_WORDS, IN_WORD, WordGraph
+from pyhmmk.kernels.scoring import Scorer
+from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.kernels.search_graph import BRANCHING, RECORDED, WORD_END, SearchGraph
 from pyhmmk.model.model_set import Hmm
 
@@ -19,6 +22,9 @@ Level = Literal["words", "phones", "states"]
 
 class SearchNetwork:
     """A word graph, marked so that a search records the wanted level. Threads share it."""
+
+    # A search that fails is tried again with a wider beam, and in the end with one that prunes nothing.
+    pruning = Pruning(Beams(300, 0, 1e9, factor=8))
 
     def __init__(
         self, words: WordGraph, hmms: Sequence[Hmm], level: Level, keeps_rivals: bool
@@ -33,6 +39,25 @@ class SearchNetwork:
         marks[targets[roles == BETWEEN_WORDS]] = BRANCHING if keeps_rivals else RECORDED
         marks[targets[roles >= 0]] = WORD_END
         self.marked = SearchGraph(words.graph, marks)
+
+    def start(self, scorer: Scorer, pruning: Pruning) -> GraphRun:
+        beams, word_beam, max_active, n_predecessors = pruning
+        limits = beams.first, word_beam, max_active, min(n_predecessors, 1 << 30)
+        return GraphRun(self, BeamSearch(scorer, self.marked, *limits))
+
+
+class GraphRun(NamedTuple):
+    network: SearchNetwork
+    kernel: BeamSearch
+
+    def partial(self) -> Hypothesis:
+        records = self.kernel.partial()
+        traceback = Traceback(self.network, records, records[:0])
+        return traceback.path_to(traceback.word_end_before(len(records) - 1))
+
+    def finish(self) -> Traceback | None:
+        found = self.kernel.finish()
+        return found and Traceback(self.network, *found, self.kernel.mean_active)
 
 
 class RecordStep(NamedTuple):

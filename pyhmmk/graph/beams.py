@@ -42,6 +42,13 @@ class Beams(NamedTuple):
         )
 
 
+class Pruning(NamedTuple):
+    beams: Beams = Beams()
+    word_beam: float = math.inf
+    max_active: int = 0  # states; 0 for no limit
+    n_predecessors: int = 1  # of a word, in a lattice
+
+
 def check_length(graph: Graph, n_frames: int) -> None:
     if graph.min_frames is None:
         raise NoPathError("no path leads to the end of the network")

@@ -100,10 +100,14 @@ class Contexts:
 
     @cached_property
     def _survey(self) -> _Survey:
-        parts = (split_name(name) for name in self.logical if "-" in name or "+" in name)
-        lefts, centres, rights = (
-            set(side) for side in zip((None, None, None), *parts, strict=True)
-        )
+        # A set of cross-word triphones has many names, but few different halves of names.
+        halves = [name.partition("-") for name in self.logical]
+        lefts: set[Context] = {None, *(left for left, has_left, _ in halves if has_left)}
+        rests = {
+            rest if has_left else name for name, has_left, rest in halves if has_left or "+" in name
+        }
+        parts = (split_name(f"-{rest}")[1:] for rest in rests)
+        centres, rights = (set(side) for side in zip((None, None), *parts, strict=True))
         bearers = (lefts | centres | rights) - {None}
         return _Survey(bearers, centres, len(lefts) > 1, len(rights) > 1)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -48,6 +49,7 @@ def search_dictionary(
 ) -> Dictionary:
     """These tokens' words in terms of models. A phone that has none gets the general model."""
     dictionary: Dictionary = {}
+    model_of = cache(lambda phone: model_for(phone, available) or GENERAL)
     for token in tokens:
         if (word := word_of(token)) in dictionary:
             continue
@@ -55,8 +57,8 @@ def search_dictionary(
             dictionary[word] = [Pronunciation((GENERAL,) * int(word))]
         else:
             dictionary[word] = [
-                said._replace(phones=tuple(model_for(p, available) or GENERAL for p in said.phones))
-                for said in lexicon[word]
+                Pronunciation(tuple(map(model_of, phones)), output, probability)
+                for phones, output, probability in lexicon[word]
             ]
     pauses = [
         Pronunciation((name,), "", PAUSE_PROBABILITY) for name in PAUSE_MODELS if name in available

@@ -15,3 +15,7 @@ cdef inline bint reserve(Buffer* buffer, size_t size) noexcept nogil:
             return False
         buffer.data, buffer.size = grown, size + size // 2
     return True
+
+
+cdef inline int out_of_memory() except -1 with gil:
+    raise MemoryError

@@ -23,6 +23,8 @@ class Topologies:
         transition_start: ArrayLike,
         log_transitions: ArrayLike,
     ) -> None: ...
+    @property
+    def arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]: ...
     def expand(
         self,
         n_junctions: int,

@@ -157,6 +157,12 @@ cdef class Topologies:
         require((starts + sizes <= n_parameters).all(), "a transition matrix is out of range")
         require(n_parameters < INT_MAX, "too many transitions")
 
+    @property
+    def arrays(self):
+        """Those that it was given, which cannot be written."""
+        return (np.asarray(self.state_start), np.asarray(self.states),
+                np.asarray(self.transition_start), np.asarray(self.log_transitions))
+
     def expand(self, int n_junctions, sources, targets, hmms, log_weights):
         """The graph of a network that runs from junction 0 to the last. An HMM of -1 is none."""
         cdef const int[::1] link_source = np.array(sources, np.int32)

@@ -4,8 +4,12 @@ from numpy.typing import NDArray
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.kernels.search_graph import SearchGraph
 
-class BeamSearch:
+class Search:
     mean_active: float
+    best_state: int
+    def advance(self, frames: NDArray[np.float32]) -> None: ...
+
+class BeamSearch(Search):
     def __init__(
         self,
         scorer: Scorer,
@@ -15,6 +19,5 @@ class BeamSearch:
         max_active: int = 0,
         max_branches: int = 1,
     ) -> None: ...
-    def advance(self, frames: NDArray[np.float32]) -> None: ...
-    def partial(self) -> NDArray[np.void]: ...  # records: score, previous, arc, frame
+    def partial(self) -> NDArray[np.void]: ...  # records: score, previous, arc, frame, history
     def finish(self) -> tuple[NDArray[np.void], NDArray[np.void]] | None: ...  # and branches

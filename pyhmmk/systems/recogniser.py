@@ -13,18 +13,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyhmmk.corpus.data.arrays import check_sequences
+from pyhmmk.corpus.live import Normalisation
 from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.records import Token
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.utterances import file_tasks
-from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.decode.decoder import Decoder, Language, Network, Pruning
 from pyhmmk.decode.files import DecodingJob, FailedFile, best_or_failure
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
-from pyhmmk.decode.traceback import SearchNetwork, Traceback
+from pyhmmk.decode.traceback import SearchNetwork
 from pyhmmk.errors import InputError, listing
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.arpa import is_arpa, read_arpa
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.dictionary import read_dictionary
 from pyhmmk.formats.script import ScriptEntry
@@ -33,22 +35,24 @@ from pyhmmk.graph.acoustics import acoustics_of
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
+from pyhmmk.graph.prefix_tree import UNKNOWN_WORDS
 from pyhmmk.graph.transcripts import PAUSE, with_pauses
 from pyhmmk.graph.word_graph import Weights, check_words
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import Hybrid
-from pyhmmk.model.ngram import ENTER, EXIT
+from pyhmmk.model.ngram import ENTER, EXIT, NGram
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.pickling import PickledAsArguments
 from pyhmmk.parallel.workers import ordered_map, workers_of
 from pyhmmk.systems.folder import System
+from pyhmmk.systems.stream import Stream
 from pyhmmk.systems.words import in_model_names, with_triphones_of
 
-# A search that fails is tried again with a wider beam, and in the end with one that prunes nothing.
-WIDENING = Beams(300, 0, 1e9, factor=8)
+NGRAM_SCALE = 15.0
 SENTENCE_ENDS = {ENTER, EXIT, "<s>", "</s>", "SENT-START", "SENT-END"}
+NO_WORDS = SENTENCE_ENDS | UNKNOWN_WORDS
 MOST_NORMALISED_POWER = 3.0  # with their deltas, normalised features have under 1
 
 
@@ -117,28 +121,57 @@ class Recogniser(PickledAsArguments):
 
     def compile(
         self,
-        network: WordNetwork | PathLike,
-        language_scale: float = 1.0,
+        network: Language | PathLike,
+        language_scale: float | None = None,
         word_penalty: float = 0.0,
         *,
         n_best: bool = False,
-    ) -> SearchNetwork:
-        """Prepare a network, or an SLF file, once for many calls of `recognise` or `n_best`."""
+    ) -> Network:
+        """Prepare a network or an n-gram, or an SLF or ARPA file, once for many searches.
+
+        The scale is 1 for a network, and 15 for an n-gram. An n-gram's results have no phones.
+        """
         decoder, words = self._decoder_for(network)
-        return decoder.compile(words, Weights(language_scale, word_penalty), "states", n_best)
+        weights = _weights(words, language_scale, word_penalty)
+        if isinstance(words, NGram):
+            return decoder.compile_ngram(words, weights, n_best)
+        return decoder.compile(words, weights, "states", n_best)
 
     def recognise(
-        self, data: ArrayLike | PathLike, network: SearchNetwork, *, beam: float | None = None
+        self, data: ArrayLike | PathLike, network: Network, *, beam: float | None = None
     ) -> Hypothesis:
-        if not isinstance(network, SearchNetwork):
+        if not isinstance(network, Network):
             raise InputError("the network must be one that `compile` gave")
-        return _spoken(self._search(data, network, beam).best())
+        pruning = _pruning(beam, network)
+        return _spoken(self._decoder.search(self._frames(data), network, pruning).best())
+
+    def stream(
+        self,
+        network: Network,
+        rate_hz: float = 16000,
+        *,
+        normalisation: Normalisation | PathLike | None = None,
+        keeps_adapting: bool = False,
+        pause: float | None = 0.6,
+        longest: float | None = 30.0,
+        beam: float | None = None,
+    ) -> Stream:
+        """Recognise audio as it comes. An utterance ends after `pause` or `longest` seconds.
+
+        The normalisation runs, unless a recording or an earlier stream gives one. That one is
+        fixed or, with `keeps_adapting`, where the running one starts.
+        """
+        if not isinstance(network, Network):
+            raise InputError("the network must be one that `compile` gave")
+        start = partial(Decoder.start, network=network, pruning=_pruning(beam, network))
+        settings = rate_hz, normalisation, keeps_adapting, pause, longest
+        return Stream(self.system, self._decoder, start, *settings)
 
     def recognise_files(
         self,
         paths: Iterable[PathLike],
-        network: WordNetwork | PathLike,
-        language_scale: float = 1.0,
+        network: Language | PathLike,
+        language_scale: float | None = None,
         word_penalty: float = 0.0,
         *,
         beam: float | None = None,
@@ -153,9 +186,9 @@ class Recogniser(PickledAsArguments):
             raise InputError(f"paths must be in a list, not {paths!r}")
         entries = [ScriptEntry(os.fspath(path), os.fspath(path)) for path in paths]
         decoder, words = self._decoder_for(network)
-        weights = Weights(language_scale, word_penalty)
+        weights = _weights(words, language_scale, word_penalty)
         loader = self.system.loader({entry.path: os.path.dirname(entry.path) for entry in entries})
-        job = DecodingJob(decoder, loader, words, weights, _pruning(beam), "states")
+        job = DecodingJob(decoder, loader, words, weights, _limits(beam), "states")
         exists = [os.path.exists(entry.path) for entry in entries]
         present = list(compress(entries, exists))
         tasks = file_tasks(present) if present or not entries else []
@@ -186,8 +219,8 @@ class Recogniser(PickledAsArguments):
         if not isinstance(n, int | np.integer) or n < 1:
             raise InputError(f"n must be a whole number from 1, not {n!r}")
         if not (isinstance(network, SearchNetwork) and network.keeps_rivals):
-            raise InputError("compile the network with n_best=True")
-        pruning = _pruning(beam)._replace(n_predecessors=int(n))
+            raise InputError("compile a network of words with n_best=True")
+        pruning = _pruning(beam, network)._replace(n_predecessors=int(n))
         return list(
             map(
                 _spoken,
@@ -195,28 +228,30 @@ class Recogniser(PickledAsArguments):
             )
         )
 
-    def _decoder_for(self, network: WordNetwork | PathLike) -> tuple[Decoder, WordNetwork]:
+    def _decoder_for(self, network: Language | PathLike) -> tuple[Decoder, Language]:
         """Models that we trained get their pauses, phones' names and unseen triphones here."""
-        if isinstance(network, SearchNetwork):
+        if isinstance(network, Network):
             raise InputError("give the network of words or its file, not one that is compiled")
-        words = network if isinstance(network, WordNetwork) else read_network(network)
+        if isinstance(network, Language):
+            words = network
+        else:
+            words = read_arpa(network) if is_arpa(network) else read_network(network)
         if not (lexicon := self._lexicon):
             return self._decoder, words
         keys = {word: lexicon.find(word) for word in words.words if word}
         entries = {word: lexicon.dictionary[key] for word, key in keys.items() if key}
-        check_words(
-            [word for word in keys.keys() - SENTENCE_ENDS if not keys[word]], lexicon.dictionary
-        )
+        if isinstance(words, WordNetwork):
+            unknown = [word for word in keys.keys() - SENTENCE_ENDS if not keys[word]]
+            check_words(unknown, lexicon.dictionary)
+        else:  # a look-up would take <s> for the letter
+            entries = {word: x for word, x in entries.items() if word not in NO_WORDS}
         dictionary = in_model_names([Token(word, word) for word in entries], entries, self.models)
         engine = Engine(with_triphones_of(self.system, dictionary))
         decoder = Decoder(engine, dictionary, self._decoder.contexts.rules, self._decoder.acoustics)
+        if isinstance(words, NGram):
+            return decoder, words
         spoken = [word if word in entries else None for word in words.words]
         return decoder, with_pauses(words._replace(words=spoken))
-
-    def _search(
-        self, data: ArrayLike | PathLike, network: SearchNetwork, beam: float | None
-    ) -> Traceback:
-        return self._decoder.search(self._frames(data), network, _pruning(beam))
 
     def _frames(self, data: ArrayLike | PathLike) -> Floats:
         if isinstance(data, str | os.PathLike):
@@ -237,9 +272,19 @@ def _spoken(hypothesis: Hypothesis) -> Hypothesis:
     return hypothesis._replace(words=tuple(word for word in hypothesis.words if word.name != PAUSE))
 
 
-def _pruning(beam: float | None) -> Pruning:
+def _weights(words: Language, language_scale: float | None, word_penalty: float) -> Weights:
+    usual = NGRAM_SCALE if isinstance(words, NGram) else 1.0
+    return Weights(usual if language_scale is None else language_scale, word_penalty)
+
+
+def _limits(beam: float | None) -> dict[str, Any]:
+    """Those that replace the network's own."""
     if beam is None:
-        return Pruning(WIDENING)
+        return {}
     if not beam >= 0:
         raise InputError(f"the beam must be above 0, or 0 for none; not {beam}")
-    return Pruning(Beams(beam or math.inf))
+    return {"beams": Beams(beam or math.inf), "max_active": 0}
+
+
+def _pruning(beam: float | None, network: Network) -> Pruning:
+    return network.pruning._replace(**_limits(beam))
