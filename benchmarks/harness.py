@@ -24,7 +24,7 @@ from pyhmmk.kernels.scoring import instruction_set
 Key = TypeVar("Key")
 HTK_PROGRAMS = (
     "HBuild", "HCompV", "HCopy", "HDMan", "HERest", "HHEd", "HInit", "HLEd", "HLStats", "HParse",
-    "HRest", "HResults", "HVite",
+    "HLRescore", "HRest", "HResults", "HVite",
 )  # fmt: skip
 OUR_PROGRAMS = Path(sysconfig.get_path("scripts"))
 

@@ -20,6 +20,8 @@ BENCHMARKS = (
     "discriminative",
     "speech",
     "vocabulary",
+    "lattices",
+    "streaming",
     "threads",
     "startup",
     "scale",

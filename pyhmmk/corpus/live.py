@@ -35,6 +35,7 @@ WAITING_FRAMES = 200  # from the first sound, before any frame is normalised
 # Only blocks where the power has lately swung are counted. Otherwise a long pause would make the
 # background the average sound.
 RECENT_BLOCKS, LEAST_SWING_DB = 6, 8.0
+CLICK_FRAMES = (RECENT_BLOCKS + 1) * BLOCK_FRAMES  # the most that a click gets counted
 
 
 class Normalisation(NamedTuple):
@@ -103,11 +104,14 @@ class LiveFeatures:
                 yield from self._in_context(statics)
                 continue
             self._waiting.append(statics)
-            if not self.normalisation and len(self._waiting) > RECENT_BLOCKS:
+            if len(self._waiting) >= RECENT_BLOCKS + WAITING_FRAMES // BLOCK_FRAMES:
+                if self.normalisation and self.normalisation.moments.n_frames > CLICK_FRAMES:
+                    waiting, self._waiting = self._waiting, None
+                    yield from self._in_context(np.concatenate(waiting))
+                    continue
+                self.normalisation = None
+            while not self.normalisation and len(self._waiting) > RECENT_BLOCKS:
                 self.n_skipped += len(self._waiting.pop(0))
-            elif len(self._waiting) >= RECENT_BLOCKS + WAITING_FRAMES // BLOCK_FRAMES:
-                waiting, self._waiting = self._waiting, None
-                yield from self._in_context(np.concatenate(waiting))
         if is_last:
             rest = self._waiting if self._waiting and self.normalisation else []
             nothing = np.empty((0, self._statics.width), np.float32)

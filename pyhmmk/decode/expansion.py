@@ -58,7 +58,7 @@ class Expander:
         }
         words = np.fromiter(map(numbers.__getitem__, lattice.words), np.int32)
         words[lattice.end] = self._closing
-        order = ordered_arcs(len(words), lattice.targets, lattice.sources)[::-1]
+        order = ordered_arcs(lattice)
         arcs, ends = (
             (lattice.sources[order], lattice.targets[order]),
             (self._opening, self._closing),
@@ -71,6 +71,6 @@ class Expander:
             warn(f"paths are left out for words that the language model lacks: {listing(lost)}")
         if not len(last := np.flatnonzero(nodes == lattice.end)):
             raise NoPathError("no path has only words of the language model")
-        expanded = selected(lattice, nodes, order[copied], sources, targets)
+        expanded = selected(lattice, nodes, order.take(copied), sources, targets)
         expanded = expanded._replace(log_probabilities=scores, end=int(last[0]))
         return Paths(expanded, Scales()).pruned(math.inf) if lost else expanded

@@ -20,6 +20,7 @@ BLOCK_FRAMES = 8
 LOUDEST_FLOAT = 8.0  # a filter may overshoot 1, but more means the scale of integers
 MOST_CHANNELS = 32
 LONGEST_REACH = 200  # frames
+ROUNDING = 1e-4  # running sums carry a change's rounding error to frames that do not depend on it
 
 
 class Statics:
@@ -106,7 +107,7 @@ def reach_of(function: Callable[[Floats], Floats], width: int) -> int:
     frames = np.random.default_rng(0).normal(size=(2 * LONGEST_REACH + 1, width)).astype(np.float32)
     before = function(frames.copy())
     frames[LONGEST_REACH] += 100
-    changed = np.flatnonzero((function(frames) != before).any(axis=1))
+    changed = np.flatnonzero(abs(function(frames) - before).max(axis=1) > ROUNDING)
     reach = int(abs(changed - LONGEST_REACH).max(initial=0))
     if reach == LONGEST_REACH or len(before) != len(frames):
         raise InputError("the models' front end needs whole recordings, so it cannot stream")

@@ -76,7 +76,7 @@ class Table:
         if field not in self.columns:
             return np.full(len(self), default)
         if isinstance(column := self.columns[field], np.ndarray):
-            return np.where(np.isnan(column), default, column)
+            return np.where(gaps, default, column) if (gaps := np.isnan(column)).any() else column
         values = np.array([number_or_nan(value) if value else default for value in column])
         self.require(values < LARGEST_NUMBER, field, "a number")
         return np.where(values > -LARGEST_NUMBER, values, -np.inf)

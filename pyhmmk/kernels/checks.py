@@ -28,10 +28,11 @@ def own(values: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...], what: str) 
 
 def indices(values: ArrayLike, size: int, low: int, high: int, what: str) -> NDArray[np.int32]:
     """A private vector of numbers in range(low, high)."""
-    array = own(values, np.int64, (size,), what)
+    is_narrow = isinstance(values, np.ndarray) and values.dtype == np.int32
+    array = own(values, np.int32 if is_narrow else np.int64, (size,), what)
     if len(array) and not (low <= array.min() and array.max() < min(high, 2**31)):
         raise ValueError(f"{what} must lie between {low} and {high - 1}")
-    return array.astype(np.int32)
+    return array.astype(np.int32, copy=False)
 
 
 def ranges(values: ArrayLike, total: int, what: str) -> NDArray[np.int32]:

@@ -42,12 +42,12 @@ def arc_order(int n_nodes, sources, targets):
 def sweep(int n_nodes, sources, targets, weights, int start, bint sums):
     """Each node's log sum or maximum over the paths from `start`, and its best arc or -1.
 
-    The arcs must be in the order of `arc_order`.
+    Each arc must come after all that enter its source.
     """
     cdef const int[::1] source = indices(sources, -1, 0, n_nodes, "sources")
     cdef const int[::1] target = indices(targets, len(source), 0, n_nodes, "targets")
     cdef const double[::1] weight = own(weights, np.float64, (len(source),), "weights")
-    indices([start], 1, 0, n_nodes, "the start")
+    require(0 <= start < n_nodes, "the start is out of range")
     results = np.full(n_nodes, -np.inf), np.full(n_nodes, -1, np.int32)
     cdef double[::1] scores = results[0]
     cdef int[::1] best = results[1]

@@ -18,6 +18,7 @@ from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.online import reach_of
 from pyhmmk.features.transforms import Whitening
+from pyhmmk.features.views import View
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.graph.ngram_networks import word_loop
@@ -99,10 +100,13 @@ def test_a_configs_features_are_those_of_the_file(rng, tmp_path, settings, trans
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100])
-def test_a_stored_front_ends_features_are_those_of_the_file(rng, tmp_path, rate):
+@pytest.mark.parametrize("is_spliced", [False, True])
+def test_a_stored_front_ends_features_are_those_of_the_file(rng, tmp_path, rate, is_spliced):
     samples, _ = take(rng, path := tmp_path / "take.wav", rate, 3)
-    whitening = Whitening(np.zeros(39), rng.normal(size=(39, 20)))
-    front_end = Preparation.for_speech(3800)._replace(whitening=whitening)
+    front_end = Preparation.for_speech(3800)
+    if is_spliced:
+        lda = Whitening(np.zeros(9 * 13), rng.normal(size=(9 * 13, 20)))
+        front_end = front_end._replace(deltas=0, view=View(13, stack=range(-4, 5), projection=lda))
     wanted = Recordings(front_end).load(ScriptEntry(str(path), str(path))).frames
     live = LiveFeatures(front_end, Config(), None, rate, path)
     found = [frames for piece in pieces(rng, samples) for frames in live.frames(piece)]
@@ -158,10 +162,12 @@ def test_pauses_end_utterances_whatever_the_pieces(listening, tmp_path, seed):
         parts.append(samples)
         said.append(" ".join(words))
     samples = np.concatenate([*parts, background(rng, 1.5)]) // 4
+    samples[48000:48100] *= 20  # a click, which must not pass for the speaker's first sound
     stream = listening()
     found = stream.feed(samples)
     assert [utterance.text for utterance in found] == said and not stream.finish()
     np.testing.assert_allclose([x.words[0].start for x in found], starts, rtol=0, atol=0.04)
+    assert found[0].start > starts[0] - 1
     assert heard(listening(), pieces(rng, samples)) == found
 
 

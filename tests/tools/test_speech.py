@@ -157,8 +157,24 @@ def test_lattices_are_rescored_to_the_same_words(run, corpus):
     assert "Acc=100.00" in scored.out
 
 
+def test_confidences_are_those_of_the_lattices(run, corpus):
+    Path("grammar").write_text("( < a | b | é > )")
+    run("HParse", "grammar", "net")
+    words = ["-s", 40, "-p", -10, "-l", "out", "-o", "S", "dict"]
+    models = ["-w", "net", "-H", "m/hmmdefs", "-S", "all.scp"]
+    run("HVite", "--ctm", "first", *models, *words, "list")
+    assert not list(Path("out").glob("*.lat"))
+    run("HVite", "-n", 4, "-z", "lat", *models, *words, "list")
+    run("HLRescore", "--ctm", "second", *words, *Path("out").glob("*.lat"))
+    first, second = (np.loadtxt(name, str, encoding="utf-8") for name in ("first", "second"))
+    assert first[first[:, 0] == "7", 4].tolist() == corpus[7][0]
+    assert first[:, :5].tolist() == second[:, :5].tolist()
+    assert_allclose(sure := first[:, 5].astype(float), second[:, 5].astype(float), atol=1e-3)
+    assert 0 < sure.min() < 0.999
+
+
 def test_what_we_lack_is_refused_by_name(run):
-    assert "-k (speaker adaptation) is not supported" in run("HVite", "-k", status=2).err
+    assert "-e (live audio) is not supported" in run("HVite", "-e", status=2).err
 
 
 def test_a_model_appended_to_its_file_replaces_its_namesake(run, corpus):
