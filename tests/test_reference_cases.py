@@ -5,18 +5,7 @@ import sys
 
 import pytest
 
-MORE_CASES = [
-    "--table",
-    "more-cases.tsv",
-    "hrest-*",
-    "herest-*",
-    "hhed-*",
-    "hvite-*",
-    "hsmooth-*",
-    "hlrescore-*",
-    "lplex-*",
-    "hsgen-*",
-]
+MORE_CASES = ["--table", "more-cases.tsv"]
 
 
 @pytest.mark.parametrize("cases", [[], MORE_CASES], ids=["core", "more"])

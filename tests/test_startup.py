@@ -37,6 +37,7 @@ CHAIN = [
     "HSGen grammar.slf dict",
     "pyhmmk lm dict -o words.arpa",
     "LPlex -t words.arpa dict",
+    "HDecode -w words.arpa -H ml/hmmdefs -S train.scp -i rec.mlf dict init/hmmlist",
     "HLRescore -f -i rec.mlf dict grammar.slf",
     "HTag train dict -o words.tagger",
 ]

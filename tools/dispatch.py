@@ -15,8 +15,8 @@ COMMANDS = (
     "train", "evaluate", "predict", "adapt", "align",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
     "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
-    "HLRescore", "HSmooth", "HLargeMargin", "HHybrid", "HTag", "lm", "LPlex", "HSGen", "convert",
-    "features", "demo",
+    "HDecode", "HLRescore", "HSmooth", "HLargeMargin", "HHybrid", "HTag", "lm", "LPlex", "HSGen",
+    "convert", "features", "demo",
 )  # fmt: skip
 
 

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.align.fit import SCORE_ROWS, FillerAcoustics, Yardsticks, losing_runs
-from pyhmmk.decode.decoder import Decoder, Pruning, Search
+from pyhmmk.decode.decoder import Decoder, Search
 from pyhmmk.decode.forced import pruning_for
 from pyhmmk.decode.hypothesis import Word
 from pyhmmk.decode.traceback import SearchNetwork
-from pyhmmk.graph.beams import Beams, NoPathError
+from pyhmmk.graph.beams import Beams, NoPathError, Pruning
 from pyhmmk.graph.transcripts import PAUSE, transcript_network
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.arrays import Floats

@@ -11,10 +11,10 @@ import numpy as np
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.decode.classify import check_corpus
-from pyhmmk.decode.decoder import Decoder, Pruning
+from pyhmmk.decode.decoder import Decoder
 from pyhmmk.errors import InputError
 from pyhmmk.formats.labels import Label
-from pyhmmk.graph.beams import Beams, NoPathError, check_length
+from pyhmmk.graph.beams import Beams, NoPathError, Pruning, check_length
 from pyhmmk.graph.engine import Acoustics, Engine
 from pyhmmk.graph.transcripts import transcript_network
 from pyhmmk.graph.word_graph import Weights

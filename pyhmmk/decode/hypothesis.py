@@ -41,7 +41,7 @@ class Hypothesis(NamedTuple):
 
     @property
     def is_partial(self) -> bool:
-        """Whether no path reached the end of the sentence, so that its last words may be missing."""
+        """Whether no path reached the sentence's end, so that its last words may be missing."""
         return isinstance(self, PartialHypothesis)
 
     @property

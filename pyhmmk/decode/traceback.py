@@ -23,7 +23,7 @@ Level = Literal["words", "phones", "states"]
 class SearchNetwork:
     """A word graph, marked so that a search records the wanted level. Threads share it."""
 
-    # A search that fails is tried again with a wider beam, and in the end with one that prunes nothing.
+    # A search that fails is tried again with wider beams, and in the end with none.
     pruning = Pruning(Beams(300, 0, 1e9, factor=8))
 
     def __init__(

@@ -16,8 +16,8 @@ from pyhmmk.kernels.tree_lattice import rival_arcs
 from pyhmmk.kernels.tree_search import HmmChains, TreeSearch
 from pyhmmk.model.words import WordNetwork
 
-MOST_BYTES = 48 << 20  # of what each thread keeps expanded between frames
-BEAM, MOST_STATES = 12.0, 3000  # the beam is in units of the language scale
+MOST_BYTES = 96 << 20  # of what each thread keeps expanded between frames
+BEAM, MOST_STATES = 11.0, 2500  # the beam is in units of the language scale
 LATTICE_BEAM, LEAST_SCALE = 6.0, 6.0
 
 
@@ -56,7 +56,7 @@ class TreeRun:
 
 
 class WordEnds:
-    """Record 0 is the start, and `last` is the best path's. Unless it `is_whole`, that stops short."""
+    """Record 0 is the start, and `last` is the best path's, which may not be whole."""
 
     def __init__(
         self,

@@ -58,7 +58,7 @@ def word_tree(
 ) -> WordTree:
     """Of the words that both have. PAUSE, if it is in the dictionary, may come between them.
 
-    A pause takes the place of the sp that ends a word.
+    As in HTK, a pause or a sentence end's silence then replaces a word's sp, and two never meet.
     """
     first, last = ends or sentence_ends(ngram)
     if lacking := [word for word in (first, last) if word not in ngram.numbers]:
@@ -67,6 +67,11 @@ def word_tree(
         raise InputError("the factor on an n-gram's log probabilities must not be negative")
     leaves = list(_leaves(ngram, dictionary, first, last))
     spellings, tails, phones = _spellings(leaves, contexts)
+    first_quiet, quiet = len(phones), (first, last, PAUSE) if PAUSE in dictionary else ()
+    for row, leaf in enumerate(leaves):
+        if leaf.word in quiet and len(leaf.said.phones) == 1:  # each has a number of its own
+            spellings[row, 0] = len(phones)
+            phones.append(leaf.said.phones[0])
     first_pause = len(phones) - sum(leaf.word == PAUSE for leaf in leaves)
     order = np.lexsort(spellings.T[::-1])
     leaves, spellings, tails = [leaves[at] for at in order.tolist()], spellings[order], tails[order]
@@ -88,6 +93,7 @@ def word_tree(
         kinds,
         hmms,
         contexts.crosses_words,
+        first_quiet,
         first_pause,
         ngram.numbers[first] + 1,
         ngram.numbers[last],
@@ -119,7 +125,7 @@ def _leaves(ngram: NGram, dictionary: Dictionary, first: str, last: str) -> Iter
 
 
 def _spellings(leaves: list[Leaf], contexts: Contexts) -> tuple[Indices, Indices, list[str]]:
-    """Rows of phones' numbers, each row's tail, and the phones. Each pause has its own number."""
+    """Rows of phones' numbers, each row's tail, and the phones."""
     said = list(chain.from_iterable(leaf.said.phones for leaf in leaves))
     lengths = np.array([len(leaf.said.phones) for leaf in leaves])
     if lengths.max() > MOST_PHONES:
@@ -134,10 +140,6 @@ def _spellings(leaves: list[Leaf], contexts: Contexts) -> tuple[Indices, Indices
             ends = spellings[np.arange(len(leaves)), lengths - 1]
             rows = np.flatnonzero((ends == numbers[tail]) & (lengths > 1))
             spellings[rows, lengths[rows] - 1], tails[rows] = -1, contexts.logical[tail]
-    for row, leaf in enumerate(leaves):
-        if leaf.word == PAUSE:
-            spellings[row, 0] = len(phones)
-            phones.append(leaf.said.phones[0])
     return spellings, tails, phones
 
 

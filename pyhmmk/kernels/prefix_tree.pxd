@@ -30,7 +30,7 @@ cdef struct Node:
     int branch  # or, from WORD to BOUNDARY, the last phone
     int left, hmm, tail
     int group  # the HMM that its next phones choose as right contexts
-    char kind, pauses  # which next phones count: -1 all, 1 only pauses, 0 the others
+    char kind, pauses  # which next phones count: -1 all, 1 only quiet ones, 0 the others
 
 
 cdef struct Link:
@@ -59,7 +59,7 @@ cdef class PrefixTree:
     cdef const int[:, :, ::1] hmms
     cdef float[::1] unigram_aheads
     cdef double scale
-    cdef int n_roots, first_pause, first_state, last_word, n_hmms
+    cdef int n_roots, first_quiet, first_pause, first_state, last_word, n_hmms
     cdef bint crosses_words
 
 

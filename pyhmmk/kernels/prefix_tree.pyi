@@ -18,6 +18,7 @@ class PrefixTree:
         contexts: ArrayLike,
         hmms: ArrayLike,
         crosses_words: bool,
+        first_quiet: int,
         first_pause: int,
         first_state: int,
         last_word: int,

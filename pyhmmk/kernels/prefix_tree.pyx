@@ -40,13 +40,15 @@ cdef class PrefixTree:
     """Threads share it.
 
     A leaf is a row of `spellings`; the rows are sorted, and padded with -1. Phone 0 alone is the
-    end of the utterance, and phones from `first_pause` on are pauses, which do not follow each
-    other. `hmms[left, phone, right]` is by the phones' `contexts`, where 0 is none. If a leaf is
+    end of the utterance, and those from `first_pause` on are pauses. Those from `first_quiet` on
+    take the place of a tail, and do not follow each other.
+    `hmms[left, phone, right]` is by the phones' `contexts`, where 0 is none. If a leaf is
     an OPENING, it must come first. If one is CLOSING, `last_word` leads only to that.
     """
 
     def __cinit__(self, Trie trie not None, spellings, words, tails, leaf_weights, contexts, hmms,
-                  bint crosses_words, int first_pause, int first_state, int last_word, double scale):
+                  bint crosses_words, int first_quiet, int first_pause, int first_state, int last_word,
+                  double scale):
         self.hmms = hmms = own(hmms, np.int32, (-1, -1, -1), "hmms")
         n_contexts, n_phones, _ = hmms.shape
         spellings = own(spellings, np.int32, (-1, -1), "spellings")
@@ -60,7 +62,7 @@ cdef class PrefixTree:
         self.leaf_weights = own(leaf_weights, np.float64, (n_leaves,), "leaf_weights")
         self.n_hmms = max(hmms.max(), tails.max()) + 1
         self.trie, self.scale, self.crosses_words = trie, scale, crosses_words
-        self.first_pause, self.first_state = first_pause, first_state
+        self.first_quiet, self.first_pause, self.first_state = first_quiet, first_pause, first_state
         self.last_word = last_word if (words == IS_CLOSING).any() else trie.n_words
         order = np.argsort(words, kind="stable")
         self.word_leaves = order.astype(np.int32)
@@ -197,7 +199,7 @@ cdef class Expansion:
             if node.kind == PHONE or node.kind == WORD:
                 link.target, link.what = -IN_WORD if node.kind == PHONE else -LAST_PHONE, hmm
             elif node.kind == LAST_PHONE and node.tail >= 0:
-                link.what = self.tree.phones[child] >= self.tree.first_pause
+                link.what = self.tree.phones[child] >= self.tree.first_quiet
                 link.target = -BOUNDARY if link.what else -TAIL
             elif node.kind == LAST_PHONE or node.kind == TAIL:
                 link.target, link.what = -BOUNDARY, node.pauses
@@ -208,8 +210,8 @@ cdef class Expansion:
         if node.kind == PHONE:
             best = self.ahead(node.history, node.branch).score
             self.link_words(&node)
-        elif node.kind == WORD and node.branch < self.tree.first_pause:
-            best = 0
+        elif node.kind == WORD:
+            best = self.ahead(node.history, -1).score if node.branch >= self.tree.first_pause else 0
         cdef Link* links = <Link*>self.link_buffer.data + node.first_link
         node.n_links, node.ahead = self.n_links - node.first_link, best
         for end in range(node.n_links):
@@ -417,10 +419,10 @@ cdef inline (int, int) followers(PrefixTree tree, const Node* node) noexcept nog
 cdef inline int hmm_before(PrefixTree tree, const Node* node, int child) noexcept nogil:
     """That of the node's phone, if this branch comes next; -2 if it cannot."""
     cdef int hmm, phone = tree.phones[child]
-    cdef bint is_pause = phone >= tree.first_pause
+    cdef bint is_quiet = phone >= tree.first_quiet
     if node.kind == PHONE or node.kind == IN_WORD:
         hmm = tree.hmms[node.left, tree.phones[node.branch], tree.contexts[phone]]
-    elif (is_pause and node.branch >= tree.first_pause) or node.pauses == (not is_pause):
+    elif (is_quiet and node.branch >= tree.first_quiet) or node.pauses == (not is_quiet):
         return -2
     else:
         hmm = tree.hmms[node.left, node.branch, edge(tree, phone)]

@@ -18,7 +18,7 @@ from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.records import Token
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.utterances import file_tasks
-from pyhmmk.decode.decoder import Decoder, Language, Network, Pruning
+from pyhmmk.decode.decoder import Decoder, Language, Network
 from pyhmmk.decode.files import DecodingJob, FailedFile, best_or_failure
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
@@ -32,7 +32,7 @@ from pyhmmk.formats.dictionary import read_dictionary
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.acoustics import acoustics_of
-from pyhmmk.graph.beams import Beams, NoPathError
+from pyhmmk.graph.beams import Beams, NoPathError, Pruning
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.prefix_tree import UNKNOWN_WORDS

@@ -57,6 +57,8 @@ LINES = [
     f"HVite -w net {MODELS} -S all.scp -i {{mlf}} --failures {{bad}} dict init/hmmlist",
     f"HVite -w net {MODELS} -S all.scp -l {{results/}} -n 2 -z lat dict init/hmmlist",
     f"HVite -w net {MODELS} -S all.scp -i {{mlf}} --ctm {{ctm}} dict init/hmmlist",
+    f"HDecode -w letters.arpa {MODELS} -S all.scp -i {{mlf}} --ctm {{ctm}} dict init/hmmlist",
+    f"HDecode -w letters.arpa {MODELS} -S all.scp -l {{results/}} -z lat dict init/hmmlist",
     "HLRescore -f -i {mlf} --ctm {ctm} --failures {bad} dict timed.lat",
     "HLRescore -w -l {pruned/} dict timed.lat",
     "HResults -I all.mlf init/hmmlist labels/0.lab",
