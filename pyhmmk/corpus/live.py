@@ -152,6 +152,7 @@ class LiveFeatures:
     def _measured(self, path: PathLike) -> Normalisation:
         """As when the recording is decoded whole."""
         statics = self._statics_at(round(audio_rate(path)))
+        pieces: Iterator[tuple[Piece, bool]]
         pieces = chain(((x / FULL_SCALE, False) for x in audio_blocks(path, None)), [(b"", True)])
         each = (Normalisation.of(x) for piece in pieces for x, _ in statics.blocks(*piece))
         if not (first := next(each, None)):

@@ -9,11 +9,11 @@ import numpy as np
 
 from pyhmmk.errors import InputError, listing
 from pyhmmk.files.writing import PathLike, write_bytes
-from pyhmmk.formats.htk_text import encode, number_or_nan, quote
+from pyhmmk.formats.htk_text import encode, number_or_nan, quote, unquote
 from pyhmmk.formats.labels import LOG_ZERO
 from pyhmmk.formats.slf_fields import LARGEST_NUMBER, Header, Table, read_sections
 from pyhmmk.kernels.slf import Column, spelled
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.model.arrays import Doubles, Indices, Integers
 from pyhmmk.model.words import WordNetwork
 
 NULL = "!NULL"
@@ -65,16 +65,19 @@ def _setting(header: Header, name: str, default: float, limit: float | None = No
     return value
 
 
-def _numbering(table: Table, field: str, header: Header, size: str) -> Indices:
+def _numbering(table: Table, field: str, header: Header, size: str) -> Integers | slice:
+    """The rows in the order of their numbers."""
     if _setting(header, size, 0) != len(table):
         text, place = header[size]
         raise InputError(
             f"{place}: {size}={text}, but {len(table)} lines with {field}= follow; "
             "mend the count, or see whether the file was cut short"
         )
+    if (table.numbers(field, -1) == np.arange(len(table))).all():
+        return slice(None)
     numbers = table.indices(field, len(table))
     table.require(np.bincount(numbers)[numbers] == 1, field, "a number that no other line has")
-    return numbers
+    return np.argsort(numbers)
 
 
 def _scores(arcs: Table, field: str, header: Header) -> Doubles:
@@ -108,11 +111,13 @@ def _network(path: PathLike, header: Header, nodes: Table, arcs: Table) -> WordN
         raise InputError(f"{path}: no line gives the numbers of nodes and arcs, as in 'N=5 L=7'")
     _numbering(arcs, "J", header, "L")
     if len(nodes) or "W" not in arcs.columns:
-        order = np.argsort(_numbering(nodes, "I", header, "N"))
-        names = nodes.names("W")
-        words = np.array([None if name in ("", NULL) else name for name in names], object)[
-            order
-        ].tolist()
+        order, spellings = (
+            _numbering(nodes, "I", header, "N"),
+            nodes.columns.get("W", [""] * len(nodes)),
+        )
+        names = {x: None if (name := unquote(x)) in ("", NULL) else name for x in set(spellings)}
+        words = list(map(names.__getitem__, spellings))
+        words = words if isinstance(order, slice) else [words[row] for row in order.tolist()]
     else:  # node lines are optional where the arcs have the words
         words = [None] * int(_setting(header, "N", 0, len(arcs) + 2))
     if not words:

@@ -69,8 +69,7 @@ class Table:
         return f"{self.path}, line {self.positions[row] + 1}"
 
     def names(self, field: str) -> list[str]:
-        spellings = self.columns.get(field, [""] * len(self))
-        return list(map({value: unquote(value) for value in set(spellings)}.__getitem__, spellings))
+        return [unquote(value) for value in self.columns.get(field, [""] * len(self))]
 
     def numbers(self, field: str, default: float = 0.0) -> Doubles:
         if field not in self.columns:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +77,7 @@ class Stream:
         if net:  # the search would show it only one piece at a time
             self._scored = InContext(net.scores, net.net.reach, POLL_FRAMES)
             decoder = decoder.with_acoustics(StoredScores(models.n_states))
-        self._start, self._quiet_states = lambda: start(decoder), _quiet_states(system, decoder)
+        self._start, self._quiet_states = partial(start, decoder), _quiet_states(system, decoder)
         self._pause, self._longest = (
             (seconds or math.inf) / self._features.seconds for seconds in (pause, longest)
         )

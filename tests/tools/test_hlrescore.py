@@ -1,6 +1,8 @@
 """HLRescore on a lattice small enough to check by hand."""
 
 import math
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -66,3 +68,15 @@ def test_confidences_and_pruned_lattices(run):
 def test_faults_are_named(run, old, new, message):
     Path("one.lat").write_text(LATTICE.replace(old, new))
     assert message in run("HLRescore", *["-d", "--ctm", "ctm", "dict", "one.lat"], status=1).err
+
+
+def test_the_guides_examples(run, capsys):
+    Path("trigram.arpa").write_text(UNIGRAM)
+    Path("take.lat").write_text(LATTICE)
+    Path("lattices.scp").write_text("take.lat")
+    page = (Path(__file__).parents[2] / "docs/lattices.md").read_text()
+    for line in re.findall(r"(?m)^HLRescore .*", page):
+        run(*shlex.split(line))
+    assert Path("rec.ctm").read_text().split()[4] == "no" and " no " in Path("rec.mlf").read_text()
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
+    assert capsys.readouterr().out.startswith("<s> no </s> [")
