@@ -20,6 +20,7 @@ BENCHMARKS = (
     "discriminative",
     "speech",
     "vocabulary",
+    "decoding",
     "lattices",
     "streaming",
     "threads",

@@ -17,7 +17,7 @@ from pyhmmk.kernels.tree_search import HmmChains, TreeSearch
 from pyhmmk.model.words import WordNetwork
 
 MOST_BYTES = 96 << 20  # of what each thread keeps expanded between frames
-BEAM, MOST_STATES = 11.0, 2500  # the beam is in units of the language scale
+BEAM, MOST_STATES = 12.0, 4000  # the beam is in units of the language scale
 LATTICE_BEAM, LEAST_SCALE = 6.0, 6.0
 
 
