@@ -328,13 +328,13 @@ cdef class BeamSearch(Search):
         """The records of the best path through all the frames so far, wherever it has got to."""
         cdef Progress done = self.done
         cdef double cutoff = self.sweep.cutoff
-        saved = [memory.copy() for memory in self.token_storage]
+        saved = [np.array(memory) for memory in self.token_storage]
         self.done.collect_at = INT64_MAX  # a collection could not be undone
         self.search(self.waiting)
         path = self.path_to(self.best_record())
         self.done, self.sweep.cutoff = done, cutoff
         for memory, earlier in zip(self.token_storage, saved):
-            memory[:] = earlier
+            np.asarray(memory)[:] = earlier
         return path
 
     def finish(self):
