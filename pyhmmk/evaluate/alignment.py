@@ -12,6 +12,7 @@ from pyhmmk.kernels.edit_distance import edit_script
 
 MOST_LABELS = 100_000  # in one sentence; the time to align grows with the square
 NULL_CLASS = "???"
+GAPS_SWAPPED = bytes.maketrans(b"DI", b"ID")
 
 Pair = tuple[str | None, str | None]  # a reference and a recognised label; None is a gap
 
@@ -66,7 +67,22 @@ class LabelAlignment(NamedTuple):
 def align(
     reference: Sequence[str], hypothesis: Sequence[str], *, nist: bool = False
 ) -> LabelAlignment:
-    """A substitution costs 10 and a gap 7, or with `nist` 4 and 3."""
+    """A substitution costs 10 and a gap 7, or with `nist` 4 and 3. Ties fall as in HResults."""
+    steps = edit_script(*_coded(reference, hypothesis), nist)
+    return LabelAlignment(reference, hypothesis, steps.decode())
+
+
+def align_as_sclite(reference: Sequence[str], hypothesis: Sequence[str]) -> LabelAlignment:
+    """NIST's costs, and its ties too, which can change the number of errors.
+
+    Going back from the end, sclite prefers the diagonal, then an insertion, then a deletion.
+    The kernel puts deletions before insertions, so the two sides change places.
+    """
+    steps = edit_script(*_coded(hypothesis, reference), True, diagonal_first=True)
+    return LabelAlignment(reference, hypothesis, steps.translate(GAPS_SWAPPED).decode())
+
+
+def _coded(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[array[int], array[int]]:
     if (length := max(len(reference), len(hypothesis))) > MOST_LABELS:
         raise InputError(f"{length} labels exceed the limit of {MOST_LABELS} a sentence; split it")
     codes: dict[str, int] = {}
@@ -74,7 +90,7 @@ def align(
         array("i", [codes.setdefault(name, len(codes)) for name in names])
         for names in (reference, hypothesis)
     )
-    return LabelAlignment(reference, hypothesis, edit_script(wanted, got, nist).decode())
+    return wanted, got
 
 
 class NameNormaliser:

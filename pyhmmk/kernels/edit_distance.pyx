@@ -26,7 +26,8 @@ cdef void next_row(
 
 
 def edit_script(
-    const int[::1] reference, const int[::1] hypothesis, bint nist, Py_ssize_t block_cells=1 << 20
+    const int[::1] reference, const int[::1] hypothesis, bint nist, Py_ssize_t block_cells=1 << 20,
+    bint diagonal_first=False,
 ):
     """One letter per step: H a hit, S a substitution, D a deletion, I an insertion.
 
@@ -77,8 +78,8 @@ def edit_script(
                     )
                     by_deletion = here[0] == here[-width] + costs.gap
                     at -= 1
-                    # On a tie HTK prefers the diagonal to a deletion, and NIST the reverse.
-                    if by_diagonal and not (nist and by_deletion):
+                    # On a tie HTK prefers the diagonal to a deletion, but not with NIST's costs.
+                    if by_diagonal and (diagonal_first or not (nist and by_deletion)):
                         letters[at] = c"H" if same else c"S"
                         i -= 1
                         j -= 1
