@@ -35,7 +35,7 @@ def _rates(scores: TranscriptScores) -> Iterator[Html]:
     yield table(["", *COLUMNS, "95% interval"], rows)
     yield note(
         f"Utterances with no error: {scores.words.n_correct_sentences:,} of "
-        f"{scores.words.n_sentences:,}. Case is ignored, and spaces are not characters. The "
+        f"{scores.words.n_sentences:,}. Spaces are not characters. The "
         "intervals treat utterances as independent, so new speakers may fall outside them."
     )
 
