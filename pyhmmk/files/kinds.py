@@ -57,6 +57,7 @@ NETWORK = Kind("a network", rb"(#[^\n]*\n|\s)*+(VERSION|UTTERANCE|SUBLAT|NODES|N
 ARPA = Kind("an ARPA model", rb"(.*\n)?\\data\\")
 PAGE = Kind("an HTML page", rb"(?i)\s*<!doctype html>")
 TEXTGRID = Kind("a TextGrid", rb'File type = "ooTextFile')
+SRT = Kind("subtitles", rb"\s*\d+\s+\d+:\d\d:\d\d,\d+ --> ")
 ACCUMULATORS = Kind("accumulators", rb"pyhmmk-accumulators ")
 NPY = Kind("a NumPy array", rb"\x93NUMPY")
 NPZ = Kind("a NumPy archive", rb"PK\x03\x04.{26}[^\0]*\.npy")
@@ -75,6 +76,7 @@ MARKED = (
     ARPA,
     PAGE,
     TEXTGRID,
+    SRT,
     ACCUMULATORS,
     NPY,
     NPZ,
