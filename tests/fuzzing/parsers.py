@@ -13,6 +13,7 @@ from pyhmmk import HMM
 from pyhmmk.adapt.store import TransformStore
 from pyhmmk.corpus.feature_folder import read_front_end
 from pyhmmk.corpus.label_finder import LabelFinder
+from pyhmmk.corpus.speech.kaldi import kaldi_items
 from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.corpus.speech.passages import read_passages
 from pyhmmk.decode.decoder import Decoder, Pruning
@@ -251,6 +252,10 @@ PARSERS = {
     "fave": ("talk.txt", lambda path: read_passages(path, lexicon())),
     "listing": ("metadata.csv metadata.tsv", read_listing),
     "lexicon": ("lexicon.txt", lambda path: read_lexicon([path])),
+    "kaldi-folder": (
+        "kaldi/wav.scp kaldi/text kaldi/segments kaldi/utt2spk",
+        lambda _: kaldi_items("kaldi", lexicon()),
+    ),
     "kaldi-archive": ("text.ark binary.ark packed.ark", matrices("ark")),
     "kaldi-script": ("kaldi.scp ranges.scp", matrices("kaldi-script")),
     "npy": ("frames.npy", matrices("npy")),

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from pyhmmk.corpus.speech.kaldi import is_kaldi_folder, kaldi_items
 from pyhmmk.corpus.speech.lexicon import Lexicon, folded
 from pyhmmk.corpus.speech.listed import Listings
 from pyhmmk.corpus.speech.passages import SUBTITLES, TRANSCRIPTS, read_passages
@@ -41,7 +42,7 @@ class UnknownWord(NamedTuple):
 def find_items(
     folder: PathLike, lexicon: Lexicon, exclude: PathLike | None = None
 ) -> tuple[list[Item], list[Failure]]:
-    """Both lists are sorted by name. `exclude` is the output folder. No audio is opened."""
+    """Both lists are sorted by name. `exclude` is the output folder. No recording is loaded."""
     root = os.fspath(folder)
     if not os.path.isdir(root):
         raise InputError(f"{root}: not a folder; give the folder that holds the recordings")
@@ -54,9 +55,12 @@ def find_items(
         seen.add(output := os.path.realpath(exclude))
         if output.startswith(os.path.join(os.path.realpath(root), "")) and _has_audio(output):
             warn(f"{exclude} is the output folder, so the recordings in it are not aligned")
+    if is_kaldi_folder(root):
+        return kaldi_items(root, lexicon)
     dictionaries = set(map(os.path.realpath, lexicon.paths))
     items: list[Item] = []
     failures: list[Failure] = []
+    kaldi_folders: list[Failure] = []
     passed_over, listed, is_lacking = [], Listings(root), False
 
     def unreadable(error: OSError) -> None:
@@ -67,6 +71,11 @@ def find_items(
         folders[:] = _new_folders(place, folders, seen)
         parents = [part for part in os.path.relpath(place, root).split(os.sep) if part != "."]
         speaker = parents[0] if parents else ""
+        if "wav.scp" in files:
+            remedy = "name it as the corpus" if "text" in files else "it lacks the file text"
+            kaldi_folders.append(
+                Failure("/".join(parents) or ".", f"a Kaldi data folder; {remedy}")
+            )
         listings = {file for file in files if is_listing(file) and file[0] != "."}
         outputs = {file for file in files if is_earlier_output(os.path.join(place, file))}
         for file in sorted(listings):
@@ -99,6 +108,7 @@ def find_items(
                 else:
                     items.append(Item(name, os.path.join(place, audio[0]), speaker, passages))
     failures += [Failure(name, _unpaired([], [])) for name in listed.unused()]
+    failures += [] if items else kaldi_folders
     if is_lacking and listed.faults:
         warn(listing(listed.faults, "; "))
     if passed_over:

@@ -64,6 +64,14 @@ def from_subtitles(tiers: list[Tier], spoken: Spoken) -> list[Passage]:
     return [each._replace(end=None) if (each.end or 0) >= last else each for each in passages]
 
 
+def from_turns(tiers: list[Tier], spoken: Spoken) -> list[Passage]:
+    """Every tier is speech, and the times are exact. An infinite end is the recording's."""
+    return [
+        each._replace(end=None, cues=()) if each.end == math.inf else each
+        for each in _passages(tiers, spoken, EXACT)
+    ]
+
+
 def _distinct(tiers: list[Tier]) -> list[Tier]:
     """Praat lets tiers share a name."""
     named: dict[str, list[Span]] = {}
