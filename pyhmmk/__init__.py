@@ -20,6 +20,8 @@ _HOMES = {
     "from_hmmlearn": "estimators.hmmlearn",
     "to_hmmlearn": "estimators.hmmlearn",
     "Recogniser": "systems.recogniser",
+    "Transcriber": "systems.transcriber.transcriber",
+    "train_recogniser": "systems.transcriber.training",
     "System": "systems.folder",
     "read_speech": "systems.words",
     "train_system": "systems.schedule",

@@ -12,7 +12,7 @@ from .cli.interrupts import run_interruptibly
 from .cli.tool import MISUSED, Tool
 
 COMMANDS = (
-    "train", "evaluate", "predict", "adapt", "align",
+    "train", "evaluate", "predict", "transcribe", "adapt", "align",
     "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
     "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
     "HDecode", "HLRescore", "HSmooth", "HLargeMargin", "HHybrid", "HTag", "lm", "LPlex", "HSGen",

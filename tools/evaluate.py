@@ -1,4 +1,4 @@
-"""pyhmmk evaluate: a classifier's accuracy and confusions on labelled data."""
+"""pyhmmk evaluate: a classifier's accuracy, or a recogniser's errors, on labelled data."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ import numpy as np
 from pyhmmk.errors import MOST_LISTED, InputError, listing, unknown_listing, warn
 from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import PAGE
+from pyhmmk.formats.native.model_documents import read_model_document
 
+from .cli import speech_tasks
 from .cli.data_options import READING_OPTIONS
 from .cli.model_folder import (
     ADAPT,
@@ -19,13 +21,24 @@ from .cli.model_folder import (
     score_data,
     write_report,
 )
+from .cli.options import refuse_given
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
+
+SPEECH_OPTIONS = speech_tasks.LM, speech_tasks.GRAMMAR, speech_tasks.DICTIONARY
+
+
+def _is_for_speech(model: str) -> bool:
+    return bool(read_model_document(model).get("adds_pauses"))
 
 
 def run(call: Call) -> int:
     will_read(call.arguments)
     will_write(call.options.report, PAGE)
+    if call.arguments and _is_for_speech(call.arguments[0]):
+        refuse_given(call.options, [ADAPT], "to a recogniser")
+        return speech_tasks.evaluate(call)
+    refuse_given(call.options, SPEECH_OPTIONS, "to a classifier")
     trained, dataset, sequences, scores = score_data(call, labelled=True)
     classes = trained.classifier.classes
     numbers = {name: number for number, name in enumerate(classes)}
@@ -61,8 +74,8 @@ def run(call: Call) -> int:
 TOOL = Tool(
     "pyhmmk evaluate",
     "MODEL DATA...",
-    "Measure a classifier's accuracy on labelled data, with recalls and confusions.",
+    "Measure a classifier's accuracy, or a recogniser's errors, on labelled data.",
     "pyhmmk evaluate model test/ --report results.html",
-    (REPORT, ADAPT, *READING_OPTIONS, THREADS),
+    (REPORT, ADAPT, *SPEECH_OPTIONS, *READING_OPTIONS, THREADS),
     run,
 )

@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 
 from pyhmmk.corpus.utterances import TranscribedCorpus
-from pyhmmk.decode.decoder import Pruning
 from pyhmmk.decode.files import DecodingJob, NetworkSource
 from pyhmmk.decode.transcription import LabelLayout
 from pyhmmk.features.loader import Loader
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.formats.slf import read_network
+from pyhmmk.graph.beams import Pruning
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.word_graph import Weights, check_words
 from pyhmmk.model.dictionary import Dictionary

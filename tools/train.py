@@ -1,4 +1,4 @@
-"""pyhmmk train: a classifier from labelled data, with nothing to configure."""
+"""pyhmmk train: a classifier or a recogniser from labelled data, with nothing to configure."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from pyhmmk.systems.classifier.search import Request
 from pyhmmk.systems.classifier.trained import TrainedClassifier, will_save_classifier
 from pyhmmk.train.discriminative.ascent import AscentSettings
 
+from .cli import speech_tasks
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.model_folder import REPORT, described_accuracy, print_recalls, write_report
-from .cli.options import Option, UsageError, count, one_of, whole
+from .cli.options import Option, UsageError, count, one_of, refuse_given, whole
 from .cli.progress import stage_bar
 from .cli.shape_options import SHAPE_OPTIONS
 from .cli.standard import THREADS
@@ -32,8 +33,7 @@ def size(text: str) -> int | str:
     return "auto" if text.lower() == "auto" else count(text)
 
 
-OPTIONS = (
-    Option("-o folder", "output", "the model folder to write", (str,)),
+CLASSIFIER_OPTIONS = (
     Option(
         "--criterion ml|cll|margin",
         "criterion",
@@ -53,6 +53,18 @@ OPTIONS = (
     Option("--balanced", "balanced", "let every class count the same, however few its samples"),
     *FRONT_END_OPTIONS,
     REPORT,
+)
+OPTIONS = (
+    Option("-o folder", "output", "the model folder to write", (str,)),
+    Option(
+        "--task classify|transcribe",
+        "task",
+        "what the model is for",
+        (one_of("classify", "transcribe"),),
+        "classify",
+    ),
+    *CLASSIFIER_OPTIONS,
+    *speech_tasks.TRAINING_OPTIONS,
     *READING_OPTIONS,
     THREADS,
 )
@@ -79,6 +91,10 @@ def run(call: Call) -> int:
     given = call.options
     if not call.arguments or not given.output:
         raise UsageError("name the data, and a model folder with -o")
+    if given.task == "transcribe":
+        refuse_given(given, CLASSIFIER_OPTIONS, "to a recogniser")
+        return speech_tasks.train(call)
+    refuse_given(given, speech_tasks.TRAINING_OPTIONS, "without --task transcribe")
     will_read(call.arguments)
     will_save_classifier(given.output)
     will_write(given.report, PAGE)
@@ -147,10 +163,12 @@ def run(call: Call) -> int:
 TOOL = Tool(
     "pyhmmk train",
     "DATA... -o MODEL",
-    "Train a classifier of recordings, pen traces or sensor logs.\n"
+    "Train a classifier of recordings, pen traces or sensor logs; or a speech recogniser.\n"
     "DATA is a folder with a subfolder for each class, a CSV manifest of path, label and perhaps\n"
-    "group, a .ts file or a labelled pen file. Every choice is made on held-out data.",
-    "pyhmmk train recordings/ -o model --report training.html",
+    "group, a .ts file or a labelled pen file. Every choice is made on held-out data.\n"
+    "With --task transcribe, DATA is a folder of recordings with their transcripts.",
+    "pyhmmk train recordings/ -o model --report training.html\n"
+    "pyhmmk train corpus/ --task transcribe --dictionary words.dict -o recogniser",
     OPTIONS,
     run,
 )

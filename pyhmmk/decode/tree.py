@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,6 +32,11 @@ class TreeNetwork:
         self.pruning = Pruning(Beams(BEAM * self.unit), max_active=MOST_STATES)
         self._chains = HmmChains(topologies)
         self._idle: list[Expansion] = []
+
+    def with_rivals(self, keeps_rivals: bool) -> TreeNetwork:
+        other = copy(self)
+        other.keeps_rivals = keeps_rivals
+        return other
 
     def start(self, scorer: Scorer, pruning: Pruning) -> TreeRun:
         try:

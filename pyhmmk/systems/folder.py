@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyhmmk.corpus.preparation import Preparation
@@ -14,7 +15,7 @@ from pyhmmk.features.configured import HIGHEST_SPEECH_HZ, ConfigInput
 from pyhmmk.features.loader import FeatureLoader, Loader, Transformed
 from pyhmmk.files.guard import guarding, will_fill
 from pyhmmk.files.reading import path_list
-from pyhmmk.files.writing import PathLike, together
+from pyhmmk.files.writing import PathLike, together, write_bytes
 from pyhmmk.formats.config import Config, read_config
 from pyhmmk.formats.dictionary import read_dictionary, write_dictionary
 from pyhmmk.formats.models.files import load_models, read_model_list, write_model_list, write_models
@@ -28,6 +29,7 @@ from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import Hybrid
+from pyhmmk.model.ngram import NGram
 
 # What other people's folders have. Configs are read in this order: the last says what models take.
 HTK_MODELS, HTK_LISTS = ("macros", "vFloors", "hmmdefs"), ("tiedlist", "hmmlist")
@@ -39,8 +41,8 @@ SPEECH_FILES: tuple[str, ...] = (
     names.DICTIONARY,
     names.SCORER,
 )
-SPEECH_FILES += (names.SAT_MODELS, names.SAT_SCORER)
-SECTIONS = ("classifier", "schedule", "boundaries", "language")
+SPEECH_FILES += (names.SAT_MODELS, names.SAT_SCORER, names.NGRAM)
+SECTIONS = ("classifier", "schedule", "boundaries", "language", "transcriber")
 
 
 class SecondPass(NamedTuple):
@@ -62,6 +64,7 @@ class System(NamedTuple):
     adds_pauses: bool = False  # as in training, a pause may stand on either side of any word
     sections: Mapping[str, Any] = {}  # what else its document says, such as a classifier's labels
     second_pass: SecondPass | None = None  # from speaker-adaptive training
+    ngram: NGram | str | None = None  # its own language model, or that one's file
 
     @classmethod
     def load(
@@ -124,6 +127,7 @@ class System(NamedTuple):
             read_dictionary(path[names.DICTIONARY]) if names.DICTIONARY in path else None,
             adds_pauses=bool(fields.get("adds_pauses")),
             sections=fields | {"folder": folder},
+            ngram=path.get(names.NGRAM),
         )
 
     def with_scorer(self, path: PathLike | None) -> System:
@@ -195,6 +199,12 @@ class System(NamedTuple):
             names.DICTIONARY: dictionary and (lambda path: write_dictionary(path, dictionary)),
             names.SCORER: scorer and (lambda path: write_scorer(path, scorer, models)),
         }
+        if isinstance(ngram := self.ngram, NGram):
+            from pyhmmk.formats.arpa import write_arpa
+
+            writers[names.NGRAM] = lambda path: write_arpa(path, ngram)
+        elif ngram:
+            writers[names.NGRAM] = lambda path: write_bytes(path, Path(ngram).read_bytes())
         if self.second_pass:
             sat, net = self.second_pass
             writers[names.SAT_MODELS] = lambda path: write_models(path, sat)

@@ -131,7 +131,7 @@ class Recogniser(PickledAsArguments):
 
         The scale is 1 for a network, and 15 for an n-gram. An n-gram's results have no phones.
         """
-        decoder, words = self._decoder_for(network)
+        decoder, words = self.decoder_for(network)
         weights = _weights(words, language_scale, word_penalty)
         if isinstance(words, NGram):
             return decoder.compile_ngram(words, weights, n_best)
@@ -185,7 +185,7 @@ class Recogniser(PickledAsArguments):
         if isinstance(paths, str | os.PathLike):
             raise InputError(f"paths must be in a list, not {paths!r}")
         entries = [ScriptEntry(os.fspath(path), os.fspath(path)) for path in paths]
-        decoder, words = self._decoder_for(network)
+        decoder, words = self.decoder_for(network)
         weights = _weights(words, language_scale, word_penalty)
         loader = self.system.loader({entry.path: os.path.dirname(entry.path) for entry in entries})
         job = DecodingJob(decoder, loader, words, weights, _limits(beam), "states")
@@ -228,7 +228,7 @@ class Recogniser(PickledAsArguments):
             )
         )
 
-    def _decoder_for(self, network: Language | PathLike) -> tuple[Decoder, Language]:
+    def decoder_for(self, network: Language | PathLike) -> tuple[Decoder, Language]:
         """Models that we trained get their pauses, phones' names and unseen triphones here."""
         if isinstance(network, Network):
             raise InputError("give the network of words or its file, not one that is compiled")

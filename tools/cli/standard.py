@@ -80,7 +80,7 @@ def start(call: Call, inputs: slice = slice(None)) -> HtkCall:
     arguments = call.arguments + scripted
     will_read(path for word in arguments[inputs] for path in _possible_paths(word))
     trace = config.integer("TRACE", 0) if options.trace is None else options.trace
-    return HtkCall(options, arguments, config, trace, _workers(call))
+    return HtkCall(options, arguments, config, trace, workers_for(call))
 
 
 def _possible_paths(word: str) -> set[str]:
@@ -93,7 +93,7 @@ def forked(n_threads: int | None) -> Workers:
     return Forks(n_threads) if n_threads > 1 and can_fork() else n_threads
 
 
-def _workers(call: Call) -> Workers:
+def workers_for(call: Call) -> Workers:
     n_threads = getattr(call.options, THREADS.name, None)
     if not hasattr(call.options, SCHEDULER.name):
         return n_threads

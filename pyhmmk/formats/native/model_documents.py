@@ -16,6 +16,7 @@ MODELS, MODEL_LIST, TREES = "hmmdefs", "hmmlist", "trees"
 DICTIONARY, SCORER = "dict", "scorer.safetensors"
 ML_MODELS, CENTRED_MODELS = "hmmdefs.ml", "hmmdefs.centred"
 SAT_MODELS, SAT_SCORER = "hmmdefs.sat", "scorer.sat.safetensors"
+NGRAM = "lm.arpa"
 SCORE_SPACE, BACKGROUND = "score-space.safetensors", "background.hmm"
 
 

@@ -1,0 +1,45 @@
+"""Finding recordings that have no transcripts."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pyhmmk.corpus.speech.records import Item, Passage
+from pyhmmk.errors import InputError, listing
+from pyhmmk.files.audio_marks import AUDIO_SUFFIXES
+from pyhmmk.files.reading import plain_suffix
+
+
+def find_recordings(paths: Sequence[str]) -> list[Item]:
+    """Files, and those in folders. The speaker is a folder's subfolder, or else the file's folder.
+
+    Names are paths within the folder, or bare, unless two would then be the same.
+    """
+    if missing := [path for path in paths if not os.path.exists(path)]:
+        raise InputError(f"cannot be found: {listing(missing)}")
+    items = list({item.audio: item for path in paths for item in _items(path)}.values())
+    if not items:
+        raise InputError(f"there are no recordings in {listing(paths)}")
+    if max(Counter(item.name for item in items).values()) == 1:
+        return items
+    root = os.path.commonpath([os.path.dirname(os.path.abspath(item.audio)) for item in items])
+    return [item._replace(name=_name(item.audio, root)) for item in items]
+
+
+def _items(path: str) -> Iterator[Item]:
+    if not os.path.isdir(path):
+        folder = os.path.dirname(os.path.abspath(path))
+        yield Item(_name(path, folder), path, folder, [Passage([])])
+    for place, folders, files in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        speaker = os.path.abspath(os.path.join(path, os.path.relpath(place, path).split(os.sep)[0]))
+        for file in sorted(files):
+            if plain_suffix(file) in AUDIO_SUFFIXES and not file.startswith("."):
+                audio = os.path.join(place, file)
+                yield Item(_name(audio, path), audio, speaker, [Passage([])])
+
+
+def _name(path: str, folder: str) -> str:
+    return os.path.splitext(os.path.relpath(path, folder))[0].replace(os.sep, "/")

@@ -1,0 +1,1 @@
+"""A whole recogniser: trained in one call, and giving text for recordings."""

@@ -1,0 +1,183 @@
+"""From recordings to text, with a recogniser that we trained."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pyhmmk.corpus.speech.folders import find_items
+from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
+from pyhmmk.corpus.speech.records import Failure, Item
+from pyhmmk.corpus.speech.untranscribed import find_recordings
+from pyhmmk.decode.confidences import confidences
+from pyhmmk.decode.decoder import Language
+from pyhmmk.errors import InputError, listing
+from pyhmmk.evaluate.transcripts import Compared, TranscriptScores
+from pyhmmk.files.reading import path_list
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.arpa import read_arpa
+from pyhmmk.formats.native.records import from_json_data
+from pyhmmk.graph.word_graph import Weights
+from pyhmmk.parallel.workers import Progress
+from pyhmmk.systems.folder import System
+from pyhmmk.systems.recogniser import NO_WORDS
+from pyhmmk.systems.stream import Stream
+from pyhmmk.systems.transcriber.language import pronounced, read_commands, spoken
+from pyhmmk.systems.transcriber.passes import Heard, Passes
+
+SECTION = "transcriber"
+
+
+class Settings(NamedTuple):
+    """As stored: a language scale and a word penalty for the first pass, and for the last."""
+
+    first: Sequence[float] = (15.0, -5.0)
+    last: Sequence[float] = (15.0, -5.0)
+
+    @property
+    def weights(self) -> list[Weights]:
+        return [Weights(*own) for own in self]
+
+
+class SpokenWord(NamedTuple):
+    text: str
+    start: float  # in seconds
+    end: float
+    confidence: float | None  # from 0 to 1, if it was asked for
+
+
+class Transcript(NamedTuple):
+    path: str
+    name: str  # its path within the folder that was given, with no extension
+    duration: float
+    words: list[SpokenWord]
+    is_partial: bool  # whether some search did not reach the end of a sentence
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+
+class Transcriber:
+    """A model folder from `pyhmmk train --task transcribe`, or the system in one.
+
+    `lm` is an ARPA file and `grammar` a file of commands, in place of the model's own n-gram.
+    `dictionary` adds words to its own, and replaces their pronunciations.
+    """
+
+    def __init__(
+        self,
+        model: System | PathLike,
+        *,
+        lm: PathLike | None = None,
+        grammar: PathLike | None = None,
+        dictionary: PathLike | Sequence[PathLike] = (),
+        n_threads: int | None = None,
+    ) -> None:
+        self.system = system = model if isinstance(model, System) else System.load(model)
+        if not (system.adds_pauses and system.front_end):
+            raise InputError("this needs a model from `pyhmmk train --task transcribe`")
+        if lm and grammar:
+            raise InputError("give a language model or a grammar, not both")
+        own, stored = read_lexicon(path_list(dictionary)), Lexicon(system.dictionary or {})
+        replaced = {stored.find(word) for word in own.dictionary}
+        entries = {word: x for word, x in stored.dictionary.items() if word not in replaced}
+        spells, is_english = (system.sections.get("language") == x for x in ("letters", "english"))
+        self.lexicon = Lexicon(entries | own.dictionary, (), own.paths, is_english, spells)
+        language: Language
+        if grammar:
+            language = read_commands(grammar, self.lexicon)
+        elif source := lm or system.ngram:
+            language = source if isinstance(source, Language) else read_arpa(source)
+        else:
+            raise InputError("this model has no language model; give one, or a grammar")
+        words = [word for word in language.words if word and word not in NO_WORDS]
+        if not (known := pronounced(words, self.lexicon)):
+            raise InputError(f"the model has no phones for {listing(words)}; give a dictionary")
+        settings = from_json_data(Settings, system.sections.get(SECTION, {}), "the model's weights")
+        if any(len(pair) != 2 for pair in settings):
+            raise InputError("the model's weights are damaged")
+        self._passes = Passes(system, known, language, settings.weights, n_threads)
+
+    def transcribe(
+        self,
+        data: PathLike | Iterable[PathLike],
+        *,
+        with_confidences: bool = False,
+        progress: Progress = lambda *_: None,
+    ) -> list[Transcript | Failure]:
+        """Recordings, or folders of them. Those in one folder are taken as one speaker's."""
+        return list(self.transcripts(find_recordings(path_list(data)), with_confidences, progress))
+
+    def transcripts(
+        self, items: Sequence[Item], with_confidences: bool, progress: Progress
+    ) -> Iterator[Transcript | Failure]:
+        """In the order of the items, each as soon as it and those before it are done."""
+        numbers = {item.audio: number for number, item in enumerate(items)}
+        done: dict[int, Transcript | Failure] = {}
+        n_given, current = 0, -1
+        for each in self._passes.heard(items, lattices=with_confidences, progress=progress):
+            if isinstance(each, Failure):
+                done[numbers[each.name]] = each
+                continue
+            item, current = items[each.piece.item], each.piece.item
+            empty = Transcript(item.audio, item.name, each.piece.clip.duration, [], False)
+            own = done.setdefault(current, empty)
+            assert isinstance(own, Transcript)
+            own.words.extend(self._words(each))
+            done[current] = own._replace(is_partial=own.is_partial or each.best.is_partial)
+            while n_given in done and n_given != current:
+                yield done.pop(n_given)
+                n_given += 1
+        yield from (done[number] for number in sorted(done))
+
+    def evaluate(
+        self, corpus: PathLike, progress: Progress = lambda *_: None
+    ) -> tuple[TranscriptScores, list[Failure]]:
+        """A recording that cannot be read has all its words wrong."""
+        items, failures = find_items(corpus, self.lexicon)
+        if not items:
+            causes = listing((f"\n  {name}: {cause}" for name, cause in failures), "")
+            raise InputError(f"{corpus} has no recording with a transcript{causes}")
+        found = list(self._passes.heard(items, lattices=False, progress=progress))
+        heard = [each for each in found if isinstance(each, Heard)]
+        failures += [each for each in found if isinstance(each, Failure)]
+        if not heard:
+            raise InputError(listing((cause for _, cause in failures), "; "))
+        return compared(items, heard, [each.best.text for each in heard]), failures
+
+    def stream(self, rate_hz: float = 16000) -> Stream:
+        """For live audio. It does not adapt to the speaker."""
+        passes = self._passes
+        return passes.recogniser.stream(passes.network(passes.weights[0], False), rate_hz)
+
+    def _words(self, heard: Heard) -> Iterator[SpokenWord]:
+        piece, best, lattice, weights = heard
+        words = [word for word in best.words if word.output]
+        sure: Sequence[float | None] = [None] * len(words)
+        if lattice:
+            spans = [(word.name, word.start / 100, word.end / 100) for word in words]
+            sure = confidences(lattice, spans, *weights[:2])
+        for word, own in zip(words, sure, strict=True):
+            yield SpokenWord(word.output, piece.time_of(word.start), piece.time_of(word.end), own)
+
+
+def compared(
+    items: Sequence[Item], heard: Sequence[Heard], texts: Sequence[str]
+) -> TranscriptScores:
+    """`texts` has one for each piece that was heard."""
+    found: dict[tuple[int, int], list[str]] = {}
+    for each, text in zip(heard, texts, strict=True):
+        found.setdefault((each.piece.item, each.piece.passage), []).extend(text.split())
+    return TranscriptScores(
+        [
+            Compared(
+                item.name + f" at {passage.start:.1f} s" * (len(item.passages) > 1),
+                passage.tier or item.speaker,
+                spoken(passage.tokens),
+                found.get((number, at), []),
+            )
+            for number, item in enumerate(items)
+            for at, passage in enumerate(item.passages)
+        ]
+    )

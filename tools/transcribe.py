@@ -1,0 +1,136 @@
+"""pyhmmk transcribe: text from recordings, or from live audio."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+from pyhmmk.corpus.speech.records import Failure, Item
+from pyhmmk.corpus.speech.untranscribed import find_recordings
+from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.files.guard import will_read, will_write, will_write_each
+from pyhmmk.files.kinds import CTM
+from pyhmmk.formats.ctm import Row, write_ctm
+from pyhmmk.formats.praat.textgrid import Span, Tier, write_textgrid
+from pyhmmk.formats.transcripts.subtitles import write_srt
+from pyhmmk.systems.transcriber.transcriber import Transcriber, Transcript
+
+from .cli.options import Option, UsageError, real
+from .cli.progress import stage_bar
+from .cli.speech_tasks import DICTIONARY, GRAMMAR, LM
+from .cli.standard import ENCODING, THREADS
+from .cli.tool import FAILED, INCOMPLETE, Call, Tool
+
+READ_BYTES = 1 << 15
+OPTIONS = (
+    Option("--ctm file", "ctm", "also write the words' times and confidences as CTM", (str,)),
+    Option("--srt folder", "srt", "also write subtitles for each recording", (str,)),
+    Option(
+        "--textgrid folder", "textgrid", "also write TextGrids of words and confidences", (str,)
+    ),
+    Option("--overwrite", "overwrite", "replace subtitles and TextGrids that are there"),
+    LM._replace(help="use this ARPA file, not the model's own language model"),
+    GRAMMAR,
+    DICTIONARY._replace(help="more words and their phones"),
+    Option(
+        "--rate hz",
+        "rate_hz",
+        "of the raw audio that - reads: mono, 16-bit, little-endian",
+        (partial(real, low=1000, high=1e6),),
+        16000,
+    ),
+    ENCODING,
+    THREADS,
+)
+
+
+def run(call: Call) -> int:
+    given = call.options
+    if len(call.arguments) < 2:
+        raise UsageError("name the model, then recordings, folders, or - for standard input")
+    model, *data = call.arguments
+    if "-" in data and (len(data) > 1 or given.ctm or given.srt or given.textgrid):
+        raise UsageError("standard input goes with no other data, and gives only text")
+    items = [] if "-" in data else find_recordings(data)
+    will_read(item.audio for item in items)
+    will_write(given.ctm, CTM)
+    for folder, suffix in ((given.srt, "srt"), (given.textgrid, "TextGrid")):
+        _will_write(items if folder else (), folder, suffix, given.overwrite)
+    transcriber = Transcriber(
+        model,
+        lm=given.lm,
+        grammar=given.grammar,
+        dictionary=given.dictionaries,
+        n_threads=given.n_threads,
+    )
+    if not items:
+        return _listen(transcriber, given.rate_hz)
+    rows, n_failed, cut_short = list[Row](), 0, []
+    with stage_bar() as progress:
+        for each in transcriber.transcripts(items, bool(given.ctm or given.textgrid), progress):
+            if isinstance(each, Failure):
+                warn(each.cause if each.name in each.cause else f"{each.name}: {each.cause}")
+                n_failed += 1
+                continue
+            progress.print(f"{each.path}\t{each.text}")
+            cut_short += [each.path] * each.is_partial
+            if given.ctm:
+                rows += (
+                    Row(each.name, 1, x.start, x.end, x.text, x.confidence) for x in each.words
+                )
+            if given.srt:
+                write_srt(_path(given.srt, each.name, "srt"), each.words)
+            if given.textgrid:
+                _write_textgrid(_path(given.textgrid, each.name, "TextGrid"), each)
+    if n_failed == len(items):
+        return FAILED
+    if given.ctm:
+        write_ctm(given.ctm, sorted(rows, key=lambda row: row.name))
+    if cut_short:
+        warn(f"no path reached the end, so the text is partial, in {listing(cut_short)}")
+    return INCOMPLETE if n_failed else 0
+
+
+def _path(folder: str, name: str, suffix: str) -> str:
+    return os.path.join(folder, f"{name}.{suffix}")
+
+
+def _will_write(items: Sequence[Item], folder: str, suffix: str, overwrite: bool) -> None:
+    """One that is there may be a transcript that someone made or corrected."""
+    paths = [(item.audio, _path(folder, item.name, suffix)) for item in items]
+    if not overwrite and (present := [path for _, path in paths if os.path.exists(path)]):
+        raise InputError(f"{listing(present)} would be lost; name another folder, or --overwrite")
+    will_write_each(paths)
+
+
+def _write_textgrid(path: str, transcript: Transcript) -> None:
+    words = [Span(x.start, x.end, x.text) for x in transcript.words]
+    sure = [Span(x.start, x.end, f"{x.confidence:.2f}") for x in transcript.words]
+    write_textgrid(path, [Tier("words", words), Tier("confidence", sure)], transcript.duration)
+
+
+def _listen(transcriber: Transcriber, rate_hz: float) -> int:
+    stream, is_first = transcriber.stream(rate_hz), True
+    while True:
+        piece = os.read(sys.stdin.fileno(), READ_BYTES)  # whatever has come, without waiting
+        if is_first and piece.startswith((b"RIFF", b"fLaC", b"OggS", b"ID3", b"NIST")):
+            raise InputError("standard input has a header; send raw samples, or name the file")
+        is_first = False
+        for utterance in stream.feed(piece) if piece else stream.finish():
+            print(f"-\t{utterance.text}", flush=True)
+        if not piece:
+            return 0
+
+
+TOOL = Tool(
+    "pyhmmk transcribe",
+    "MODEL DATA...",
+    "Turn speech into text, with a model from `pyhmmk train --task transcribe`.\n"
+    "It prints each recording's path, a tab and its text, and adapts to each speaker's folder.",
+    "pyhmmk transcribe model interviews/ --srt subtitles\n"
+    "arecord -t raw -f S16_LE -r 16000 | pyhmmk transcribe model - --grammar commands.txt",
+    OPTIONS,
+    run,
+)
