@@ -26,16 +26,20 @@ __all__ = [
 ]
 
 ALIGNER: tuple[Stage, ...] = FlatStart(), TieTriphones(), SplitMixtures(2), SplitMixtures(4)
+FRAMES_AN_HOUR = 360_000
+HOURS_FOR_MORE_MMI = (2, 8, 24)  # on one hour, three steps overfit
 
 
 def recogniser_stages(n_frames: int, n_speakers: int = 2, net: bool = False) -> list[Stage]:
     """For a corpus of so many frames of 10 ms. One speaker needs no adaptive training."""
     n_states, n_gaussians = usual_sizes(n_frames)
+    n_steps = 1 + sum(n_frames > hours * FRAMES_AN_HOUR for hours in HOURS_FOR_MORE_MMI)
     return [
         FlatStart(),
         TieTriphones(n_states, True, n_gaussians),
         SpliceFrames(n_states, n_gaussians),
         *([AdaptiveTraining(n_states, n_gaussians)] if n_speakers > 1 else []),
-        SequenceTraining(),
+        # I-smoothing would pull the Gaussians to their unsmoothed estimates.
+        SequenceTraining("mmi", n_steps, scale=0.07, i_smoothing=0, e=1, tau=10, flags="mvw"),
         *([TrainNet()] if net else []),
     ]

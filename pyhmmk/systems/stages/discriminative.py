@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+import numpy as np
+
 from pyhmmk.decode.forced import Transcribed, aligned
 from pyhmmk.errors import InputError, require_extra
+from pyhmmk.files.guard import guarding
 from pyhmmk.hybrid.settings import PRESETS, NetSettings
 from pyhmmk.parallel.workers import default_threads
+from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import Training
 from pyhmmk.systems.stages.passes import (
     decoder_of,
@@ -20,6 +24,7 @@ from pyhmmk.systems.stages.speakers import last_pass
 from pyhmmk.train.discriminative.sequence import (
     I_SMOOTHING,
     SETTINGS,
+    USUAL_SCALE,
     SequenceCriterion,
     train_sequences,
 )
@@ -27,11 +32,16 @@ from pyhmmk.train.discriminative.sequence import (
 
 @dataclass(frozen=True)
 class SequenceTraining:
-    """MMI or MPE, against a phone bigram of the transcripts."""
+    """MMI or MPE, against a phone bigram of the transcripts. The settings are those of HDisc."""
 
     criterion: Literal["mmi", "mpe", "mpfe"] = "mmi"
     n_iterations: int = 4
     boost: float = 0.1  # of MMI
+    scale: float = USUAL_SCALE
+    i_smoothing: float | None = None
+    e: float = SETTINGS.e
+    tau: float = SETTINGS.tau
+    flags: str = "tmvw"
     is_adaptive = True
 
     def __post_init__(self) -> None:
@@ -43,8 +53,14 @@ class SequenceTraining:
             self._train(training)
 
     def _train(self, training: Training) -> None:
-        criterion = SequenceCriterion(self.criterion, boost=self.boost * (self.criterion == "mmi"))
-        settings = SETTINGS._replace(max_iterations=self.n_iterations)
+        boost = self.boost * (self.criterion == "mmi")
+        criterion = SequenceCriterion(
+            self.criterion, self.scale, boost, i_smoothing=self.i_smoothing
+        )
+        criterion = criterion._replace(beam=criterion.beam * min(self.scale / USUAL_SCALE, 1))
+        settings = SETTINGS._replace(
+            max_iterations=self.n_iterations, e=self.e, tau=self.tau, flags=self.flags
+        )
         data = _aligned(training)
         for step in train_sequences(
             training.models, data, criterion, floors_of(training), settings
@@ -63,6 +79,7 @@ class TrainNet:
 
     def __call__(self, training: Training) -> None:
         require_extra("torch", "dnn", "training a net needs PyTorch")
+        _renumber(training)
         with last_pass(training):
             self._train(training)
 
@@ -82,6 +99,16 @@ class TrainNet:
             for done in job.passes(lambda *_: None):
                 training.progress("neural net", done.number, self.settings.n_passes)
         training.system = training.system._replace(models=job.models, scorer=job.result())
+
+
+@guarding()  # these files are neither the command's inputs nor its outputs
+def _renumber(training: Training) -> None:
+    """A net knows the states by their numbers, which must be those that reading will give."""
+    with TemporaryDirectory() as scratch:
+        training.system._replace(scorer=None).save(scratch)
+        read = System.load(scratch)
+    training.system = training.system._replace(models=read.models, second_pass=read.second_pass)
+    training.occupancy = np.zeros(0)
 
 
 def _aligned(training: Training) -> Transcribed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from pyhmmk.graph.transcripts import (
     cross_word_names,
     names_across_words,
 )
-from pyhmmk.model.arrays import Doubles, Indices, group_sums
+from pyhmmk.model.arrays import Doubles, Floats, Indices, group_sums
 from pyhmmk.model.model_set import Macro, ModelSet
 from pyhmmk.model.selection import compacted
 from pyhmmk.model.statistics import Statistics
@@ -42,7 +43,18 @@ LEAST_STATE_FRAMES, LEAST_GAUSSIAN_FRAMES = 100, 25
 SHARE_POWER = 0.3  # of a state's frames, which gives its share of the Gaussians
 MOST_LISTED_PHONES = 60  # with more, the list has only the triphones of the training words
 N_STEPS, N_GROWING_STEPS, REALIGNING_STEPS = 16, 12, (8, 13)
-PRIOR_FRAMES = 10  # of its state's average variance, for each Gaussian
+
+
+class Priors(NamedTuple):
+    """How many frames each average counts as, in every Gaussian."""
+
+    state_variance: float
+    overall_variance: float
+    state_mean: float
+
+
+# New speakers' frames stray further from the training data if they are not adapted.
+UNADAPTED, ADAPTED = Priors(40, 10, 8), Priors(10, 0, 0)
 
 
 def check_sizes(n_states: int | None, n_gaussians: int | None) -> None:
@@ -98,40 +110,50 @@ def grow(
     data: Aligned,
     n_gaussians: int | None,
     before_step: Callable[[int, Aligned], Aligned] = lambda _, data: data,
+    priors: Priors = UNADAPTED,
 ) -> Aligned:
     """Add Gaussians in small steps, most of them on the same paths, and end with Baum-Welch."""
     n_frames, n_states = data.corpus.n_frames, training.models.n_states
     factor = max((n_gaussians or usual_sizes(n_frames)[1]) / n_states, 1)
+    growing = priors._replace(state_mean=0)  # or the halves of a split could not part
     for step in range(N_STEPS):
         training.progress("adding Gaussians", step, N_STEPS)
         data = before_step(step, realign(training, data) if step in REALIGNING_STEPS else data)
-        _update(training, data.gather(training.models, training.workers), "mvw")
+        _update(training, data.gather(training.models, training.workers), growing)
         if step < N_GROWING_STEPS:
             total = n_states * factor ** ((step + 1) / N_GROWING_STEPS)
             training.models = compacted(split_mixtures(training.models, _shares(training, total)))
     networks = [path.network for path in data.paths]
     totals = gather(training.models, data.corpus, BEAMS, training.workers, networks)
-    _update(training, totals.statistics, "tmvw")
+    _update(training, totals.statistics, priors)
     return data
 
 
-def smoothed_update(training: Training, statistics: Statistics, flags: str) -> ModelSet:
-    """A Gaussian with few frames keeps close to the variances of the others in its state."""
-    models = MlUpdate(floors_of(training), flags, False)(training.models, statistics)
-    counts, own = (
-        statistics.component_counts[:, None],
-        models.gaussian_variance[models.component_gaussian],
+def smoothed_update(training: Training, statistics: Statistics, priors: Priors) -> ModelSet:
+    """A Gaussian with few frames keeps close to the others of its state."""
+    models = MlUpdate(floors_of(training), "tmvw", False)(training.models, statistics)
+    counts, weights = statistics.component_counts[:, None], models.component_weight[:, None]
+
+    def smoothed(pool: Floats, owners: Indices, in_state: float, in_all: float = 0) -> Floats:
+        if not in_state + in_all:
+            return pool
+        pool, own = pool.copy(), owners[models.component_gaussian]
+        state = np.add.reduceat(weights * pool[own], models.mixture_start[:-1])
+        sums = counts * pool[own]
+        prior = in_state * state[models.component_mixture] + in_all * sums.sum(0) / counts.sum()
+        pool[own] = (sums + prior) / (counts + in_state + in_all)
+        return pool
+
+    return replace(
+        models,
+        means=smoothed(models.means, models.gaussian_mean, priors.state_mean),
+        variances=smoothed(models.variances, models.gaussian_variance, *priors[:2]),
     )
-    variances, starts = models.variances.copy(), models.mixture_start[:-1]
-    averages = np.add.reduceat(models.component_weight[:, None] * variances[own], starts)
-    prior = PRIOR_FRAMES * averages[models.component_mixture]
-    variances[own] = (counts * variances[own] + prior) / (counts + PRIOR_FRAMES)
-    return replace(models, variances=variances)
 
 
-def _update(training: Training, statistics: Statistics, flags: str) -> None:
+def _update(training: Training, statistics: Statistics, priors: Priors) -> None:
     training.occupancy = _occupancy(training.models, statistics)
-    training.models = smoothed_update(training, statistics, flags)
+    training.models = smoothed_update(training, statistics, priors)
 
 
 def _occupancy(models: ModelSet, statistics: Statistics) -> Doubles:

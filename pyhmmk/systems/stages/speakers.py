@@ -29,7 +29,14 @@ from pyhmmk.systems.stages.passes import (
     networks_of,
     realign,
 )
-from pyhmmk.systems.stages.rebuilding import check_sizes, grow, retie, smoothed_update
+from pyhmmk.systems.stages.rebuilding import (
+    ADAPTED,
+    UNADAPTED,
+    check_sizes,
+    grow,
+    retie,
+    smoothed_update,
+)
 from pyhmmk.train.ml.embedded import Matcher
 from pyhmmk.train.ml.paths import TASK_FRAMES_PER_GAUSSIAN, Aligned
 
@@ -81,11 +88,11 @@ class AdaptiveTraining:
             return _with_transforms(training, data) if step in TRANSFORM_STEPS else data
 
         data = retie(training, _with_transforms(training, align(training)), self.n_states)
-        data = grow(training, data, self.n_gaussians, transform)
+        data = grow(training, data, self.n_gaussians, transform, ADAPTED)
         models = training.models
         job = partial(_unadapted_sums, Engine(models))
         parts = data.map(job, training.workers, TASK_FRAMES_PER_GAUSSIAN * models.n_gaussians)
-        first = smoothed_update(training, reduce(Statistics.add, parts), "mvw")
+        first = smoothed_update(training, reduce(Statistics.add, parts), UNADAPTED)
         training.system = training.system._replace(models=first, second_pass=SecondPass(models))
 
 
