@@ -98,9 +98,22 @@ def test_align_a_corpus(rng):
     assert "24 of 24 aligned" in follow("align.md", since="## Using")
 
 
+def test_train_a_recogniser_in_one_command(rng):
+    for name, n_takes in (("corpus", 40), ("test", 4), ("new", 1)):
+        for number in range(n_takes):
+            path = Path(name, f"speaker{number % 8}", f"take{number}.wav")
+            record(path, words := rng.choice(list(WORDS), 4), rng)
+            write(path.with_suffix(".txt"), [" ".join(words)])
+    write("words.dict", (f"{word} {phones}" for word, phones in WORDS.items()))
+    printed = follow("recogniser.md", "## With the separate")
+    assert f"{path}\t{' '.join(words)}\n" in printed
+    assert "word error: 0.0%" in printed
+    assert re.findall("[A-Z]{2,3}(?= -?[0-9])", Path("new.mlf").read_text()) == list(words)
+
+
 def test_train_a_recogniser_and_then_a_hybrid(torch, rng):
     htk_corpus(rng, 4, ["words.mlf"])
-    found = accuracies(follow("recogniser.md"))
+    found = accuracies(follow("recogniser.md", since="## With the separate"))
     assert len(found) == 3 and min(found) > 90
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyhmmk.corpus.speech.records import Item
 from pyhmmk.decode.paths import Paths, Scales
-from pyhmmk.graph.word_graph import Weights
+from pyhmmk.evaluate.alignment import Counts
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.ngram import NGram
 from pyhmmk.systems.folder import System
@@ -24,7 +24,7 @@ from pyhmmk.systems.transcriber.transcriber import Settings, compared
 HELD_SHARE, MOST_SHARE, MOST_HELD_SECONDS = 0.08, 0.15, 300.0
 MOST_STATES = 1000
 NET_WEIGHTS = 5.0, 0.0
-FACTORS, SHIFTS = (0.7, 0.85, 1.0, 1.2, 1.4), (-3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0)
+FACTORS, SHIFTS = (0.7, 0.85, 1.0, 1.2, 1.4), (-1.0, -0.5, 0.0, 0.5, 1.0)
 FEWEST_JUDGED_PAIRS, MOST_UNSEEN = 100, 0.02
 
 
@@ -87,30 +87,33 @@ class Judge:
         return is_kept
 
     def judged(self, system: System) -> tuple[int, int, Settings]:
-        """Its errors, the words, and the weights for it."""
-        first, last = untuned(system)
-        weights = Settings(first, last).weights
-        passes = Passes(system, self._dictionary, self._ngram, weights, self._n_threads)
+        """Its errors, the words, and the best weights near those of the stage before."""
+        if has_net := bool((system.second_pass or system).scorer):
+            start = Settings(NET_WEIGHTS if system.scorer else self.settings.first, NET_WEIGHTS)
+            start = self._tuned(system, start)[2]  # they may be far from the usual ones
+        return self._tuned(system, start if has_net else self.settings)
+
+    def _tuned(self, system: System, start: Settings) -> tuple[int, int, Settings]:
+        passes = Passes(system, self._dictionary, self._ngram, start.weights, self._n_threads)
         adapts = bool(system.second_pass)
         found = passes.heard(self._items, lattices=True, adapts=adapts, most_states=MOST_STATES)
         heard = [each for each in found if isinstance(each, Heard)]
-        n_words = compared(self._items, [], []).words.n_labels
+        scale, penalty = start.last
         grid = [
-            Weights(last[0] * factor, last[1] + last[0] * shift)
+            (round(scale * factor, 2), round(penalty + scale * shift, 2))
             for factor, shift in product(self._factors, SHIFTS)
         ]
-        errors = np.array([self._errors(heard, own) for own in grid])
-        best = grid[_steadiest(errors.reshape(len(self._factors), -1))][:2]
-        settings = Settings(best if first == last else first, best)
-        return int(errors[[own[:2] for own in grid].index(best)]), n_words, settings
+        counts = [self._counts(heard, Scales(*weights)) for weights in grid]
+        at = _steadiest(np.reshape([own.errors for own in counts], (len(self._factors), -1)))
+        settings = Settings(grid[at] if start.first == start.last else start.first, grid[at])
+        return counts[at].errors, counts[at].n_labels, settings
 
-    def _errors(self, heard: Sequence[Heard], weights: Weights) -> int:
-        scales = Scales(*weights[:2])
+    def _counts(self, heard: Sequence[Heard], scales: Scales) -> Counts:
         texts = [
             (Paths(lattice, scales).best(PERIOD_100NS) if lattice else best).text
             for _, best, lattice, _ in heard
         ]
-        return compared(self._items, heard, texts).words.errors
+        return compared(self._items, heard, texts).words
 
 
 def _steadiest(errors: np.ndarray) -> int:

@@ -1,0 +1,149 @@
+"""The one-command recogniser, on made-up speech."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from speech_support import WORDS, record
+
+from pyhmmk import Transcriber, estimate_ngram, train_recogniser
+from pyhmmk.corpus.speech.records import Item
+from pyhmmk.formats.praat.textgrid import read_textgrid
+from pyhmmk.systems.transcriber.held_out import Judge, has_seen, held_out_items
+from pyhmmk.systems.transcriber.transcriber import Settings
+
+pytestmark = pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")
+
+
+def said(path):
+    text = Path(path).with_suffix(".txt").read_text()
+    return text.lower().replace("\u2019", "'").rstrip("!").split(", ")
+
+
+def words_of(text):
+    return text.lower().replace("\u2019", "'").split()
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("transcriber"), np.random.default_rng(0)
+    (root / "dict").write_text("".join(f"{word} {phones}\n" for word, phones in WORDS.items()))
+    for number in range(60):
+        record(rng, root / f"corpus/s{number % 10}/{number}.wav", 16000)
+    for number in range(4):
+        record(rng, root / f"new/s{number % 2}/{number}.wav", 16000)
+    train_recogniser(root / "corpus", root / "model", dictionary=root / "dict")
+    return root
+
+
+def test_results_come_in_order_with_failures_in_their_places(root, tmp_path):
+    (tmp_path / "bad.wav").write_bytes(b"RIFF")
+    paths = [
+        root / "new/s0/0.wav",
+        root / "new/s1/1.wav",
+        tmp_path / "bad.wav",
+        root / "new/s0/2.wav",
+    ]
+    results = Transcriber(root / "model").transcribe(paths)
+    assert results.pop(2).name == str(paths.pop(2))
+    assert [words_of(each.text) for each in results] == list(map(said, paths))
+
+
+def test_a_long_recording_is_cut_and_keeps_its_times(root, rng, run):
+    starts = record(rng, Path("long.wav"), 22050, n_words=200)
+    outputs = "--ctm", "ctm", "--srt", "out", "--textgrid", "out"
+    path, text = run("transcribe", root / "model", "long.wav", *outputs).out.split("\t")
+    assert (path, words_of(text)) == ("long.wav", said("long.wav"))
+    firsts = np.cumsum([0, *(len(WORDS[word].split()) for word in said("long.wav"))])[:-1]
+    rows = [line.split() for line in Path("ctm").read_text().splitlines()]
+    np.testing.assert_allclose([float(row[2]) for row in rows], np.array(starts)[firsts], atol=0.08)
+    assert 0.9 < np.mean([float(row[5]) for row in rows]) <= 1
+    assert [span.text for span in read_textgrid("out/long.TextGrid")[0].spans] == text.split()
+    assert "--> 00:01:0" in Path("out/long.srt").read_text()
+    assert (
+        "long.srt would be lost"
+        in run("transcribe", root / "model", "long.wav", *outputs, status=1).err
+    )
+
+
+def test_evaluate_counts_the_errors_and_unread_recordings(root, run):
+    shutil.copytree(root / "new", "test")
+    Path("test/s0/0.txt").write_text(" ".join(said("test/s0/0.wav")[1:]) + " [laughs]")
+    Path("test/s1/1.wav").write_bytes(b"")
+    out = run("evaluate", root / "model", "test", "--report", "r.html", status=3).out
+    assert f"word error: {7 / 23:.1%}\n" in out
+    assert "0 substituted, 6 deleted, 1 inserted" in out
+    assert "s1/1" in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("grammar", ["cue ash\n{}\n", "$x = cue ash | {}; ( $x )"])
+def test_a_grammar_allows_only_its_commands(root, run, grammar):
+    words = said(root / "new/s0/0.wav")
+    Path("g").write_text(grammar.format(" ".join(words)))
+    out = run("transcribe", root / "model", root / "new/s0", "--grammar", "g", "--ctm", "c").out
+    first, second = (line.split("\t")[1].split() for line in out.splitlines())
+    assert first == words
+    assert second in (words, ["cue", "ash"])
+
+
+def test_another_language_model_and_dictionary_bring_new_words(root, run):
+    Path("text").write_text("ASH SHE'S QUEUE OUIJA IKA\n")
+    Path("more").write_text("queue k u\n")
+    run("lm", "text", "-o", "lm.arpa")
+    out = run(
+        "transcribe", root / "model", root / "new", "--lm", "lm.arpa", "--dictionary", "more"
+    ).out
+    for path, text in (line.split("\t") for line in out.splitlines()):
+        assert text == " ".join(said(path)).upper().replace("CUE", "QUEUE")
+
+
+def test_raw_audio_is_streamed_from_standard_input(root):
+    command = [Path(sys.executable).with_name("pyhmmk"), "transcribe", root / "model", "-"]
+    path = root / "new/s0/0.wav"
+    samples = soundfile.read(path, dtype="int16")[0].tobytes()
+    lines = subprocess.run(command, input=samples, capture_output=True, check=True).stdout.decode()
+    assert words_of(lines.replace("-\t", "")) == said(path)
+    assert b"header" in subprocess.run(command, input=path.read_bytes(), capture_output=True).stderr
+
+
+def test_one_recording_with_no_dictionary_trains_on_letters(rng, run, monkeypatch):
+    for word in list(WORDS):
+        monkeypatch.delitem(WORDS, word)
+    for word in ("ku", "ak", "uka", "kau"):
+        monkeypatch.setitem(WORDS, word, " ".join(word))
+    record(rng, Path("one/talk.wav"), 16000, n_words=250)
+    record(rng, Path("two/talk.wav"), 16000, n_words=20)
+    assert "too few to hold any out" in run("train", "one", "--task", "transcribe", "-o", "m").out
+    assert json.loads(Path("m/pyhmmk-model.json").read_text())["language"] == "letters"
+    assert Transcriber("m").evaluate("two")[0].character_error < 0.15
+
+
+def test_options_of_the_other_task_are_refused(root, run):
+    assert "--net" in run("train", root / "corpus", "--net", "-o", "m", status=2).err
+    words = "--task", "transcribe", "--states", "3", "-o", "m"
+    assert "--states" in run("train", root / "corpus", *words, status=2).err
+
+
+@pytest.mark.parametrize(("n_speakers", "n_held", "is_apart"), [(20, 20, True), (3, 16, False)])
+def test_speakers_are_held_out_where_few_are_needed(n_speakers, n_held, is_apart):
+    items = [Item(str(n), str(n), str(n % n_speakers), []) for n in range(200)]
+    held = held_out_items(items, dict.fromkeys(map(str, range(200)), 5.0))
+    others = {item.speaker for item in items if item not in held}
+    assert (len(held), others.isdisjoint(item.speaker for item in held)) == (n_held, is_apart)
+
+
+def test_a_model_that_has_seen_the_text_is_noticed(rng):
+    first, second = rng.integers(0, 200, (2, 30, 10)).astype(str).tolist()
+    assert has_seen(model := estimate_ngram(first), first)
+    assert not has_seen(model, second)
+
+
+def test_only_a_clearly_worse_stage_is_undone(monkeypatch):
+    judge, results = Judge([], {}, None, True, 1, lambda *_: None), iter([100, 108, 130, 90])
+    monkeypatch.setattr(judge, "judged", lambda _: (next(results), 1000, Settings()))
+    assert [judge(None, None) for _ in range(4)] == [True, True, False, True]
