@@ -27,7 +27,7 @@ KALDI = (
     "gmm-decode-faster {0} --acoustic-scale=0.0666667 {1}/final.mdl {1}/HCLG.fst "
     "ark:{1}/test.ark ark,t:-"
 )
-OUR_LIMITS = ("-t 120 -u 130", "-t 135 -u 200", "-t 150 -u 330", "-t 165 -u 800", "")
+OUR_LIMITS = ("-t 135 -u 200", "-t 150 -u 330", "-t 165 -u 500", "", "-t 200 -u 2000")
 KALDI_LIMITS = ("--beam=9 --max-active=1000", "--beam=11 --max-active=2000")
 
 

@@ -111,7 +111,7 @@ def _limits(call: HtkCall) -> dict[str, Any]:
     given, limits = call.options, dict[str, Any]()
     if given.beams:  # HTK's recipes use wide beams, and rely on its limit on tokens
         limits["beams"] = Beams(given.beams[0] / given.acoustic_scale or float("inf"))
-        limits["max_active"] = 5 * MOST_STATES * bool(given.beams[0])
+        limits["max_active"] = 8 * MOST_STATES * bool(given.beams[0])
     if given.word_beams and given.word_beams[0]:
         limits["word_beam"] = given.word_beams[0] / given.acoustic_scale
     if given.max_models is not None:

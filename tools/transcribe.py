@@ -11,7 +11,7 @@ from pyhmmk.corpus.speech.records import Failure, Item
 from pyhmmk.corpus.speech.untranscribed import find_recordings
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_read, will_write, will_write_each
-from pyhmmk.files.kinds import CTM
+from pyhmmk.files.kinds import CTM, SRT, TEXTGRID
 from pyhmmk.formats.ctm import Row, write_ctm
 from pyhmmk.formats.praat.textgrid import Span, Tier, write_textgrid
 from pyhmmk.formats.transcripts.subtitles import write_srt
@@ -102,7 +102,7 @@ def _will_write(items: Sequence[Item], folder: str, suffix: str, overwrite: bool
     paths = [(item.audio, _path(folder, item.name, suffix)) for item in items]
     if not overwrite and (present := [path for _, path in paths if os.path.exists(path)]):
         raise InputError(f"{listing(present)} would be lost; name another folder, or --overwrite")
-    will_write_each(paths)
+    will_write_each(paths, SRT if suffix == "srt" else TEXTGRID)
 
 
 def _write_textgrid(path: str, transcript: Transcript) -> None:

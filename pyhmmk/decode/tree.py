@@ -19,7 +19,7 @@ from pyhmmk.kernels.tree_search import HmmChains, TreeSearch
 from pyhmmk.model.words import WordNetwork
 
 MOST_BYTES = 96 << 20  # of what each thread keeps expanded between frames
-BEAM, MOST_STATES = 12.0, 4000  # the beam is in units of the language scale
+BEAM, MOST_STATES = 12.0, 2500  # the beam is in units of the language scale
 LATTICE_BEAM, LEAST_SCALE = 6.0, 6.0
 
 
@@ -44,7 +44,9 @@ class TreeNetwork:
         except IndexError:
             expansion = Expansion(self.words.kernel)
         limits = pruning.beams.first, pruning.word_beam, pruning.max_active, 1 + self.keeps_rivals
-        kernel = TreeSearch(scorer, (self._chains, expansion, MOST_BYTES), *limits)
+        kernel = TreeSearch(
+            scorer, (self._chains, self.words.outlook, expansion, MOST_BYTES), *limits
+        )
         return TreeRun(self, kernel, expansion)
 
 

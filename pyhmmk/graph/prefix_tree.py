@@ -14,7 +14,8 @@ from pyhmmk.graph.contexts import Context, Contexts
 from pyhmmk.graph.transcripts import PAUSE
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.kernels import prefix_tree as kernel
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.kernels.phone_outlook import PhoneOutlook
+from pyhmmk.model.arrays import Doubles, Indices, Mask
 from pyhmmk.model.dictionary import Dictionary, Pronunciation
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.ngram import ENTER, EXIT, NGram
@@ -34,6 +35,7 @@ class Leaf(NamedTuple):
 
 class WordTree(NamedTuple):
     kernel: kernel.PrefixTree
+    outlook: PhoneOutlook
     ngram: NGram
     weights: Weights
     leaves: list[Leaf]  # the first is the end of the utterance
@@ -83,7 +85,13 @@ def word_tree(
     scores += math.log(max(gapless, default=1)) * np.where(is_pause, -1, 1)
     penalties = weights.word_penalty * is_word
     kinds, hmms = _models(spellings, phones, contexts)
-    _check_frames(leaves, spellings, hmms, models)
+    is_tee = np.array([matrix[0, -1] > 0 for matrix in models.transitions])
+    is_tee = np.append(is_tee[[hmm.transition for hmm in models.hmms]], False)[hmms].any(
+        axis=(0, 2)
+    )
+    skipped = np.flatnonzero(np.append(is_tee, True)[spellings].all(axis=1))
+    if words := [leaves[row].word for row in skipped if leaves[row].number >= 0]:
+        raise InputError(f"words that can be skipped without taking a frame: {listing(words)}")
     tree = kernel.PrefixTree(
         ngram.trie,
         spellings,
@@ -99,7 +107,9 @@ def word_tree(
         ngram.numbers[last],
         weights.language_scale,
     )
-    return WordTree(tree, ngram, weights, leaves, numbers, penalties)
+    return WordTree(
+        tree, _outlook(hmms, is_tee, models), ngram, weights, leaves, numbers, penalties
+    )
 
 
 def _leaves(ngram: NGram, dictionary: Dictionary, first: str, last: str) -> Iterator[Leaf]:
@@ -180,10 +190,12 @@ def _models(spellings: Indices, phones: list[str], contexts: Contexts) -> tuple[
     return kinds[:-1], hmms
 
 
-def _check_frames(leaves: list[Leaf], spellings: Indices, hmms: Indices, models: ModelSet) -> None:
-    is_tee = np.array([matrix[0, -1] > 0 for matrix in models.transitions])
-    is_tee = np.append(is_tee[[hmm.transition for hmm in models.hmms]], False)
-    is_skipped = np.append(is_tee[hmms].any(axis=(0, 2)), True)
-    rows = np.flatnonzero(is_skipped[spellings].all(axis=1))
-    if words := [leaves[row].word for row in rows if leaves[row].number >= 0]:
-        raise InputError(f"words that can be skipped without taking a frame: {listing(words)}")
+def _outlook(hmms: Indices, is_tee: Mask, models: ModelSet) -> PhoneOutlook:
+    """Each phone's first, middle and last states. One that can be skipped has none."""
+    parts: list[set[int]] = []
+    for phone, is_skipped in enumerate(is_tee):
+        used = [] if is_skipped else np.unique(hmms[:, phone]).tolist()
+        chains = [models.hmms[hmm].states for hmm in used if hmm >= 0]
+        middles = {state for states in chains for state in states[1:-1] or states}
+        parts += {states[0] for states in chains}, middles, {states[-1] for states in chains}
+    return PhoneOutlook(np.cumsum([0, *map(len, parts)]), list(chain.from_iterable(parts)))

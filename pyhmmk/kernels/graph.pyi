@@ -24,7 +24,9 @@ class Topologies:
         log_transitions: ArrayLike,
     ) -> None: ...
     @property
-    def arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]: ...
+    def arrays(
+        self,
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]: ...
     def expand(
         self,
         n_junctions: int,

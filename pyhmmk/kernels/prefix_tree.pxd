@@ -38,6 +38,7 @@ cdef struct Link:
     int target  # a node; until it is first taken, minus that node's kind
     int history
     int what  # a leaf for WORD, a branch for PHONE, an HMM, or else the target's `pauses`
+    int phone  # that starts beyond it, if it leads to a PHONE; or 0
 
 
 cdef struct Key:

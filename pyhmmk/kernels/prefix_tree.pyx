@@ -195,7 +195,7 @@ cdef class Expansion:
             if (hmm := hmm_before(self.tree, &node, child)) == -2:
                 continue
             ahead = self.ahead(node.history, child)
-            link = Link(ahead.score, -PHONE, ahead.history, child)
+            link = Link(ahead.score, -PHONE, ahead.history, child, 0)
             if node.kind == PHONE or node.kind == WORD:
                 link.target, link.what = -IN_WORD if node.kind == PHONE else -LAST_PHONE, hmm
             elif node.kind == LAST_PHONE and node.tail >= 0:
@@ -205,6 +205,8 @@ cdef class Expansion:
                 link.target, link.what = -BOUNDARY, node.pauses
             elif not self.tree.phones[child]:
                 link.target, link.log_weight = -END, self.end_score(node.history)
+            else:
+                link.phone = self.tree.phones[child]
             best = max(best, ahead.score)
             self.link(link, node.first_link if link.target != -PHONE else self.n_links)
         if node.kind == PHONE:
@@ -262,7 +264,7 @@ cdef class Expansion:
             else:
                 continue
             step.log_probability += self.tree.leaf_weights[leaf]
-            self.link(Link(step.log_probability, -WORD, step.state, leaf), self.n_links)
+            self.link(Link(step.log_probability, -WORD, step.state, leaf, 0), self.n_links)
         return 0
 
     cdef int find(self, Node node) except -1 nogil:

@@ -2,6 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhmmk.kernels.graph import Topologies
+from pyhmmk.kernels.phone_outlook import PhoneOutlook
 from pyhmmk.kernels.prefix_tree import Expansion
 from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.kernels.search import Search
@@ -13,7 +14,7 @@ class TreeSearch(Search):
     def __init__(
         self,
         scorer: Scorer,
-        network: tuple[HmmChains, Expansion, int],
+        network: tuple[HmmChains, PhoneOutlook, Expansion, int],
         beam: float = ...,
         word_beam: float = ...,
         max_active: int = 0,

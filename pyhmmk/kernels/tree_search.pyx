@@ -15,6 +15,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from pyhmmk.kernels.buffer cimport out_of_memory
+from pyhmmk.kernels.phone_outlook cimport PhoneOutlook
 from pyhmmk.kernels.prefix_tree cimport BOUNDARY, END, WORD, Expansion, Link, Node
 from pyhmmk.kernels.scoring cimport Scorer
 from pyhmmk.kernels.search cimport (
@@ -27,6 +28,8 @@ cdef enum:
     FIRST_SLOTS = 256
     MOST_DEPTH = 1000  # of nodes passed within a frame
     OUT = -1
+
+cdef double OUTLOOK_FACTOR = 1.8  # its losses are too small, as each phone gets its best context
 
 
 cdef struct Move:
@@ -93,12 +96,16 @@ cdef class HmmChains:
 @cython.final
 @cython.auto_pickle(False)
 cdef class TreeSearch(Search):
-    """`network` is the HMMs' chains, an expansion, and the bytes at which that starts afresh.
+    """`network` is the HMMs' chains, their outlook, an expansion, and the bytes that it may keep.
 
     With more than one branch, it keeps the records of all word ends, for a lattice.
     """
 
     cdef HmmChains hmms
+    cdef PhoneOutlook outlook
+    cdef float* block_losses
+    cdef float* work
+    cdef const float* losses  # of each phone, after this frame
     cdef Expansion expansion
     cdef int64_t most_bytes
     cdef int n_slots, n_free, n_lanes
@@ -112,13 +119,18 @@ cdef class TreeSearch(Search):
     def __cinit__(self, Scorer scorer, network, beam=None, word_beam=None, max_active=None,
                   int max_branches=1):
         cdef Expansion expansion
-        self.hmms, expansion, self.most_bytes = network
-        require(self.hmms is not None and expansion is not None, "the network is incomplete")
-        require(self.hmms.n_states <= scorer.n_states, "the HMMs have states that are not scored")
+        self.hmms, self.outlook, expansion, self.most_bytes = network
+        require(None not in network, "the network is incomplete")
+        require(max(self.hmms.n_states, self.outlook.n_states) <= scorer.n_states,
+                "the HMMs have states that are not scored")
+        require(self.outlook.n_phones == expansion.tree.hmms.shape[1], "the tree has other phones")
         require(expansion.tree.n_hmms <= self.hmms.n_hmms, "the tree has other HMMs")
         require(not expansion.is_taken, "another search has the expansion")
         self.expansion, expansion.is_taken = expansion, True
         self.storage, self.n_lanes = [], GROUP << self.hmms.shift
+        cdef size_t n_bytes = self.outlook.n_phones * (BLOCK + 1) * sizeof(float)
+        self.losses = self.block_losses = <float*>kept(self.storage, n_bytes)
+        self.work = <float*>kept(self.storage, 3 * n_bytes)
         if max_branches > 1:
             self.done.collect_at = INT64_MAX
         self.sampled_groups = 0x1111111111111111ULL if self.hmms.shift == 0 else self.sampled_groups
@@ -156,6 +168,9 @@ cdef class TreeSearch(Search):
         return self.leave_slots() == 0
 
     cdef int leave_slots(self) except -1 nogil:
+        if self.row % BLOCK == 0:
+            self.outlook.fill(self.cache, self.row, self.block_losses, self.work)
+        self.losses = self.block_losses + self.row % BLOCK * self.outlook.n_phones
         self.release_slots()
         self.begin_frame()
         cdef Sweep sweep = self.sweep  # its arrays stay, though slots may be added
@@ -214,6 +229,8 @@ cdef class TreeSearch(Search):
             moved = Token(token.score + link.log_weight, token.trail)
             if not moved.score > self.sweep.cutoff:
                 break
+            if not moved.score + OUTLOOK_FACTOR * self.losses[link.phone] > self.sweep.cutoff:
+                continue
             if link.target < 0:
                 link.target = self.expansion.target(source, at)
             node = self.node(link.target)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pyhmmk.corpus.speech.folders import find_items
-from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
+from pyhmmk.corpus.speech.lexicon import Lexicon, folded, read_lexicon
 from pyhmmk.corpus.speech.records import Failure, Item
 from pyhmmk.corpus.speech.untranscribed import find_recordings
 from pyhmmk.decode.confidences import confidences
@@ -168,13 +168,15 @@ def compared(
     """`texts` has one for each piece that was heard."""
     found: dict[tuple[int, int], list[str]] = {}
     for each, text in zip(heard, texts, strict=True):
-        found.setdefault((each.piece.item, each.piece.passage), []).extend(text.split())
+        found.setdefault((each.piece.item, each.piece.passage), []).extend(
+            map(folded, text.split())
+        )
     return TranscriptScores(
         [
             Compared(
                 item.name + f" at {passage.start:.1f} s" * (len(item.passages) > 1),
                 passage.tier or item.speaker,
-                spoken(passage.tokens),
+                list(map(folded, spoken(passage.tokens))),
                 found.get((number, at), []),
             )
             for number, item in enumerate(items)

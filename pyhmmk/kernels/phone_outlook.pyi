@@ -1,0 +1,4 @@
+from numpy.typing import ArrayLike
+
+class PhoneOutlook:
+    def __init__(self, first_state: ArrayLike, states: ArrayLike) -> None: ...
