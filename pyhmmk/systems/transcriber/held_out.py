@@ -22,7 +22,6 @@ from pyhmmk.systems.transcriber.passes import PERIOD_100NS, Heard, Passes
 from pyhmmk.systems.transcriber.transcriber import Settings, compared
 
 HELD_SHARE, MOST_SHARE, MOST_HELD_SECONDS = 0.08, 0.15, 300.0
-MOST_STATES = 1000
 NET_WEIGHTS = 5.0, 0.0
 FACTORS, SHIFTS = (0.7, 0.85, 1.0, 1.2, 1.4), (-1.0, -0.5, 0.0, 0.5, 1.0)
 FEWEST_JUDGED_PAIRS, MOST_UNSEEN = 100, 0.02
@@ -96,7 +95,7 @@ class Judge:
     def _tuned(self, system: System, start: Settings) -> tuple[int, int, Settings]:
         passes = Passes(system, self._dictionary, self._ngram, start.weights, self._n_threads)
         adapts = bool(system.second_pass)
-        found = passes.heard(self._items, lattices=True, adapts=adapts, most_states=MOST_STATES)
+        found = passes.heard(self._items, lattices=True, adapts=adapts)
         heard = [each for each in found if isinstance(each, Heard)]
         scale, penalty = start.last
         grid = [

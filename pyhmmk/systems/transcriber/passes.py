@@ -27,7 +27,8 @@ from pyhmmk.systems.second_pass import SpeakerAdapter
 from pyhmmk.systems.transcriber.cuts import pieces_of
 from pyhmmk.systems.words import measure_items, passage_clips
 
-QUICK_BEAM, QUICK_STATES = 9.0, 600  # the first is in units of the language scale
+# Beams, in units of the language scale, and states. Adapted models need no more than the second.
+FIRST_LIMITS, LAST_LIMITS = (9.0, 600), (11.5, 1500)
 N_PREDECESSORS, PERIOD_100NS = 8, 100_000
 FRAMES_AT_ONCE = 100_000
 
@@ -90,7 +91,6 @@ class Passes:
         *,
         lattices: bool,
         adapts: bool = True,
-        most_states: int | None = None,
         progress: Progress = lambda *_: None,
     ) -> Iterator[Heard | Failure]:
         """Speaker by speaker, and for each in order. A failure bears its recording's path."""
@@ -108,7 +108,7 @@ class Passes:
             tiers = dict.fromkeys(x.tier for at in numbers for x in items[at].passages)
             for tier in tiers:
                 pieces = self._pieces(recordings, items, numbers, tier)
-                for each in self._of_speaker(pieces, lattices, adapts, most_states):
+                for each in self._of_speaker(pieces, lattices, adapts):
                     progress("transcribing", n_done + numbers.index(each.piece.item), len(items))
                     yield each
             n_done += len(numbers)
@@ -128,28 +128,28 @@ class Passes:
                     own = clip._replace(frames=frames[span.start : span.stop])
                     yield Piece(number, at, own, first + span.start)
 
-    def _of_speaker(
-        self, pieces: Iterator[Piece], lattices: bool, adapts: bool, most_states: int | None
-    ) -> Iterator[Heard]:
+    def _of_speaker(self, pieces: Iterator[Piece], lattices: bool, adapts: bool) -> Iterator[Heard]:
         decoder, batch, weights = self._decoder, _some(pieces, SPEAKER_FRAMES), self.weights[0]
         if adapts:
             network = self.network(weights, False)
-            pruning = network.pruning
-            if isinstance(network, TreeNetwork):
-                pruning = Pruning(Beams(QUICK_BEAM * network.unit), max_active=QUICK_STATES)
+            pruning = _pruning(network, *FIRST_LIMITS)
             found = ordered_map(
                 partial(_search, decoder, network, pruning, weights), batch, self.n_threads
             )
             acoustics = self._adapter.acoustics(list(map(_as_transcribed, found)))
             if acoustics is not self._adapter.unadapted:
                 decoder, weights = decoder.with_acoustics(acoustics), self.weights[-1]
-        pruning = (network := self.network(weights, lattices)).pruning
-        if most_states and pruning.max_active:
-            pruning = pruning._replace(max_active=most_states)
+        pruning = _pruning(network := self.network(weights, lattices), *LAST_LIMITS)
         search = partial(_search, decoder, network, pruning, weights)
         while batch:
             yield from ordered_map(search, batch, self.n_threads)
             batch = _some(pieces, FRAMES_AT_ONCE)
+
+
+def _pruning(network: Network, beam: float, n_states: int) -> Pruning:
+    if isinstance(network, TreeNetwork):
+        return Pruning(Beams(beam * network.unit), max_active=n_states)
+    return network.pruning
 
 
 def _some(pieces: Iterator[Piece], n_frames: int) -> list[Piece]:
