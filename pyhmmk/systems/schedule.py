@@ -43,7 +43,7 @@ class Training:
         self._given = corpus
         self.front_end = corpus.loader.front_end if isinstance(corpus.loader, Recordings) else None
         self._hold(corpus)
-        self.misfits: set[str] = set()  # the utterances that have been named as not fitting
+        self.misfits: set[str] = set()  # the `place` of each piece that fits its words badly
         self.occupancy = np.zeros(0)  # of each state, in the latest pass
         # For each long utterance, the frames and words before each cut; None until they are cut.
         self.cuts: list[list[tuple[int, int]]] | None = None
@@ -82,15 +82,19 @@ class Training:
 
     @property
     def pieces(self) -> TranscribedCorpus:
-        """The corpus, with its long utterances cut."""
-        if self.cuts is None:
-            return self.corpus
-        pieces: list[Utterance] = [
-            utterance.part(slice(first, end), slice(first_word, end_word))
-            for utterance, cuts in zip(self.long, self.cuts, strict=True)
-            for (first, first_word), (end, end_word) in pairwise(cuts)
-        ]
-        return self.corpus.with_only(self.short + pieces)
+        """The corpus, with its long utterances cut, and without the misfits."""
+        pieces = self.corpus.utterances
+        if self.cuts is not None:
+            pieces = self.short + [
+                utterance.part(slice(first, end), slice(first_word, end_word))
+                for utterance, cuts in zip(self.long, self.cuts, strict=True)
+                for (first, first_word), (end, end_word) in pairwise(cuts)
+            ]
+        return self.corpus.with_only([x for x in pieces if place(x) not in self.misfits])
+
+
+def place(piece: Utterance) -> str:
+    return piece.entry.logical + f" at {piece.span.start / 100:.2f} s" * bool(piece.span.start)
 
 
 Stage = Callable[[Training], None]
@@ -183,6 +187,7 @@ def _save_progress(training: Training, work: str, key: str) -> None:
     hmms = training.models.hmms if len(training.occupancy) else ()
     occupancy = {hmm.name: training.occupancy[list(hmm.states)].tolist() for hmm in hmms}
     schedule = {"key": key, "occupancy": occupancy, "cuts": training.cuts}
+    schedule["misfits"] = sorted(training.misfits)
     _finished(training)._replace(sections={"schedule": schedule}).save(work)
 
 
@@ -195,6 +200,7 @@ def _resume(training: Training, keys: list[str]) -> int:
     if (saved := system.sections.get("schedule", {})).get("key") not in keys:
         return 0
     training.system, training.cuts = system, saved["cuts"]
+    training.misfits = set(saved.get("misfits", ()))
     training.use_front_end(system.front_end)
     training.occupancy = np.zeros(system.models.n_states if saved["occupancy"] else 0)
     for hmm in system.models.hmms if saved["occupancy"] else ():

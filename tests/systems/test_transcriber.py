@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from speech_support import WORDS, record
 from pyhmmk import Transcriber, estimate_ngram, train_recogniser
 from pyhmmk.corpus.speech.records import Item
 from pyhmmk.formats.praat.textgrid import read_textgrid
+from pyhmmk.systems import schedule
 from pyhmmk.systems.transcriber.held_out import Judge, has_seen, held_out_items
 from pyhmmk.systems.transcriber.transcriber import Settings
 
@@ -147,3 +149,29 @@ def test_only_a_clearly_worse_stage_is_undone(monkeypatch):
     judge, results = Judge([], {}, None, True, 1, lambda *_: None), iter([100, 108, 130, 90])
     monkeypatch.setattr(judge, "judged", lambda _: (next(results), 1000, Settings()))
     assert [judge(None, None) for _ in range(4)] == [True, True, False, True]
+
+
+def test_no_output_of_transcribe_replaces_an_input(root, run):
+    shutil.copytree(root / "new/s0", "in")
+    Path("g").write_text("cue")
+    for victim in ("in/0.wav", "g", root / "model/dict", root / "model/lm.arpa"):
+        before = Path(victim).read_bytes()
+        run("transcribe", root / "model", "in", "--grammar", "g", "--ctm", victim, status=1)
+        assert Path(victim).read_bytes() == before
+
+
+def test_a_wrong_transcript_is_named_and_a_stopped_run_goes_on(root, tmp_path, monkeypatch):
+    shutil.copytree(root / "corpus", tmp_path / "in")
+    (tmp_path / "in/s1/1.txt").write_text(" ".join(said(tmp_path / "in/s1/1.wav")[::-1]))
+    monkeypatch.setattr(schedule, "SECONDS_BETWEEN_SAVES", 0)
+    train = partial(train_recogniser, tmp_path / "in", tmp_path / "m", dictionary=root / "dict")
+
+    def stop(line):
+        if "adaptive" in line:
+            raise KeyboardInterrupt
+
+    with pytest.warns(UserWarning, match="transcripts: s1/1$"), pytest.raises(KeyboardInterrupt):
+        train(report=stop)
+    transcriber = train(report=(lines := []).append)
+    assert [line.split("after ")[1][:7] for line in lines[1:]] == ["speaker", "boosted"]
+    assert transcriber.evaluate(root / "new")[0].word_error == 0

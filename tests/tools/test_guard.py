@@ -72,6 +72,7 @@ LINES = [
     "convert --to npz init/hmmdefs {packed}",
     "features data -o {features/}",
 ]
+UNTRIED = {"demo", "transcribe"}  # one needs a new folder; test_transcriber.py has the other
 UPDATES = {  # in place, as in HTK
     *((tool, "init/hmmdefs") for tool in ("HRest", "HDisc", "HERest", "HHEd", "HHybrid")),
     ("HCompV", "proto"), ("HInit", "proto"), ("HCopy", "data/a/0.fea"), ("HSmooth", "tied"),
@@ -129,7 +130,7 @@ def work(run, rng):
 
 
 def test_every_command_is_tried():
-    assert {line.split()[0] for line in LINES} == set(COMMANDS) - {"demo"}  # it needs a new folder
+    assert {line.split()[0] for line in LINES} == set(COMMANDS) - UNTRIED
 
 
 @pytest.mark.parametrize("line", LINES, ids=lambda line: line.split()[0])

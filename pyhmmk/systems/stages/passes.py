@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+import numpy as np
+
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.decode.decoder import Decoder
 from pyhmmk.decode.forced import pruning_for
@@ -9,10 +13,10 @@ from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine, HmmNetwork
-from pyhmmk.graph.transcripts import PAUSE, transcript_network
+from pyhmmk.graph.transcripts import PAUSE, SILENCE, transcript_network
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.parallel.workers import ordered_map
-from pyhmmk.systems.schedule import Training
+from pyhmmk.systems.schedule import Training, place
 from pyhmmk.systems.words import with_triphones_of
 from pyhmmk.train.floors import Floors, default_floors
 from pyhmmk.train.ml.embedded import gather
@@ -22,6 +26,8 @@ from pyhmmk.train.ml.update import MlUpdate
 VARIANCE_FLOOR = 0.02
 BEAMS = Beams(120, 0, 500, factor=4)  # a transcript that needs more is probably wrong
 PIECE = 1000  # frames
+MOST_SHORTFALL, MOST_DEVIATIONS = 1.8, 7.0  # times the median; median deviations from it
+HARMLESS_SHORTFALL, FEWEST_JUDGED_FRAMES = 3.0, 100
 NO_FIT = "no recording fits its transcript; are they of the same speech?"
 
 
@@ -73,11 +79,38 @@ def align(training: Training) -> Aligned:
     training.progress("aligning", 0, 1)
     corpus = training.pieces
     data = _fitted(training, corpus, networks_of(training, corpus) or [])
-    fitting = {utterance.entry.logical for utterance in data.corpus.utterances}
-    if new := {x.entry.logical for x in training.corpus.utterances} - fitting - training.misfits:
+    if not training.system.trees:  # larger models learn wrong transcripts, and cost more to score
+        data = data.only(_plausible(training, data))
+    fitting = data.corpus.utterances
+    uncut = (x for x, cuts in zip(training.long, training.cuts or (), strict=False) if not cuts)
+    if new := set(map(place, [*corpus.utterances, *uncut])) - {
+        *map(place, fitting),
+        *training.misfits,
+    }:
         warn(f"left out, as they do not fit their transcripts: {listing(sorted(new))}")
         training.misfits |= new
     return data
+
+
+def _plausible(training: Training, data: Aligned) -> list[int]:
+    """Those whose states fall short of each frame's likeliest by not much more than is usual."""
+    parts = data.map(partial(_shortfalls, Engine(training.models)), training.workers)
+    shortfalls = np.concatenate(list(parts))
+    usual = np.median(shortfalls)
+    far = usual + MOST_DEVIATIONS * np.median(abs(shortfalls - usual))
+    most = max(far, MOST_SHORTFALL * usual, HARMLESS_SHORTFALL)
+    return np.flatnonzero(shortfalls <= most).tolist()
+
+
+def _shortfalls(engine: Engine, part: Aligned) -> list[float]:
+    """For each frame whose likeliest state, or whose own, is not of the pause."""
+    pause, found = engine.models.hmms[engine.models.logical[SILENCE]].states, []
+    for frames, path in part.pairs():
+        table = engine.scorer.scores(engine.arranged(frames))
+        n_speech = np.sum(~(np.isin(path.states, pause) & np.isin(table.argmax(axis=1), pause)))
+        own = table[np.arange(len(table)), path.states]
+        found.append(float((table.max(axis=1) - own).sum() / max(n_speech, FEWEST_JUDGED_FRAMES)))
+    return found
 
 
 def realign(training: Training, data: Aligned) -> Aligned:
