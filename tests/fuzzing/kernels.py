@@ -22,6 +22,8 @@ from pyhmmk.kernels.checksum import checksum
 from pyhmmk.kernels.edit_distance import edit_script
 from pyhmmk.kernels.graph import Topologies
 from pyhmmk.kernels.ngram import Trie
+from pyhmmk.kernels.phone_outlook import PhoneOutlook
+from pyhmmk.kernels.prefix_tree import Expansion, PrefixTree
 from pyhmmk.kernels.responses import pooled_responses
 from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, Scorer
 from pyhmmk.kernels.search import BeamSearch
@@ -29,6 +31,8 @@ from pyhmmk.kernels.search_graph import SearchGraph
 from pyhmmk.kernels.tagging_features import number_features
 from pyhmmk.kernels.tagging_learner import Learner
 from pyhmmk.kernels.tagging_weights import SparseWeights
+from pyhmmk.kernels.tree_lattice import rival_arcs
+from pyhmmk.kernels.tree_search import HmmChains, TreeSearch
 from pyhmmk.kernels.trellis import Trellis
 
 from .mutations import INTEGERS, mutated_array
@@ -96,6 +100,25 @@ def searching(call, rng):
         search.finish()
         search.partial()
         search.finish()
+
+
+def decoding(call, rng):
+    logs = np.where((MOVES > 0) & ~np.eye(4, k=3, dtype=bool), -1.0, -np.inf).ravel()
+    chains = call(HmmChains, call(Topologies, [0, 2, 4], [0, 1, 2, 1], [0, 0], logs))
+    arrays = np.int32([0, 0, 1, 2, 1]), np.int32([1, 4, 5, 5, 5, 5]), -np.ones(5, np.float32)
+    trie = call(Trie, 3, *arrays, np.float32([0, -1, 0, 0, 0]))
+    leaves = np.int32([[0, -1], [1, -1], [1, 2], [3, -1]]), [2, 0, 1, -1], [-1, 1, -1, -1]
+    models = [0, 1, 1, 1], np.arange(16).reshape(2, 4, 2) % 3 % 2
+    tree = call(PrefixTree, trie, *leaves, np.zeros(4), *models, True, 3, 3, 1, 2, 1.5)
+    outlook = call(PhoneOutlook, [0, 0, 0, 0, *range(1, 10)], [0, 1, 2] * 3)
+    network = chains, outlook, call(Expansion, tree), rng.choice((1, 1 << 20))
+    search = call(TreeSearch, _scorer(call, 1), network, 30.0, 20.0, 5, 2)
+    call(search.advance, FRAMES)
+    search.partial()
+    records, last, _ = search.finish()
+    scores, _, states = tree.steps(records)
+    columns = (records[name].copy() for name in ("previous", "arc", "frame"))
+    call(rival_arcs, tree, *columns, states, scores, last, 9.0, 3)
 
 
 def analysing(call, _):
@@ -202,6 +225,7 @@ USES = (
     filtering,
     training,
     searching,
+    decoding,
     analysing,
     clustering,
     labelling,
