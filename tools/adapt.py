@@ -71,6 +71,11 @@ def _recogniser(call: Call, system: System | None) -> int:
         system, call.arguments[1], given.dictionaries, bool(given.skip_bad), given.n_threads
     )
     new.save(given.output)
+    if system and system.second_pass:
+        warn(
+            "`pyhmmk transcribe` adapts to each speaker by itself, and may do better with the "
+            "model as it was; compare the two with `pyhmmk evaluate`"
+        )
     print(f"adapted to {seconds:.0f} s of speech")
     return INCOMPLETE if skipped else 0
 

@@ -47,7 +47,8 @@ OPTIONS = (
     Option("-n i", "n_tokens", "HTK's tokens in a state; here there is no such limit", (count,)),
     Option("-k i", "block_size", "HTK's frames in a block; here it has no effect", (count,)),
     Option("-m", "applies_transforms", "decode with the speakers' transforms, from -J"),
-    *DECODING_OPTIONS,
+    Option("-X ext", "label_extension", "extension of the lattices to read", (str,), "lat"),
+    *(option for option in DECODING_OPTIONS if option.name != "label_extension"),
 )
 
 

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
+from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.recordings import measured
 from pyhmmk.corpus.utterances import file_tasks
 from pyhmmk.errors import InputError, require_extra, suggestion
 from pyhmmk.features.configured import ConfigInput
-from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.features.loader import FeatureLoader, Loader
 from pyhmmk.files.guard import will_write, will_write_each
 from pyhmmk.files.kinds import FEATURES, NPY, Kind, table, tensors
 from pyhmmk.formats.arrays.numpy_files import write_npy
@@ -25,6 +27,7 @@ from pyhmmk.model.neural_net import Hybrid
 from pyhmmk.parallel.workers import ordered_map
 
 from .cli.label_options import LABEL_OPTIONS
+from .cli.loaders import speakers_by_folder
 from .cli.model_options import BINARY, LOADING, OUTPUT_FOLDER, load_listed_models
 from .cli.options import Option, UsageError, at_most, one_of, positive, real, refuse_given, whole
 from .cli.progress import progress
@@ -107,7 +110,13 @@ def forward(call: HtkCall) -> int:
     hybrid = read_scorer(path)
     if not isinstance(hybrid, Hybrid):
         raise InputError(f"{path} is a scorer from HLargeMargin, not a net from HHybrid train")
-    loader = FeatureLoader(ConfigInput(hybrid.input.variables).over(call.config))
+    loader: Loader = FeatureLoader(ConfigInput(hybrid.input.variables).over(call.config))
+    if hybrid.input.preparation:
+        loader = measured(
+            Preparation.from_dict(hybrid.input.preparation),
+            call.config,
+            speakers_by_folder(entries),
+        )
 
     def write(task: range) -> None:
         for number in task:

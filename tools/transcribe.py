@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -37,9 +38,8 @@ OPTIONS = (
     Option(
         "--rate hz",
         "rate_hz",
-        "of the raw audio that - reads: mono, 16-bit, little-endian",
+        "of the raw audio that - reads: mono, 16-bit, little-endian (default 16000)",
         (partial(real, low=1000, high=1e6),),
-        16000,
     ),
     ENCODING,
     THREADS,
@@ -53,6 +53,8 @@ def run(call: Call) -> int:
     model, *data = call.arguments
     if "-" in data and (len(data) > 1 or given.ctm or given.srt or given.textgrid):
         raise UsageError("standard input goes with no other data, and gives only text")
+    if given.rate_hz and "-" not in data:
+        raise UsageError("--rate is for standard input; a file's own header gives its rate")
     items = [] if "-" in data else find_recordings(data)
     will_read(item.audio for item in items)
     will_write(given.ctm, CTM)
@@ -66,7 +68,9 @@ def run(call: Call) -> int:
         n_threads=given.n_threads,
     )
     if not items:
-        return _listen(transcriber, given.rate_hz)
+        _listen(transcriber, given.rate_hz or 16000)
+        gc.collect()  # a resampler that outlives the program complains of a leak
+        return 0
     rows, n_failed, cut_short = list[Row](), 0, []
     with stage_bar() as progress:
         for each in transcriber.transcripts(items, bool(given.ctm or given.textgrid), progress):
@@ -111,7 +115,7 @@ def _write_textgrid(path: str, transcript: Transcript) -> None:
     write_textgrid(path, [Tier("words", words), Tier("confidence", sure)], transcript.duration)
 
 
-def _listen(transcriber: Transcriber, rate_hz: float) -> int:
+def _listen(transcriber: Transcriber, rate_hz: float) -> None:
     stream, is_first = transcriber.stream(rate_hz), True
     while True:
         piece = os.read(sys.stdin.fileno(), READ_BYTES)  # whatever has come, without waiting
@@ -121,7 +125,7 @@ def _listen(transcriber: Transcriber, rate_hz: float) -> int:
         for utterance in stream.feed(piece) if piece else stream.finish():
             print(f"-\t{utterance.text}", flush=True)
         if not piece:
-            return 0
+            return
 
 
 TOOL = Tool(

@@ -22,7 +22,7 @@ from pyhmmk.corpus.datasets import Dataset
 from pyhmmk.corpus.moments import Moments, frame_moments, pooled
 from pyhmmk.errors import InputError, blaming
 from pyhmmk.features.bandwidth import EDGES_HZ, band_hz
-from pyhmmk.features.configured import Clip, ConfigInput
+from pyhmmk.features.configured import N_NET_CHANNELS, Clip, ConfigInput
 from pyhmmk.features.conversion import convert, plain_kind
 from pyhmmk.features.pen import PenSettings, pen_features
 from pyhmmk.features.recordings import AudioSettings, NarrowBandError, check_band, recording_cepstra
@@ -103,6 +103,14 @@ class Preparation(NamedTuple):
             return fitted
         whitening = Whitening.fit(fitted.apply(dataset, n_threads), choices.n_components)
         return fitted._replace(whitening=whitening)._check()
+
+    def for_net(self) -> Preparation:
+        """The same frames, before they are reduced to what suits Gaussians."""
+        if not (self.config and self.per_speaker):
+            return self
+        filterbank = {"TARGETKIND": "FBANK", "NUMCHANS": str(N_NET_CHANNELS)}
+        config = self.config._replace(variables=self.config.variables | filterbank)
+        return Preparation(config=config, per_speaker=True)
 
     @property
     def input(self) -> str:

@@ -42,17 +42,26 @@ class Recordings:
         self.front_end, self._stored = front_end, FeatureLoader(config or Config())
         self.lengths: dict[str, Clip] = {}  # of the files measured; their frames have no columns
         self._voices: dict[str, dict[str, _Voice]] = {}  # by file and tier
+        self._speakers: Mapping[str, str] = {}
+        self._turns: Mapping[str, Turns] = {}
         self._tiers: dict[ScriptEntry, str] = {}
         self._kept: dict[tuple[str, int | None], Clip] = {}  # by file and channel
         self._made_in: dict[str, Preparation | None] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_kept": {}, "lengths": {}}
+        return self.__dict__ | {"_kept": {}, "lengths": {}, "_speakers": {}, "_turns": {}}
 
     def through(self, front_end: Preparation) -> Recordings:
         """With another front end that has the same statics, so that nothing is measured again."""
         other = object.__new__(Recordings)
         vars(other).update(vars(self), front_end=front_end)
+        return other
+
+    def remeasured(self, front_end: Preparation, n_threads: int | None) -> Recordings:
+        """The same files and speakers, with a front end that has other statics."""
+        other = type(self)(front_end)
+        other._tiers = self._tiers
+        other.measure(self._speakers, n_threads, turns=self._turns)
         return other
 
     def measure(
@@ -63,6 +72,10 @@ class Recordings:
         turns: Mapping[str, Turns] | None = None,
     ) -> dict[str, InputError]:
         """Read each recording, for its speakers' moments. Returns those that cannot be read."""
+        self._speakers, self._turns = (
+            {**self._speakers, **speakers},
+            {**self._turns, **(turns or {})},
+        )
         failures, room, totals = {}, CACHE_BYTES, dict[str, Moments]()
         read = partial(attempt, lambda path: self._read(path, (turns or {}).get(path) or WHOLE))
         outcomes, solos = ordered_map(read, list(speakers), n_threads), []
@@ -111,9 +124,15 @@ class Recordings:
         voices = {}
         for tier, spans in turns.items():
             channel = own.get(tier)
-            moments = _moments(clips[channel], spans) if self.front_end.per_speaker else None
+            is_needed = self.front_end.per_speaker
+            moments = self.moments_of(path, clips[channel], spans) if is_needed else None
             voices[tier] = _Voice(channel, moments)
         return voices, clips
+
+    def moments_of(
+        self, path: str, statics: Clip, spans: Sequence[tuple[float, float | None]]
+    ) -> Moments:
+        return _moments(statics, spans)
 
     def load(self, entry: ScriptEntry) -> Features:
         """Feature files are taken as they are only where that is known to be right."""
@@ -145,6 +164,16 @@ class Recordings:
             is_made = os.path.basename(folder) == "features" and os.path.isfile(mark)
             self._made_in[folder] = read_front_end(mark) if is_made else None
         return self._made_in[folder]
+
+
+def measured(
+    front_end: Preparation, config: Config, speakers: Mapping[str, str] | None
+) -> Recordings:
+    """`speakers` says whose each path is."""
+    recordings = Recordings(front_end, config)
+    if speakers and front_end.per_speaker:
+        recordings.measure(speakers)  # any that cannot be read fail again in their turn
+    return recordings
 
 
 def _moments(clip: Clip, spans: Sequence[tuple[float, float | None]]) -> Moments:

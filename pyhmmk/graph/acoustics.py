@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from pyhmmk.errors import InputError
 from pyhmmk.graph.engine import Acoustics, check_fit
 from pyhmmk.kernels.scoring import Scorer
@@ -68,6 +70,24 @@ class MappedAcoustics(PickledAsArguments):
 
     def check(self, kind: ParameterKind, width: int, name: str) -> None:
         self.acoustics.check(kind, width, name)
+
+
+class BlendedAcoustics(PickledAsArguments):
+    """A net's scores, plus a share of the Gaussians'. Each frame has the net's columns first."""
+
+    def __init__(self, net: Hybrid, gaussians: Acoustics, share: float) -> None:
+        self.net, self.gaussians, self.share = net, gaussians, share
+        self.scorer = Scorer(len(net.state_class))
+
+    def arranged(self, frames: Floats) -> Floats:
+        scores = self.net.scores(frames[:, : (width := self.net.input.width)])
+        if self.share:
+            own = self.gaussians.arranged(np.ascontiguousarray(frames[:, width:]))
+            scores += self.share * self.gaussians.scorer.scores(own)
+        return scores
+
+    def check(self, kind: ParameterKind, width: int, name: str) -> None:
+        self.gaussians.check(kind, width - self.net.input.width, name)
 
 
 def acoustics_of(scorer: Ellipsoids | Hybrid, models: ModelSet) -> Acoustics:

@@ -85,10 +85,8 @@ def word_tree(
     scores += math.log(max(gapless, default=1)) * np.where(is_pause, -1, 1)
     penalties = weights.word_penalty * is_word
     kinds, hmms = _models(spellings, phones, contexts)
-    is_tee = np.array([matrix[0, -1] > 0 for matrix in models.transitions])
-    is_tee = np.append(is_tee[[hmm.transition for hmm in models.hmms]], False)[hmms].any(
-        axis=(0, 2)
-    )
+    skips = [models.transitions[hmm.transition][0, -1] > 0 for hmm in models.hmms]
+    is_tee = np.asarray(np.array([*skips, False])[hmms].any(axis=(0, 2)))
     skipped = np.flatnonzero(np.append(is_tee, True)[spellings].all(axis=1))
     if words := [leaves[row].word for row in skipped if leaves[row].number >= 0]:
         raise InputError(f"words that can be skipped without taking a frame: {listing(words)}")

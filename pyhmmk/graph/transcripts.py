@@ -17,6 +17,9 @@ SILENCE, GENERAL = "sil", "spn"  # models: a pause, and any speech
 PAUSE = " pause"  # no word of a transcript has a blank
 PAUSE_MODELS = (SILENCE, "sp", "SIL", "SP", "pau")
 PAUSE_PROBABILITY = 0.2
+NO_PAUSE: Dictionary = {
+    PAUSE: [Pronunciation((), "")]
+}  # for units that are spelt out, gaps included
 LETTERS_PER_PHONE, MOST_GENERAL_PHONES = 1.5, 8
 STRESSED = re.compile(r"(?i)(a[aehowxy]|e[hry]|i[hxy]|o[wy]|u[hwx])[012]")
 

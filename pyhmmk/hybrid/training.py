@@ -17,7 +17,15 @@ from pyhmmk.formats.native.scorer_files import state_layout
 from pyhmmk.formats.native.tensor_files import Marks, Tensors
 from pyhmmk.graph.acoustics import NetAcoustics
 from pyhmmk.hybrid.checkpoints import Checkpoint
-from pyhmmk.hybrid.descent import DIVERGED, Descent, InputScaling, Watcher, named, picked
+from pyhmmk.hybrid.descent import (
+    DIVERGED,
+    Descent,
+    InputScaling,
+    Watcher,
+    fastest_precision,
+    named,
+    picked,
+)
 from pyhmmk.hybrid.module import Module, as_array
 from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.hybrid.targets import log_priors, state_classes, with_counted_transitions
@@ -89,9 +97,10 @@ class NetTraining:
             classes = self.state_class[pool.joined(self.alignments[0])].astype(np.int64)
             self.module.train()
             for frames, rows, n_passes_done in descent.batches(pool, number, watch):
-                loss = torch.nn.functional.cross_entropy(
-                    self.module(frames).flatten(0, 1), descent.tensor(classes[rows.ravel()])
-                )
+                with fastest_precision(descent.device):
+                    logits = self.module(frames).flatten(0, 1)
+                targets = descent.tensor(classes[rows.ravel()])
+                loss = torch.nn.functional.cross_entropy(logits.float(), targets)
                 descent.step(loss, settings.rate_at(n_passes_done / settings.n_passes))
                 losses.append(loss.item())
             descent.check_finite()

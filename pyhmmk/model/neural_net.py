@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,11 +81,12 @@ def in_blocks(
 
 
 class NetInput(NamedTuple):
-    """The frames that a net takes, and the config variables that make them."""
+    """The frames that a net takes, and the config variables or front end that make them."""
 
     kind: ParameterKind
     width: int
     variables: dict[str, str]
+    preparation: dict[str, Any] | None = None  # as `Preparation.to_dict` gives it
 
     def check(self, kind: ParameterKind, width: int, name: str) -> None:
         if kind.base == "WAVEFORM":

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyhmmk.corpus.preparation import Preparation
-from pyhmmk.corpus.recordings import Recordings
+from pyhmmk.corpus.recordings import measured
 from pyhmmk.errors import InputError
 from pyhmmk.features.configured import HIGHEST_SPEECH_HZ, ConfigInput
 from pyhmmk.features.loader import FeatureLoader, Loader, Transformed
@@ -41,15 +41,8 @@ SPEECH_FILES: tuple[str, ...] = (
     names.DICTIONARY,
     names.SCORER,
 )
-SPEECH_FILES += (names.SAT_MODELS, names.SAT_SCORER, names.NGRAM)
+SPEECH_FILES += (names.SAT_MODELS, names.NGRAM)
 SECTIONS = ("classifier", "schedule", "boundaries", "language", "transcriber")
-
-
-class SecondPass(NamedTuple):
-    """What scores frames that a speaker's own transform has mapped. Its HMMs are the system's."""
-
-    models: ModelSet
-    scorer: Ellipsoids | Hybrid | None = None
 
 
 class System(NamedTuple):
@@ -63,7 +56,7 @@ class System(NamedTuple):
     scorer: Ellipsoids | Hybrid | None = None  # it then scores the states
     adds_pauses: bool = False  # as in training, a pause may stand on either side of any word
     sections: Mapping[str, Any] = {}  # what else its document says, such as a classifier's labels
-    second_pass: SecondPass | None = None  # from speaker-adaptive training
+    second_pass: ModelSet | None = None  # the same HMMs, for frames adapted to their speaker
     ngram: NGram | str | None = None  # its own language model, or that one's file
 
     @classmethod
@@ -104,13 +97,12 @@ class System(NamedTuple):
         system = cls.around(loaded, folder, config)
         stored = {name: os.path.join(folder, name) for name in system.sections["files"]}
         if is_folder and names.SAT_MODELS in stored:
-            second = cls(load_models([stored[names.SAT_MODELS]], listed))
-            if second.models.hmms != loaded.hmms:
+            second = load_models([stored[names.SAT_MODELS]], listed)
+            if second.hmms != loaded.hmms:
                 raise InputError(
                     f"{stored[names.SAT_MODELS]} has other HMMs than hmmdefs beside it"
                 )
-            scorer = second.with_scorer(stored.get(names.SAT_SCORER)).scorer
-            system = system._replace(second_pass=SecondPass(second.models, scorer))
+            system = system._replace(second_pass=second)
         return system.with_scorer(stored.get(names.SCORER))
 
     @classmethod
@@ -138,16 +130,20 @@ class System(NamedTuple):
 
         return self._replace(scorer=read_scorer(path, self.models))
 
+    @property
+    def net_front_end(self) -> Preparation | None:
+        """Of a net that sees other features than the Gaussians do, at the same times."""
+        stored = self.scorer.input.preparation if isinstance(self.scorer, Hybrid) else None
+        return Preparation.from_dict(stored) if stored else None
+
     def loader(self, speakers: Mapping[str, str] | None = None) -> Loader:
         """For the data that these models take. `speakers` says whose each path is."""
         if isinstance(self.scorer, Hybrid) and (variables := self.scorer.input.variables):
             return FeatureLoader(ConfigInput(variables).over(self.config))
-        if not self.front_end:
+        if not (front_end := self.net_front_end or self.front_end):
             return FeatureLoader(self.config, self.models.input_transform)
-        recordings = Recordings(self.front_end, self.config)
-        if speakers and self.front_end.per_speaker:
-            recordings.measure(speakers)  # any that cannot be read fail again in their turn
-        transform = self.models.input_transform
+        recordings = measured(front_end, self.config, speakers)
+        transform = self.models.input_transform if front_end is self.front_end else None
         return Transformed(recordings, transform) if transform else recordings
 
     def will_save(self, folder: PathLike, has_models: bool = True) -> None:
@@ -205,10 +201,8 @@ class System(NamedTuple):
             writers[names.NGRAM] = lambda path: write_arpa(path, ngram)
         elif ngram:
             writers[names.NGRAM] = lambda path: write_bytes(path, Path(ngram).read_bytes())
-        if self.second_pass:
-            sat, net = self.second_pass
+        if sat := self.second_pass:
             writers[names.SAT_MODELS] = lambda path: write_models(path, sat)
-            writers[names.SAT_SCORER] = net and (lambda path: write_scorer(path, net, sat))
         return {name: write for name, write in writers.items() if write}
 
 

@@ -21,7 +21,7 @@ from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.native.model_documents import document_in
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.parallel.workers import Progress, Workers
-from pyhmmk.systems.folder import SPEECH_FILES, SecondPass, System, will_save
+from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
 
 WORK_FOLDER = ".training"
 SECONDS_BETWEEN_SAVES = 2.0
@@ -63,6 +63,13 @@ class Training:
         if front_end.to_dict() != before.to_dict():
             self.front_end = front_end
             self._hold(self._given._replace(loader=loader.through(front_end)))
+
+    def seen_through(self, front_end: Preparation, corpus: TranscribedCorpus) -> TranscribedCorpus:
+        """These utterances, through a front end that has other statics."""
+        assert isinstance(self._given.loader, Recordings)
+        utterances = [each._replace(held=None) for each in corpus.utterances]
+        other = self._given.loader.remeasured(front_end, self.n_threads)
+        return TranscribedCorpus(utterances, other, corpus.dictionary).measured()
 
     @property
     def short(self) -> list[Utterance]:
@@ -130,10 +137,6 @@ def train_system(
         if start.front_end and start.front_end.to_dict() != (front_end and front_end.to_dict()):
             raise InputError("the system has another front end; give it to `read_speech` as like=")
         training.system = start._replace(scorer=None, sections={})
-        if start.second_pass:
-            training.system = training.system._replace(
-                second_pass=SecondPass(start.second_pass.models)
-            )
     keys = list(accumulate(map(repr, stages), _digest, initial=_job_key(training, start)))
     n_done, saved_at = _resume(training, keys), time.monotonic()
     for number, stage in enumerate(stages[n_done:], n_done + 1):
@@ -186,8 +189,8 @@ def _save_progress(training: Training, work: str, key: str) -> None:
     # By model, since states are numbered afresh when they are read.
     hmms = training.models.hmms if len(training.occupancy) else ()
     occupancy = {hmm.name: training.occupancy[list(hmm.states)].tolist() for hmm in hmms}
-    schedule = {"key": key, "occupancy": occupancy, "cuts": training.cuts}
-    schedule["misfits"] = sorted(training.misfits)
+    misfits = sorted(training.misfits)
+    schedule = {"key": key, "occupancy": occupancy, "cuts": training.cuts, "misfits": misfits}
     _finished(training)._replace(sections={"schedule": schedule}).save(work)
 
 

@@ -8,11 +8,11 @@ from pyhmmk.adapt.applying import check_adaptable
 from pyhmmk.adapt.speakers import SPEAKER_FRAMES, posteriors_along, speaker_transform
 from pyhmmk.corpus.speech.records import Token
 from pyhmmk.errors import InputError
-from pyhmmk.graph.acoustics import MappedAcoustics, acoustics_of
+from pyhmmk.graph.acoustics import MappedAcoustics
 from pyhmmk.graph.beams import Beams
 from pyhmmk.graph.contexts import ContextRules, Contexts
 from pyhmmk.graph.engine import Acoustics, Engine
-from pyhmmk.graph.transcripts import transcript_network
+from pyhmmk.graph.transcripts import NO_PAUSE, transcript_network
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
@@ -27,25 +27,22 @@ BEAMS = Beams(150, 0, 600, factor=4)
 class SpeakerAdapter(PickledAsArguments):
     """For a system that we trained, and a dictionary of all the words that it may be given.
 
-    Without a second pass, the system's own models are adapted. Threads may share one.
+    Without a second pass, the system's own Gaussians are adapted. Threads may share one.
     """
 
     def __init__(self, system: System, dictionary: Dictionary | None = None) -> None:
-        if not system.adds_pauses or not (words := dictionary or system.dictionary):
+        if not system.front_end or not (words := dictionary or system.dictionary):
             raise InputError("this needs models from `train_system`; adapt others with HERest -u a")
         check_adaptable(system.models)
-        self._dictionary = in_model_names([Token(x, x) for x in words], words, system.models)
+        self._dictionary = words | NO_PAUSE
+        if system.adds_pauses:
+            self._dictionary = in_model_names([Token(x, x) for x in words], words, system.models)
         self._first = Engine(models := with_triphones_of(system, self._dictionary))
         rules = ContextRules.from_config(system.config)
         self._contexts = Contexts(models.logical, self._dictionary, rules)
         self.unadapted: Acoustics = self._first
-        if system.scorer:
-            self.unadapted = acoustics_of(system.scorer, models)
-        self._second, self._last = self._first, self.unadapted
-        if second := system.second_pass:
-            self._second = self._last = Engine(second.models.with_hmms_of(models))
-            if second.scorer:
-                self._last = acoustics_of(second.scorer, second.models)
+        second = system.second_pass
+        self._second = Engine(second.with_hmms_of(models)) if second else self._first
 
     def acoustics(self, utterances: Iterable[tuple[Floats, Sequence[str]]]) -> Acoustics:
         """They take the same frames, and score the same states, as the system's models.
@@ -69,4 +66,4 @@ class SpeakerAdapter(PickledAsArguments):
                 best_path(second, path.network, linear.mapped(frames), BEAMS) or path,
             )
         linear = speaker_transform(second.models, posteriors_along(second, pairs, linear)) or linear
-        return MappedAcoustics(self._last, linear)
+        return MappedAcoustics(second, linear)

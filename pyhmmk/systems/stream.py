@@ -68,6 +68,8 @@ class Stream:
                 raise InputError(f"{name} must be None, or seconds from {least}; not {seconds}")
         models, net = system.models, system.scorer if isinstance(system.scorer, Hybrid) else None
         source = system.front_end, system.config, models.input_transform
+        if system.net_front_end:
+            source = system.net_front_end, system.config, None
         if net and net.input.variables:
             source = None, ConfigInput(net.input.variables).over(system.config), None
         self._features = LiveFeatures(*source, rate_hz, normalisation, keeps_adapting)

@@ -52,7 +52,7 @@ def test_a_long_recording_read_in_pieces_does_not_drift(trained, rng, tmp_path, 
 
 
 def test_long_recordings_train_triphones_that_serve_new_words(trained, rng, tmp_path, monkeypatch):
-    monkeypatch.setattr(stages, "TRIPHONE_FRAMES", 1000)
+    monkeypatch.setattr(stages.triphones, "TRIPHONE_FRAMES", 1000)
     truth = {name: record(rng, tmp_path / f"in/{name}.wav", 16000, n_words=130) for name in "xyz"}
     result = align_corpus(tmp_path / "in", trained[0] / "dict", tmp_path / "out")
     assert np.mean(abs(errors(result, truth)) < 0.03) > 0.9

@@ -191,7 +191,7 @@ def test_item_lists_and_spellings():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("RC 32 tree", "RC .* not supported"),
+        ("RC 32 tree", "RC: .* load them with LS"),
         ("MU 2 {a.state[2]}", "names states, not mixtures"),
         ("MU 2 {a.state[2].mix", "the end of the script"),
         ("AT 2 4 0,2 {a.transP}", "expected a number"),

@@ -18,7 +18,6 @@ from pyhmmk.graph.transcripts import cross_word_names, names_across_words
 from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.io import read_mlf
 from pyhmmk.model.dictionary import Pronunciation
-from pyhmmk.model.neural_net import Hybrid
 from pyhmmk.systems import schedule
 from pyhmmk.systems.second_pass import SpeakerAdapter
 from pyhmmk.systems.stages import (
@@ -133,7 +132,7 @@ def test_adapting_undoes_an_affine_change_of_the_frames(made, rng):
     assert abs(moved - plain).mean() < 0.3 * abs(changed[0][0] - pairs[0][0]).mean()
     assert adapter.acoustics([(pairs[0][0][:80], pairs[0][1][:1])]) is adapter.unadapted
     assert adapter.acoustics([]) is adapter.unadapted
-    second = Engine(system.second_pass.models).scorer.scores(plain)
+    second = Engine(system.second_pass).scorer.scores(plain)
     assert np.array_equal(adapter.acoustics(pairs).scorer.scores(plain), second)
 
 
@@ -151,7 +150,7 @@ def test_a_stopped_schedule_resumes_with_the_new_front_end(made, tmp_path, monke
     ran = []
     train_system(corpus, STAGES, tmp_path, after_stage=lambda stage, _: ran.append(stage))
     assert ran == STAGES[4 if last == "mmi" else 3 :]
-    whole, resumed = (System.load(x).second_pass.models for x in (root / "model", tmp_path))
+    whole, resumed = (System.load(x).second_pass for x in (root / "model", tmp_path))
     assert whole.hmms == resumed.hmms
     np.testing.assert_allclose(whole.means, resumed.means, rtol=0, atol=0.01)
 
@@ -169,7 +168,7 @@ def test_threads_and_a_temporary_file_change_nothing(made, monkeypatch):
     _, corpus, systems = made
     monkeypatch.setattr("pyhmmk.corpus.utterances.MOST_HELD_FRAMES", 2000)
     spooled = train_system(corpus, STAGES[:4], n_threads=3)
-    assert np.array_equal(spooled.second_pass.models.means, systems[3].second_pass.models.means)
+    assert np.array_equal(spooled.second_pass.means, systems[3].second_pass.means)
     loader, entry = corpus.measured().loader, corpus.utterances[-1].entry
     assert isinstance(loader, Spool)
     sent = pickle.loads(pickle.dumps(loader))
@@ -179,17 +178,17 @@ def test_threads_and_a_temporary_file_change_nothing(made, monkeypatch):
 def test_later_stages_keep_or_drop_the_second_pass(made, tmp_path, torch):
     root, _, systems = made
     assert np.array_equal(systems[4].models.means, systems[3].models.means)
-    assert not np.array_equal(*(system.second_pass.models.means for system in systems[3:]))
+    assert not np.array_equal(*(system.second_pass.means for system in systems[3:]))
     corpus = read_speech(root / "corpus", root / "dict", like=systems[3])
     net = TrainNet(NetSettings(n_layers=2, n_units=32, n_passes=8, realignments=0))
     train_system(corpus, [net], tmp_path, start=systems[3])
     system = System.load(tmp_path)
-    assert isinstance(system.second_pass.scorer, Hybrid)
-    assert not system.scorer
+    assert str(system.scorer.input.kind) == "FBANK"
+    assert system.second_pass
     own = read_speech(root / "corpus/s1", root / "dict", like=system)
-    pairs = [(own.frames(each), each.words) for each in own.utterances]
-    by_net = SpeakerAdapter(system).acoustics(pairs).arranged(pairs[0][0])
-    by_gaussians = Engine(system.models).scorer.scores(pairs[0][0])
+    loader = system.loader({each.entry.path: "" for each in own.utterances})
+    by_net = system.scorer.scores(loader.load(own.utterances[0].entry).frames)
+    by_gaussians = Engine(system.models).scorer.scores(own.frames(own.utterances[0]))
     phones = state_phones(system.models)
     assert np.mean(phones[by_net.argmax(axis=1)] == phones[by_gaussians.argmax(axis=1)]) > 0.8
     with pytest.warns(InputWarning, match="drops the second pass"):

@@ -154,7 +154,7 @@ def test_a_net_is_added_to_a_saved_system_and_goes_when_it_is_replaced(made, tmp
     root, _ = made
     start = System.load(root / "out")
     corpus = read_speech(root / "corpus", root / "dict", like=start)
-    net = TrainNet(NetSettings(n_layers=2, n_units=32, n_passes=8, realignments=0))
+    net = TrainNet(NetSettings(n_layers=2, n_units=32, n_passes=24, realignments=0))
     train_system(corpus, [Reestimate(), net], tmp_path, start=start)
     recogniser, take = Recogniser.load(tmp_path), root / "new/take.wav"
     assert recogniser.system.scorer

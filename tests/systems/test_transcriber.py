@@ -13,13 +13,20 @@ import soundfile
 from speech_support import WORDS, record
 
 from pyhmmk import Transcriber, estimate_ngram, train_recogniser
-from pyhmmk.corpus.speech.records import Item
+from pyhmmk.corpus.speech.untranscribed import find_recordings
+from pyhmmk.evaluate.alignment import Counts
 from pyhmmk.formats.praat.textgrid import read_textgrid
 from pyhmmk.systems import schedule
-from pyhmmk.systems.transcriber.held_out import Judge, has_seen, held_out_items
-from pyhmmk.systems.transcriber.transcriber import Settings
+from pyhmmk.systems.held_out import Judge, held_out
+from pyhmmk.systems.transcriber.cuts import sounds_in
+from pyhmmk.systems.transcriber.language import has_seen, spellings
+from pyhmmk.systems.transcriber.training import RecogniserJob
+from pyhmmk.systems.transcriber.transcriber import USUAL_WEIGHTS
 
-pytestmark = pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning"),
+    pytest.mark.usefixtures("run"),  # for its working folder
+]
 
 
 def said(path):
@@ -133,10 +140,10 @@ def test_options_of_the_other_task_are_refused(root, run):
 
 @pytest.mark.parametrize(("n_speakers", "n_held", "is_apart"), [(20, 20, True), (3, 16, False)])
 def test_speakers_are_held_out_where_few_are_needed(n_speakers, n_held, is_apart):
-    items = [Item(str(n), str(n), str(n % n_speakers), []) for n in range(200)]
-    held = held_out_items(items, dict.fromkeys(map(str, range(200)), 5.0))
-    others = {item.speaker for item in items if item not in held}
-    assert (len(held), others.isdisjoint(item.speaker for item in held)) == (n_held, is_apart)
+    speakers = [n % n_speakers for n in range(200)]
+    held = held_out([speakers, range(200)], [5.0] * 200, 300)
+    others = {speakers[n] for n in range(200) if n not in held}
+    assert (len(held), others.isdisjoint(speakers[n] for n in held)) == (n_held, is_apart)
 
 
 def test_a_model_that_has_seen_the_text_is_noticed(rng):
@@ -146,8 +153,8 @@ def test_a_model_that_has_seen_the_text_is_noticed(rng):
 
 
 def test_only_a_clearly_worse_stage_is_undone(monkeypatch):
-    judge, results = Judge([], {}, None, True, 1, lambda *_: None), iter([100, 108, 130, 90])
-    monkeypatch.setattr(judge, "judged", lambda _: (next(results), 1000, Settings()))
+    judge, results = Judge(None, None, USUAL_WEIGHTS, lambda *_: None), iter([100, 108, 130, 90])
+    monkeypatch.setattr(judge, "judged", lambda _: (Counts(1000, 0, next(results)), None))
     assert [judge(None, None) for _ in range(4)] == [True, True, False, True]
 
 
@@ -175,3 +182,88 @@ def test_a_wrong_transcript_is_named_and_a_stopped_run_goes_on(root, tmp_path, m
     transcriber = train(report=(lines := []).append)
     assert [line.split("after ")[1][:7] for line in lines[1:]] == ["speaker", "boosted"]
     assert transcriber.evaluate(root / "new")[0].word_error == 0
+
+
+@pytest.mark.parametrize("level", [0.0, 0.001])
+def test_long_silences_change_neither_words_nor_times(root, rng, level):
+    paths = [root / "new/s0/0.wav", root / "new/s0/2.wav"]
+    first, second = (soundfile.read(path)[0] for path in paths)
+    gap = level * rng.normal(size=40 * 16000)
+    soundfile.write("long.wav", np.concatenate([gap, first, gap, second, gap]), 16000)
+    soundfile.write("noise.wav", 0.3 * rng.normal(size=len(gap)), 16000)
+    long, noise = Transcriber(root / "model").transcribe(["long.wav", "noise.wav"])
+    assert (words_of(long.text), noise.text) == (said(paths[0]) + said(paths[1]), "")
+    assert long.words[6].start == pytest.approx(80.3 + len(first) / 16000, abs=0.08)
+
+
+def test_only_long_steady_stretches_are_background():
+    speech = np.tile(np.repeat([20.0, 40.0], 10), 5)
+    levels = np.concatenate([np.zeros(300), speech, np.zeros(150), speech, np.zeros(300)])
+    (sound,) = sounds_in(levels, levels[:, None])
+    assert (sound.start, sound.stop) == pytest.approx((270, 680), abs=2)
+    assert sounds_in(np.zeros(200), np.zeros((200, 1))) == []
+    assert sounds_in(np.zeros(200), np.tile(speech, 2)[:, None]) == [range(200)]
+
+
+def test_a_dictionary_alone_brings_a_new_word(root, rng, monkeypatch):
+    monkeypatch.setitem(WORDS, "shoe", "ʃ u")
+    record(rng, Path("talk.wav"), 16000, n_words=30)
+    Path("more").write_text("SHOE ʃ u\n")
+    (result,) = Transcriber(root / "model", dictionary="more").transcribe("talk.wav")
+    assert "shoe" in result.text.split()
+    assert words_of(result.text) == said("talk.wav")
+
+
+def test_an_adapted_model_transcribes(root, run):
+    assert "compare the two" in run("adapt", root / "model", root / "corpus/s0", "-o", "own").err
+    assert Transcriber("own").evaluate(root / "new")[0].word_error == 0
+
+
+def test_capitals_come_from_within_sentences():
+    lines = ["Yes we met Ann", "Ann said no", "No we did", "No", "I'm here"]
+    spelt = spellings([line.split() for line in lines], ["WE", "ZEBRA"])
+    words = "Yes No Ann I'm WE ZEBRA"
+    assert " ".join(map(spelt.get, words.split())) == "yes no Ann I'm we zebra"
+    assert spellings([["GO", "ON"]], ["stop"]) == {"GO": "GO", "ON": "ON", "stop": "STOP"}
+
+
+def test_words_of_the_text_that_have_no_phones_are_named(root):
+    Path("text").write_text("cue zebra [noise]\n")
+    with pytest.warns(UserWarning, match="never be recognised: zebra;"):
+        RecogniserJob(root / "new", None, [root / "dict"], texts=["text"])
+
+
+def test_linked_folders_are_searched_and_names_stay_apart():
+    for path in map(Path, ("in/a/x.wav", "in/a/x.mp3", "far/y.wav")):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    Path("in/b").symlink_to("../far")
+    Path("in/a/loop").symlink_to("..")
+    assert [item.name for item in find_recordings(["in"])] == ["a/x.mp3", "a/x.wav", "b/y"]
+
+
+def test_what_transcribe_cannot_honour_is_refused(root, run):
+    start = "transcribe", root / "model"
+    assert "standard input" in run(*start, root / "new", "--rate", "8000", status=2).err
+    for text, cause in (("cue | ash", "line 1"), ("cue zebra", "zebra; give a dictionary")):
+        Path("g").write_text(text)
+        assert cause in run(*start, root / "new", "--grammar", "g", status=1).err
+    Path("wav.scp").write_text("a a.wav")
+    assert "wav.scp is not read" in run(*start, ".", status=1).err
+
+
+def test_a_resampled_stream_ends_quietly(root):
+    command = [Path(sys.executable).with_name("pyhmmk"), "transcribe", root / "model", "-"]
+    samples = soundfile.read(root / "new/s0/0.wav", dtype="int16")[0].repeat(2).tobytes()
+    done = subprocess.run([*command, "--rate", "32000"], input=samples, capture_output=True)
+    assert words_of(done.stdout.decode().replace("-\t", "")) == said(root / "new/s0/0.wav")
+    assert not done.stderr
+
+
+def test_hdecode_searches_its_own_lattices_again(root, run):
+    model, path = root / "model", root / "new/s0/0.wav"
+    shared = "-s", "15", "-H", model / "hmmdefs", model / "dict", model / "hmmlist", path
+    run("HDecode", "-w", model / "lm.arpa", "-z", "lat", "-l", ".", "-i", "first", *shared)
+    run("HDecode", "-w", "-L", ".", "-o", "ST", "-i", "again", *shared)
+    text = Path("again").read_text().replace("\\342\\200\\231", "'")  # HTK's octal escapes
+    assert words_of(text.replace("\\", ""))[2:-1] == said(path)

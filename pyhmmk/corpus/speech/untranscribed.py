@@ -15,24 +15,37 @@ from pyhmmk.files.reading import plain_suffix
 def find_recordings(paths: Sequence[str]) -> list[Item]:
     """Files, and those in folders. The speaker is a folder's subfolder, or else the file's folder.
 
-    Names are paths within the folder, or bare, unless two would then be the same.
+    Names are paths within the folder, or bare, unless two would then be the same. Those that
+    differ only in their extensions keep them.
     """
     if missing := [path for path in paths if not os.path.exists(path)]:
         raise InputError(f"cannot be found: {listing(missing)}")
     items = list({item.audio: item for path in paths for item in _items(path)}.values())
     if not items:
-        raise InputError(f"there are no recordings in {listing(paths)}")
+        is_kaldi = any(os.path.isfile(os.path.join(path, "wav.scp")) for path in paths)
+        hint = "; wav.scp is not read here, so name the recordings or their folders" * is_kaldi
+        raise InputError(f"there are no recordings in {listing(paths)}{hint}")
     if max(Counter(item.name for item in items).values()) == 1:
         return items
     root = os.path.commonpath([os.path.dirname(os.path.abspath(item.audio)) for item in items])
-    return [item._replace(name=_name(item.audio, root)) for item in items]
+    names = [_name(item.audio, root) for item in items]
+    n_uses = Counter(names)
+    return [
+        item._replace(name=name + os.path.splitext(item.audio)[1] * (n_uses[name] > 1))
+        for item, name in zip(items, names, strict=True)
+    ]
 
 
 def _items(path: str) -> Iterator[Item]:
     if not os.path.isdir(path):
         folder = os.path.dirname(os.path.abspath(path))
         yield Item(_name(path, folder), path, folder, [Passage([])])
-    for place, folders, files in os.walk(path):
+    seen = set()
+    for place, folders, files in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(place)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         speaker = os.path.abspath(os.path.join(path, os.path.relpath(place, path).split(os.sep)[0]))
         for file in sorted(files):

@@ -15,8 +15,7 @@ FORMATS = {DOCUMENT: FORMAT, CLASSIFIER: "pyhmmk-classifier", ALIGNER: "pyhmmk-a
 MODELS, MODEL_LIST, TREES = "hmmdefs", "hmmlist", "trees"
 DICTIONARY, SCORER = "dict", "scorer.safetensors"
 ML_MODELS, CENTRED_MODELS = "hmmdefs.ml", "hmmdefs.centred"
-SAT_MODELS, SAT_SCORER = "hmmdefs.sat", "scorer.sat.safetensors"
-NGRAM = "lm.arpa"
+SAT_MODELS, NGRAM = "hmmdefs.sat", "lm.arpa"
 SCORE_SPACE, BACKGROUND = "score-space.safetensors", "background.hmm"
 
 

@@ -73,6 +73,7 @@ def _flattened(net: NeuralNet, net_input: NetInput) -> tuple[Marks, Tensors]:
     marks = {
         "kind": str(net_input.kind),
         "front_end": net_input.variables,
+        "preparation": net_input.preparation,
         "dilations": [layer.dilation for layer in net.layers],
         "activation": net.activation,
         "skips": net.skips,
@@ -94,7 +95,8 @@ def _unflattened(marks: Marks, tensors: Tensors, has_output: bool) -> tuple[Neur
     _expect(len(layers) > has_output and len(scale) == len(mean) and net.reach <= MOST_REACH)
     _expect(net.activation in ACTIVATIONS and (not net.skips or len(set(widths[1:-1])) == 1))
     variables = {name: str(value) for name, value in marks["front_end"].items()}
-    return net, NetInput(ParameterKind.parse(marks["kind"]), len(mean), variables)
+    kind = ParameterKind.parse(marks["kind"])
+    return net, NetInput(kind, len(mean), variables, marks.get("preparation"))
 
 
 def _floats(tensors: Tensors, name: str, n_axes: int) -> Floats:

@@ -19,10 +19,10 @@ from pyhmmk.files.writing import PathLike, write_bytes
 Marks = dict[str, Any]
 Tensors = dict[str, NDArray[Any]]
 FAULTS = (SafetensorError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
-# Each format's version, and its name in messages.
+# Each format's newest version, and its name in messages.
 FORMATS = {
     "pyhmmk-large-margin": ("1", "a scorer from HLargeMargin"),
-    "pyhmmk-hybrid": ("1", "a net from HHybrid train"),
+    "pyhmmk-hybrid": ("2", "a net from HHybrid train"),
     "pyhmmk-rbm-stack": ("1", "a stack from HHybrid pretrain"),
     "pyhmmk-checkpoint": ("1", "a checkpoint of HHybrid"),
     "pyhmmk-score-space": ("1", "a classifier's score space"),
@@ -53,7 +53,7 @@ def opened_tensors(path: PathLike, *formats: str) -> Iterator[tuple[Marks, Tenso
         version, what = FORMATS[marks["format"]]
         if marks["format"] not in formats:
             raise InputError(f"{path} is {what}, not {wanted}")
-        if marks["version"] != version:
+        if marks["version"] not in map(str, range(1, int(version) + 1)):
             raise InputError(
                 f"{path} has version {marks['version']} of its format; use a newer pyhmmk"
             )

@@ -1,4 +1,4 @@
-"""Stages that learn to tell the states apart. After adaptive training they see adapted frames."""
+"""Stages that learn to tell the states apart."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pyhmmk.decode.forced import Transcribed, aligned
 from pyhmmk.errors import InputError, require_extra
 from pyhmmk.files.guard import guarding
 from pyhmmk.hybrid.settings import PRESETS, NetSettings
+from pyhmmk.model.neural_net import NetInput
 from pyhmmk.parallel.workers import default_threads
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import Training
@@ -71,7 +72,7 @@ class SequenceTraining:
 
 @dataclass(frozen=True)
 class TrainNet:
-    """A neural net on the same features, which then scores the states. It needs PyTorch."""
+    """A neural net, which then scores the states. It needs PyTorch, and sees unadapted frames."""
 
     settings: NetSettings = PRESETS["default"]
     device: str = "cpu"
@@ -79,26 +80,30 @@ class TrainNet:
 
     def __call__(self, training: Training) -> None:
         require_extra("torch", "dnn", "training a net needs PyTorch")
-        _renumber(training)
-        with last_pass(training):
-            self._train(training)
-
-    def _train(self, training: Training) -> None:
         from pyhmmk.hybrid.descent import open_device
         from pyhmmk.hybrid.training import NetTraining
 
-        data, device = (
-            _aligned(training),
-            open_device(self.device, training.n_threads or default_threads()),
-        )
+        _renumber(training)
+        system = training.system
+        with last_pass(training):
+            data, net_input = _aligned(training), None
+        training.system = system
+        own = training.front_end.for_net() if training.front_end else None
+        if own and own is not training.front_end and self.settings.input != "same":
+            pieces = training.pieces.utterances
+            fitting = training.pieces.with_only([pieces[x.number] for x in data.corpus.origins])
+            corpus = training.seen_through(own, fitting).batched(training.n_threads)
+            data = data._replace(corpus=corpus)
+            net_input = NetInput(corpus.kind, corpus.width, {}, own.to_dict())
+        device = open_device(self.device, training.n_threads or default_threads())
         with TemporaryDirectory() as scratch:
             output = os.path.join(training.work or scratch, "net")
             job = NetTraining(
-                training.models, data, None, None, self.settings, None, output, device
+                training.models, data, None, net_input, self.settings, None, output, device
             )
             for done in job.passes(lambda *_: None):
                 training.progress("neural net", done.number, self.settings.n_passes)
-        training.system = training.system._replace(models=job.models, scorer=job.result())
+        training.system = system._replace(models=job.models, scorer=job.result())
 
 
 @guarding()  # these files are neither the command's inputs nor its outputs

@@ -19,7 +19,6 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import PassTotals, Statistics
 from pyhmmk.model.transforms import Linear
 from pyhmmk.parallel.workers import ordered_map
-from pyhmmk.systems.folder import SecondPass
 from pyhmmk.systems.schedule import Training
 from pyhmmk.systems.stages.passes import (
     BEAMS,
@@ -93,7 +92,7 @@ class AdaptiveTraining:
         job = partial(_unadapted_sums, Engine(models))
         parts = data.map(job, training.workers, TASK_FRAMES_PER_GAUSSIAN * models.n_gaussians)
         first = smoothed_update(training, reduce(Statistics.add, parts), UNADAPTED)
-        training.system = training.system._replace(models=first, second_pass=SecondPass(models))
+        training.system = training.system._replace(models=first, second_pass=models)
 
 
 @contextmanager
@@ -102,14 +101,13 @@ def last_pass(training: Training) -> Iterator[None]:
     if not (second := training.system.second_pass):
         yield
         return
-    data = _with_transforms(training, align(training), second.models)
+    data = _with_transforms(training, align(training), second)
     first, corpus = training.system, training.corpus
-    training.models = second.models.with_hmms_of(first.models)
+    training.models = second.with_hmms_of(first.models)
     transforms = _with_transforms(training, realign(training, data)).corpus.transforms
     training.corpus = corpus._replace(transforms=transforms)
     yield
-    trained = SecondPass(training.models, training.system.scorer)
-    training.system, training.corpus = first._replace(second_pass=trained), corpus
+    training.system, training.corpus = first._replace(second_pass=training.models), corpus
 
 
 def _with_transforms(training: Training, data: Aligned, target: ModelSet | None = None) -> Aligned:

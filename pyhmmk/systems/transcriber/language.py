@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,13 +21,15 @@ from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.grammars import grammar_network
 from pyhmmk.guess.vocabulary import completed
 from pyhmmk.model.dictionary import Dictionary
-from pyhmmk.model.ngram import NGram
+from pyhmmk.model.ngram import Grams, NGram, assemble
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.systems.recogniser import NO_WORDS
 from pyhmmk.train.ngrams import estimate_ngram
 
 Sentence = Sequence[str]
 ORDER = 3
+FEWEST_JUDGED_PAIRS, MOST_UNSEEN = 100, 0.02
+MOST_ADDED_SHARE = 0.05  # of the unigram probability, for words that a model lacked
 
 
 def spoken(said: Iterable[Token]) -> list[str]:
@@ -54,12 +57,59 @@ def read_sentences(path: PathLike, lexicon: Lexicon) -> list[Sentence]:
     return found
 
 
-def spellings(sentences: Iterable[Sentence], others: Iterable[str]) -> dict[str, str]:
-    """For each way of writing a word, the commonest one. `others` count only where they are new."""
-    counts = Counter(word for sentence in sentences for word in sentence)
-    ranked = [*(word for word, _ in counts.most_common()), *others]
+def spellings(sentences: Sequence[Sentence], others: Sequence[str]) -> dict[str, str]:
+    """For each way of writing a word, the commonest one. `others` count only where they are new.
+
+    So do the first words of sentences, whose capitals say nothing.
+    """
+    inner = [word for word, _ in Counter(x for own in sentences for x in own[1:]).most_common()]
+    firsts = [word for word, _ in Counter(own[0] for own in sentences if own).most_common()]
+    # I stays: English keeps it, and Turkish has two small letters for it.
+    is_marked = 2 * sum(map(str.istitle, inner)) < len(inner) and any(map(str.islower, inner))
+    plain = [
+        x.lower() if is_marked and x.istitle() and x[0] not in "I\u0130" else x for x in firsts
+    ]
+    ranked = [*inner, *plain, *in_case_of([*inner, *firsts], others)]
     chosen = {folded(word): word for word in reversed(ranked)}
-    return {word: chosen[folded(word)] for word in ranked}
+    return {word: chosen[folded(word)] for word in (*inner, *firsts, *others)}
+
+
+def in_case_of(usual: Sequence[str], words: Sequence[str]) -> list[str]:
+    """A dictionary that is all in one case follows the text."""
+    is_upper = sum(map(str.isupper, usual)) > 0.9 * sum(x.lower() != x.upper() for x in usual)
+    if is_upper:
+        return [x.upper() if folded(x.upper()) == folded(x) else x for x in words]
+    is_all_upper = all(word == word.upper() for word in words)
+    return [word.lower() if is_all_upper else word for word in words]
+
+
+def with_words(ngram: NGram, words: Iterable[str]) -> NGram:
+    """Each that it lacks in any case becomes a unigram, as likely as its average word."""
+    present = set(map(folded, ngram.words))
+    new = [x for x in {folded(x): x for x in words}.values() if folded(x) not in present]
+    if not new:
+        return ngram
+    usual = [word for word in ngram.words if not (word in NO_WORDS or is_bracketed(word))]
+    n_old, n_new = len(ngram.words), len(new)
+    each = min(1 / n_old, MOST_ADDED_SHARE / n_new)
+    old, *longer = map(ngram.grams, range(1, ngram.order + 1))
+    unigrams = Grams(
+        np.arange(n_old + n_new, dtype=np.int32)[:, None],
+        np.append(old.log_probabilities + np.log1p(-each * n_new), np.full(n_new, np.log(each))),
+        np.pad(np.asarray(old.backoffs, np.float64), (0, n_new)),
+    )
+    return assemble([*ngram.words, *in_case_of(usual, new)], [unigrams, *longer])
+
+
+def has_seen(ngram: NGram, sentences: Sequence[Sentence]) -> bool:
+    """Whether it lists nearly every pair of their words, as one estimated from them does."""
+    numbers = {word.lower(): number for word, number in ngram.numbers.items()}
+    pairs = [pair for own in sentences for pair in pairwise(own)]
+    n_unseen = 0
+    for first, second in ((numbers.get(word.lower(), -1) for word in pair) for pair in pairs):
+        listed = ngram.last_words[ngram.first_child[first + 1] : ngram.first_child[first + 2]]
+        n_unseen += first < 0 or second not in listed
+    return len(pairs) >= FEWEST_JUDGED_PAIRS and n_unseen <= MOST_UNSEEN * len(pairs)
 
 
 def text_ngram(sentences: Iterable[Sentence], spelt: dict[str, str], known: Dictionary) -> NGram:
@@ -85,7 +135,7 @@ def read_commands(path: PathLike, lexicon: Lexicon) -> WordNetwork:
     text = read_text(path)
     if text.strip() and not other_kind(str(path), (NETWORK,)):
         return read_network(path)
-    if "(" in text or text.lstrip().startswith("$"):
+    if "(" in text or "|" in text or text.lstrip().startswith("$"):
         return grammar_network(parse_grammar(text, str(path)))
     commands = dict.fromkeys(map(tuple, read_sentences(path, lexicon)))
     words: list[str | None] = [None, None]

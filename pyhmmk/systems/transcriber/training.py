@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyhmmk.corpus.preparation import Preparation
-from pyhmmk.corpus.recordings import Recordings
-from pyhmmk.corpus.speech.folders import describe_unknown, find_items
+from pyhmmk.corpus.speech.folders import find_items
 from pyhmmk.corpus.speech.lexicon import Lexicon
 from pyhmmk.corpus.speech.records import Item, Token
+from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.errors import InputError, listing, require_extra, warn
+from pyhmmk.evaluate.alignment import Counts
 from pyhmmk.files.guard import guarding, will_read
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.arpa import read_arpa
-from pyhmmk.formats.native.model_documents import document_in
-from pyhmmk.formats.native.records import to_json_data
 from pyhmmk.graph.prefix_tree import sentence_ends
 from pyhmmk.graph.transcripts import PAUSE
 from pyhmmk.guess.vocabulary import completed, vocabulary
@@ -25,21 +23,25 @@ from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.ngram import NGram
 from pyhmmk.parallel.workers import Progress, Workers, workers_of
 from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
-from pyhmmk.systems.schedule import WORK_FOLDER, Stage, train_system
+from pyhmmk.systems.held_out import Judge, held_out, train_judged
+from pyhmmk.systems.passes import Heard, Passes, Settings
+from pyhmmk.systems.schedule import Stage
 from pyhmmk.systems.stages import recogniser_stages
-from pyhmmk.systems.transcriber.held_out import Judge, has_seen, held_out_items, untuned
+from pyhmmk.systems.transcriber.cuts import SpeechRecordings
+from pyhmmk.systems.transcriber.hearing import Hearing
 from pyhmmk.systems.transcriber.language import (
     Sentence,
+    has_seen,
     pronounced,
     read_sentences,
     sentences_of,
     spellings,
     text_ngram,
 )
-from pyhmmk.systems.transcriber.transcriber import SECTION, Transcriber
+from pyhmmk.systems.transcriber.transcriber import USUAL_WEIGHTS, Transcriber, compared
 from pyhmmk.systems.words import common_band_hz, in_model_names, measure_items, speech_corpus
 
-FEWEST_SECONDS = 20.0
+FEWEST_SECONDS, MOST_HELD_SECONDS = 20.0, 300.0
 STAGE_NAMES = {
     "FlatStart": "monophones",
     "TieTriphones": "triphones",
@@ -87,13 +89,18 @@ class RecogniserJob:
         self.items, self.lexicon, guessed = completed(items, lexicon)
         if guessed:
             warn(f"guessed the phones of {len(guessed)} words: {listing(guessed)}")
-        if unknown := describe_unknown(self.items, self.lexicon):
-            warn(f"words with no phones count as any speech: {listing(x.word for x in unknown)}")
-        self._spelt = spellings([*sentences_of(self.items), *self._texts], listed)
+        self._spelt = spellings(self._sentences(self.items), listed)
         words = self.given.words if self.given else dict.fromkeys(self._spelt.values())
         self._known = pronounced(words, self.lexicon)
         if not self._known:
             raise InputError("no word of the language model has a pronunciation")
+        written = dict.fromkeys(word for own in self._sentences(self.items) for word in own)
+        wanted = [word for word in written if not self.lexicon.find(word)]
+        if lacking := [word for word in wanted if self._spelt[word] not in self._known]:
+            warn(
+                f"these words have no phones, and will never be recognised: {listing(lacking)}; "
+                + ("spell them out" if self.lexicon.spells else "add them to the dictionary")
+            )
 
     def run(
         self,
@@ -102,7 +109,7 @@ class RecogniserJob:
         report: Callable[[str], None] = lambda _: None,
     ) -> System:
         n_threads = workers if isinstance(workers, int) else None
-        recordings = Recordings(Preparation.for_speech(common_band_hz(self.items)))
+        recordings = SpeechRecordings(Preparation.for_speech(common_band_hz(self.items)))
         unread = measure_items(recordings, self.items, n_threads, progress)
         self.left_out += map(str, unread.values())
         if self.left_out:
@@ -111,36 +118,17 @@ class RecogniserJob:
         seconds = {item.audio: recordings.lengths[item.audio].duration for item in items}
         if (total := sum(seconds.values())) < FEWEST_SECONDS:
             raise InputError(f"there are {total:.0f} s of speech; a recogniser needs some minutes")
-        held = held_out_items(items, seconds)
-        names = {item.audio for item in held}
-        kept = [item for item in items if item.audio not in names]
+        groupings = [item.speaker for item in items], [item.audio for item in items]
+        numbers = held_out(groupings, [seconds[item.audio] for item in items], MOST_HELD_SECONDS)
+        held = [item for number, item in enumerate(items) if number in numbers]
+        kept = [item for number, item in enumerate(items) if number not in numbers]
         corpus = speech_corpus(kept, recordings, self.lexicon.dictionary)
         n_speakers = len({utterance.speaker for utterance in corpus.utterances})
         report(f"{len(items)} recordings, {total / 60:.0f} minutes; {_described(held, kept)}")
-        work = self.folder and os.path.join(self.folder, WORK_FOLDER)
         judge = self._judge(held, kept, n_threads, report) if any(sentences_of(held)) else None
-        is_resumed = [bool(work and document_in(work))]
-
-        def review(stage: Stage, system: System) -> bool:
-            if not judge:
-                return True
-            progress("judging on held-out speech", 0, 1)
-            if is_resumed and is_resumed.pop() and work and not hasattr(stage, "is_start"):
-                with guarding():
-                    judge.n_errors, _, judge.settings = judge.judged(System.load(work))
-            return judge(stage, system)
-
         stages = recogniser_stages(corpus.n_frames, n_speakers, self.net)
-        system = train_system(
-            corpus,
-            stages,
-            n_threads=workers,
-            progress=progress,
-            after_stage=review,
-            work_folder=work,
-        )
-        sections = {SECTION: to_json_data(judge.settings if judge else untuned(system))}
-        sections |= {"language": "letters"} if self.lexicon.spells else {}
+        system = train_judged(corpus, stages, judge, USUAL_WEIGHTS, self.folder, workers, progress)
+        sections = {**system.sections, **({"language": "letters"} if self.lexicon.spells else {})}
         system = system._replace(
             dictionary=self._dictionary(system), ngram=self._ngram(items), sections=sections
         )
@@ -148,9 +136,11 @@ class RecogniserJob:
             system.save(self.folder)
         return system
 
+    def _sentences(self, items: Sequence[Item]) -> list[Sentence]:
+        return [*sentences_of(items), *self._texts]
+
     def _ngram(self, items: Sequence[Item]) -> NGram:
-        sentences: list[Sentence] = [*sentences_of(items), *self._texts]
-        return self.given or text_ngram(sentences, self._spelt, self._known)
+        return self.given or text_ngram(self._sentences(items), self._spelt, self._known)
 
     def _dictionary(self, system: System) -> Dictionary:
         """All the words, so that another language model finds them."""
@@ -176,7 +166,15 @@ class RecogniserJob:
             name = STAGE_NAMES[type(stage).__name__]
             report(f"{error:7.1%} word error after {name}{'' if is_kept else '; not kept'}")
 
-        return Judge(held, self._known, ngram, not is_seen, n_threads, say)
+        def hear(system: System, settings: Settings) -> list[Heard]:
+            hearing = Hearing(Passes(system, self._known, ngram, settings, n_threads), held)
+            found = hearing.heard(lattices=True, adapts=bool(system.second_pass))
+            return [each for each in found if isinstance(each, Heard)]
+
+        def count(heard: Sequence[Heard], paths: Sequence[Hypothesis]) -> Counts:
+            return compared(held, heard, [path.text for path in paths]).words
+
+        return Judge(hear, count, USUAL_WEIGHTS, say, not is_seen)
 
 
 def _described(held: list[Item], kept: list[Item]) -> str:

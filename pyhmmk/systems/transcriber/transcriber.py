@@ -13,30 +13,22 @@ from pyhmmk.decode.confidences import confidences
 from pyhmmk.decode.decoder import Language
 from pyhmmk.errors import InputError, listing
 from pyhmmk.evaluate.transcripts import Compared, TranscriptScores
+from pyhmmk.features.configured import Clip
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.arpa import read_arpa
-from pyhmmk.formats.native.records import from_json_data
 from pyhmmk.graph.word_graph import Weights
+from pyhmmk.model.ngram import NGram
 from pyhmmk.parallel.workers import Progress
 from pyhmmk.systems.folder import System
+from pyhmmk.systems.held_out import UsualWeights
+from pyhmmk.systems.passes import SECTION, Heard, Passes, Settings
 from pyhmmk.systems.recogniser import NO_WORDS
 from pyhmmk.systems.stream import Stream
-from pyhmmk.systems.transcriber.language import pronounced, read_commands, spoken
-from pyhmmk.systems.transcriber.passes import Heard, Passes
+from pyhmmk.systems.transcriber.hearing import Hearing
+from pyhmmk.systems.transcriber.language import pronounced, read_commands, spoken, with_words
 
-SECTION = "transcriber"
-
-
-class Settings(NamedTuple):
-    """As stored: a language scale and a word penalty for the first pass, and for the last."""
-
-    first: Sequence[float] = (15.0, -5.0)
-    last: Sequence[float] = (15.0, -5.0)
-
-    @property
-    def weights(self) -> list[Weights]:
-        return [Weights(*own) for own in self]
+USUAL_WEIGHTS = UsualWeights((15.0, -5.0), (6.0, -3.0))
 
 
 class SpokenWord(NamedTuple):
@@ -89,15 +81,19 @@ class Transcriber:
             language = read_commands(grammar, self.lexicon)
         elif source := lm or system.ngram:
             language = source if isinstance(source, Language) else read_arpa(source)
+            if isinstance(language, NGram) and own.dictionary and not lm:
+                language = with_words(language, own.dictionary)
         else:
             raise InputError("this model has no language model; give one, or a grammar")
         words = [word for word in language.words if word and word not in NO_WORDS]
-        if not (known := pronounced(words, self.lexicon)):
-            raise InputError(f"the model has no phones for {listing(words)}; give a dictionary")
-        settings = from_json_data(Settings, system.sections.get(SECTION, {}), "the model's weights")
-        if any(len(pair) != 2 for pair in settings):
-            raise InputError("the model's weights are damaged")
-        self._passes = Passes(system, known, language, settings.weights, n_threads)
+        known = pronounced(words, self.lexicon)
+        lacking = dict.fromkeys(word for word in words if word not in known)
+        if not known or (grammar and lacking):
+            raise InputError(f"the model has no phones for {listing(lacking)}; give a dictionary")
+        # One that was adapted, or trained stage by stage, has none stored.
+        is_tuned = SECTION in system.sections
+        settings = Settings.of(system) if is_tuned else USUAL_WEIGHTS.untuned(system)
+        self._passes = Passes(system, known, language, settings, n_threads)
 
     def transcribe(
         self,
@@ -115,16 +111,17 @@ class Transcriber:
         """In the order of the items, each as soon as it and those before it are done."""
         numbers = {item.audio: number for number, item in enumerate(items)}
         done: dict[int, Transcript | Failure] = {}
-        n_given, current = 0, -1
-        for each in self._passes.heard(items, lattices=with_confidences, progress=progress):
+        n_given, current, hearing = 0, -1, Hearing(self._passes, items)
+        for each in hearing.heard(lattices=with_confidences, progress=progress):
             if isinstance(each, Failure):
                 done[numbers[each.name]] = each
                 continue
             item, current = items[each.piece.item], each.piece.item
-            empty = Transcript(item.audio, item.name, each.piece.clip.duration, [], False)
+            clip = hearing.lengths[item.audio]
+            empty = Transcript(item.audio, item.name, clip.duration, [], False)
             own = done.setdefault(current, empty)
             assert isinstance(own, Transcript)
-            own.words.extend(self._words(each))
+            own.words.extend(self._words(each, clip))
             done[current] = own._replace(is_partial=own.is_partial or each.best.is_partial)
             while n_given in done and n_given != current:
                 yield done.pop(n_given)
@@ -139,7 +136,7 @@ class Transcriber:
         if not items:
             causes = listing((f"\n  {name}: {cause}" for name, cause in failures), "")
             raise InputError(f"{corpus} has no recording with a transcript{causes}")
-        found = list(self._passes.heard(items, lattices=False, progress=progress))
+        found = list(Hearing(self._passes, items).heard(lattices=False, progress=progress))
         heard = [each for each in found if isinstance(each, Heard)]
         failures += [each for each in found if isinstance(each, Failure)]
         if not heard:
@@ -149,9 +146,11 @@ class Transcriber:
     def stream(self, rate_hz: float = 16000) -> Stream:
         """For live audio. It does not adapt to the speaker."""
         passes = self._passes
-        return passes.recogniser.stream(passes.network(passes.weights[0], False), rate_hz)
+        return passes.recogniser.stream(
+            passes.network(Weights(*passes.settings.first), False), rate_hz
+        )
 
-    def _words(self, heard: Heard) -> Iterator[SpokenWord]:
+    def _words(self, heard: Heard, clip: Clip) -> Iterator[SpokenWord]:
         piece, best, lattice, weights = heard
         words = [word for word in best.words if word.output]
         sure: Sequence[float | None] = [None] * len(words)
@@ -159,7 +158,9 @@ class Transcriber:
             spans = [(word.name, word.start / 100, word.end / 100) for word in words]
             sure = confidences(lattice, spans, *weights[:2])
         for word, own in zip(words, sure, strict=True):
-            yield SpokenWord(word.output, piece.time_of(word.start), piece.time_of(word.end), own)
+            times = (clip.time_of(piece.first + frame) for frame in (word.start, word.end))
+            start, end = (min(time, clip.duration) for time in times)
+            yield SpokenWord(word.output, start, end, own)
 
 
 def compared(
