@@ -22,6 +22,8 @@ _HOMES = {
     "Recogniser": "systems.recogniser",
     "Transcriber": "systems.transcriber.transcriber",
     "train_recogniser": "systems.transcriber.training",
+    "HandwritingReader": "systems.handwriting.reader",
+    "train_handwriting": "systems.handwriting.training",
     "System": "systems.folder",
     "read_speech": "systems.words",
     "train_system": "systems.schedule",

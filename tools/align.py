@@ -9,14 +9,16 @@ from textwrap import shorten
 
 from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.outputs import SCORE_COLUMNS, write_ctm, write_mlf, write_scores
+from pyhmmk.corpus.writing.lines import holds_writing
 from pyhmmk.errors import MOST_LISTED, listing, warn
 from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import CTM, PAGE, RESULTS, TEXT, table
 from pyhmmk.formats.tables.writing import write_table
 from pyhmmk.guess.vocabulary import guesses_text, write_guesses
 
-from .cli.options import Option, UsageError, count, real
+from .cli.options import Option, UsageError, count, real, refuse_given
 from .cli.progress import stage_bar
+from .cli.speech_tasks import LEVEL, is_for_handwriting
 from .cli.standard import ENCODING, THREADS, forked
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
@@ -25,11 +27,7 @@ GUESSED, STRETCHES = "guessed-words", "stretches.tsv"
 STRETCH_COLUMNS = ("utterance", "tier", "kind", "start", "end", "text")
 UNKNOWN_COLUMNS = ("word", "count", "example", "near matches")
 UTTERANCE_COLUMNS = ("utterance", "fit", "failure")
-OPTIONS = (
-    Option("-o folder", "output", "where the TextGrids and tables go", (str,)),
-    Option(
-        "--model folder", "model", "use a saved model, HTK models or 'english'; train none", (str,)
-    ),
+SPEECH_OPTIONS = (
     Option("--letters", "letters", "use no dictionary: a word's letters are its phones"),
     Option("--no-guesses", "no_guesses", "align words that the dictionary lacks as any speech"),
     Option(
@@ -59,8 +57,16 @@ OPTIONS = (
     ),
     Option("--report file", "report", "write an HTML page of the worst fits", (str,)),
     Option("--worst n", "n_worst", "how many of those to show", (count,), 25),
+)
+OPTIONS = (
+    Option("-o folder", "output", "where the TextGrids or pages, and tables, go", (str,)),
     Option(
-        "--overwrite", "overwrite", "replace TextGrids in OUT that were edited or made elsewhere"
+        "--model folder", "model", "use a saved model, HTK models or 'english'; train none", (str,)
+    ),
+    *SPEECH_OPTIONS,
+    LEVEL,
+    Option(
+        "--overwrite", "overwrite", "replace pages, and TextGrids that were edited or made elsewhere"
     ),
     ENCODING,
     THREADS,
@@ -71,6 +77,12 @@ def run(call: Call) -> int:
     given = call.options
     if not call.arguments or not given.output:
         raise UsageError("name the corpus, any dictionaries, and a folder with -o")
+    if (given.model and is_for_handwriting(given.model)) or holds_writing(call.arguments[0]):
+        from .cli import writing_tasks
+
+        refuse_given(given, SPEECH_OPTIONS, "to handwriting")
+        return writing_tasks.align(call)
+    refuse_given(given, [LEVEL], "to speech")
     if (given.configs or given.rate_hz) and not given.model:
         raise UsageError("--config and --rate describe the models of --model")
     will_read(call.arguments[1:])

@@ -25,17 +25,17 @@ from .cli.options import refuse_given
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
 
-SPEECH_OPTIONS = speech_tasks.LM, speech_tasks.GRAMMAR, speech_tasks.DICTIONARY
+SPEECH_OPTIONS = speech_tasks.LM, speech_tasks.GRAMMAR, speech_tasks.DICTIONARY, speech_tasks.LEVEL
 
 
-def _is_for_speech(model: str) -> bool:
-    return bool(read_model_document(model).get("adds_pauses"))
+def _is_recogniser(model: str) -> bool:
+    return bool(read_model_document(model).get("adds_pauses")) or speech_tasks.is_for_handwriting(model)
 
 
 def run(call: Call) -> int:
     will_read(call.arguments)
     will_write(call.options.report, PAGE)
-    if call.arguments and _is_for_speech(call.arguments[0]):
+    if call.arguments and _is_recogniser(call.arguments[0]):
         refuse_given(call.options, [ADAPT], "to a recogniser")
         return speech_tasks.evaluate(call)
     refuse_given(call.options, SPEECH_OPTIONS, "to a classifier")

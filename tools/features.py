@@ -11,17 +11,26 @@ from pyhmmk.corpus.feature_folder import (
     write_feature_folder,
 )
 from pyhmmk.corpus.preparation import Choices, Preparation
+from pyhmmk.corpus.writing.lines import holds_scans
 from pyhmmk.formats.native.model_documents import read_model_document
 from pyhmmk.systems.folder import stored_front_end
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
-from .cli.options import Option, UsageError
+from .cli.options import Option, UsageError, one_of, refuse_given
+from .cli.speech_tasks import LEVEL
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
 
 OPTIONS = (
     Option("-o folder", "output", "the folder to write", (str,)),
     Option("--like folder", "like", "use the front end of an earlier run, or of a model", (str,)),
+    Option(
+        "--task classify|transcribe",
+        "task",
+        "take pen data as single shapes, or as words and lines",
+        (one_of("classify", "transcribe"),),
+    ),
+    LEVEL,
     *FRONT_END_OPTIONS,
     *READING_OPTIONS,
     THREADS,
@@ -39,6 +48,13 @@ def run(call: Call) -> int:
     stored = given.like and (
         stored_front_end(read_model_document(given.like)) or read_front_end(given.like)
     )
+    is_chosen = given.task == "transcribe" or (stored and stored.writing)
+    if is_chosen or (not given.task and all(map(holds_scans, call.arguments))):
+        from .cli import writing_tasks
+
+        refuse_given(given, FRONT_END_OPTIONS, "to handwritten lines")
+        return writing_tasks.features(call, stored or None)
+    refuse_given(given, [LEVEL], "without --task transcribe")
     dataset = read_dataset(call.arguments, labelled=False, skip_bad=given.skip_bad)
     will_write_feature_folder(given.output, dataset)
     preparation = stored or Preparation.fit(dataset, choices(given), given.n_threads)
@@ -54,7 +70,7 @@ def run(call: Call) -> int:
 TOOL = Tool(
     "pyhmmk features",
     "DATA... -o folder",
-    "Write audio, tables or pen data as HTK feature files, with a script file and labels.\n"
+    "Write audio, tables, scanned lines or pen data as HTK feature files, with a script file and labels.\n"
     "DATA is a folder with a subfolder for each class, a CSV manifest, or data files.",
     "pyhmmk features train/ --whiten -o work/train\n"
     "pyhmmk features test/ --like work/train -o work/test",

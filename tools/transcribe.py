@@ -1,4 +1,4 @@
-"""pyhmmk transcribe: text from recordings, or from live audio."""
+"""pyhmmk transcribe: text from recordings, live audio or handwriting."""
 
 from __future__ import annotations
 
@@ -18,29 +18,38 @@ from pyhmmk.formats.praat.textgrid import Span, Tier, write_textgrid
 from pyhmmk.formats.transcripts.subtitles import write_srt
 from pyhmmk.systems.transcriber.transcriber import Transcriber, Transcript
 
-from .cli.options import Option, UsageError, real
+from .cli.options import Option, UsageError, real, refuse_given
 from .cli.progress import stage_bar
-from .cli.speech_tasks import DICTIONARY, GRAMMAR, LM
+from .cli.speech_tasks import DICTIONARY, GRAMMAR, LEVEL, LM, is_for_handwriting
 from .cli.standard import ENCODING, THREADS
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
 READ_BYTES = 1 << 15
-OPTIONS = (
+SPEECH_OPTIONS = (
     Option("--ctm file", "ctm", "also write the words' times and confidences as CTM", (str,)),
     Option("--srt folder", "srt", "also write subtitles for each recording", (str,)),
     Option(
         "--textgrid folder", "textgrid", "also write TextGrids of words and confidences", (str,)
     ),
-    Option("--overwrite", "overwrite", "replace subtitles and TextGrids that are there"),
-    LM._replace(help="use this ARPA file, not the model's own language model"),
     GRAMMAR,
-    DICTIONARY._replace(help="more words and their phones"),
     Option(
         "--rate hz",
         "rate_hz",
         "of the raw audio that - reads: mono, 16-bit, little-endian (default 16000)",
         (partial(real, low=1000, high=1e6),),
     ),
+)
+WRITING_OPTIONS = (
+    Option("--xml folder", "xml", "also write the ALTO and PAGE files, filled in", (str,)),
+    Option("--boxes file", "boxes", "also write words' and characters' boxes (TSV or .csv)", (str,)),
+    LEVEL,
+)
+OPTIONS = (
+    LM._replace(help="use this ARPA file, not the model's own language model"),
+    DICTIONARY._replace(help="more words and their phones; for handwriting, a list of all words"),
+    *SPEECH_OPTIONS,
+    *WRITING_OPTIONS,
+    Option("--overwrite", "overwrite", "replace subtitles, TextGrids and pages that are there"),
     ENCODING,
     THREADS,
 )
@@ -49,8 +58,14 @@ OPTIONS = (
 def run(call: Call) -> int:
     given = call.options
     if len(call.arguments) < 2:
-        raise UsageError("name the model, then recordings, folders, or - for standard input")
+        raise UsageError("name the model, then files, folders, or - for standard input")
     model, *data = call.arguments
+    if is_for_handwriting(model):
+        from .cli import writing_tasks
+
+        refuse_given(given, SPEECH_OPTIONS, "to handwriting")
+        return writing_tasks.transcribe(call)
+    refuse_given(given, WRITING_OPTIONS, "to speech")
     if "-" in data and (len(data) > 1 or given.ctm or given.srt or given.textgrid):
         raise UsageError("standard input goes with no other data, and gives only text")
     if given.rate_hz and "-" not in data:
@@ -131,9 +146,10 @@ def _listen(transcriber: Transcriber, rate_hz: float) -> None:
 TOOL = Tool(
     "pyhmmk transcribe",
     "MODEL DATA...",
-    "Turn speech into text, with a model from `pyhmmk train --task transcribe`.\n"
-    "It prints each recording's path, a tab and its text, and adapts to each speaker's folder.",
+    "Turn speech or handwriting into text, with a model from `pyhmmk train --task transcribe`.\n"
+    "It prints each recording's or line's name, a tab and its text. Give each speaker a folder.",
     "pyhmmk transcribe model interviews/ --srt subtitles\n"
+    "pyhmmk transcribe hand pages/ --xml filled\n"
     "arecord -t raw -f S16_LE -r 16000 | pyhmmk transcribe model - --grammar commands.txt",
     OPTIONS,
     run,

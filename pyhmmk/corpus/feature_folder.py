@@ -51,9 +51,13 @@ def will_write_feature_folder(folder: str, dataset: Dataset) -> list[str]:
 
 @together()
 def write_feature_folder(
-    folder: str, dataset: Dataset, preparation: Preparation, sequences: Sequence[Frames]
+    folder: str, dataset: Dataset, preparation: Preparation, sequences: Sequence[Frames],
+    transcripts: Sequence[Sequence[str]] = (),
 ) -> None:
-    """A folder written before is brought up to date. Nobody else's files are overwritten."""
+    """A folder written before is brought up to date. Nobody else's files are overwritten.
+
+    `transcripts` has several labels for each sample, in place of the data set's one.
+    """
     folder = os.path.abspath(folder)
     paths = will_write_feature_folder(folder, dataset)
     stems = _unique_stems(dataset.names)
@@ -63,8 +67,8 @@ def write_feature_folder(
     period, kind = preparation.period_100ns, preparation.kind
     for path, frames in zip(paths, sequences, strict=True):
         write_features(path, Features(frames.astype(np.float32), period, kind))
-    labelled = [(stem, label) for stem, label in zip(stems, dataset.labels, strict=True) if label]
-    entries = ((f"*/{stem}.lab", [[Label(label)]]) for stem, label in labelled)
+    labelled = zip(stems, transcripts or [[x] * bool(x) for x in dataset.labels], strict=True)
+    entries = ((f"*/{stem}.lab", [list(map(Label, own))]) for stem, own in labelled if own)
     write_mlf(os.path.join(folder, "labels.mlf"), entries)
     rows = zip(paths, dataset.labels, dataset.groups or [""] * len(paths), strict=True)
     write_table(os.path.join(folder, "groups.tsv"), [("file", "label", "group"), *rows])
@@ -78,7 +82,7 @@ def _unique_stems(names: Sequence[str]) -> list[str]:
     stems, counts = [], dict[str, int]()
     for path in paths:
         stem = os.path.relpath(path, common)
-        stem = stem if re.search(r"#\d+$", stem) else os.path.splitext(stem)[0]
+        stem = stem if re.search(r"#\d+$|(?i:\.xml)#", stem) else os.path.splitext(stem)[0]
         stem = re.sub(r"[^A-Za-z0-9_]+", "_", stem)[-LONGEST_STEM:]
         count = counts[stem.lower()] = counts.get(stem.lower(), 0) + 1
         stems.append(stem if count == 1 else f"{stem}-{count}")

@@ -29,6 +29,7 @@ from pyhmmk.features.recordings import AudioSettings, NarrowBandError, check_ban
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
 from pyhmmk.features.views import Frames, View
+from pyhmmk.features.writing import WritingSettings
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.native.records import from_json_data, to_json_data
@@ -43,7 +44,7 @@ DEFAULT_DELTAS = {"audio": 2, "table": 1, "HTK": 0, "pen": 0}
 FRAME_PERIOD_100NS = 100_000
 BATCH_SAMPLES = 32
 DELTA_WINDOWS = ("delta_window", "acceleration_window", "third_window")
-SINCE_VERSION_1 = {"config": None, "per_speaker": False, "view": None}
+SINCE_VERSION_1 = {"config": None, "per_speaker": False, "view": None, "writing": None}
 PARTS_SINCE: dict[str, dict[str, Any]] = {"audio": {"band_hz": None}, "table": {"by_time": False}}
 
 
@@ -82,6 +83,7 @@ class Preparation(NamedTuple):
     config: ConfigInput | None = None
     per_speaker: bool = False  # statics get a mean of 0 and a variance of 1 for each speaker
     view: View | None = None
+    writing: WritingSettings | None = None  # `corpus/writing` makes the statics
 
     @classmethod
     def for_speech(cls, high_hz: float) -> Preparation:
@@ -106,6 +108,8 @@ class Preparation(NamedTuple):
 
     def for_net(self) -> Preparation:
         """The same frames, before they are reduced to what suits Gaussians."""
+        if self.writing:
+            return Preparation(writing=self.writing)
         if not (self.config and self.per_speaker):
             return self
         filterbank = {"TARGETKIND": "FBANK", "NUMCHANS": str(N_NET_CHANNELS)}
@@ -114,12 +118,14 @@ class Preparation(NamedTuple):
 
     @property
     def input(self) -> str:
+        if self.writing:
+            return "handwriting"
         is_audio = self.audio or self.config
         return "audio" if is_audio else "table" if self.table else "HTK" if self.htk else "pen"
 
     @property
     def kind(self) -> ParameterKind:
-        if self.whitening or self.view or self.table or self.pen:
+        if self.whitening or self.view or self.table or self.pen or self.writing:
             return ParameterKind("USER")
         return self._static_kind.adding("DAT"[: self.deltas])
 
@@ -210,13 +216,13 @@ class Preparation(NamedTuple):
         return from_json_data(cls, data, "the front end")._check()
 
     def _check(self) -> Preparation:
-        if sum(part is not None for part in (*self[:4], self.config)) != 1:
+        if sum(part is not None for part in (*self[:4], self.config, self.writing)) != 1:
             raise InputError("a front end needs the settings of exactly one kind of input")
         check_count(self.deltas, "the orders of deltas", 0, 3)
         check_count(self.delta_window, "the delta window", 1, 1000)
         if self.n_segments is not None:
             check_count(self.n_segments, "the number of segments")
-        for part in (self.audio, self.table, self.pen, self.config, self.view):
+        for part in (self.audio, self.table, self.pen, self.config, self.view, self.writing):
             if part is not None:
                 part.check()
         is_discrete = self.htk and ParameterKind.parse(self.htk.kind).base == "DISCRETE"

@@ -53,7 +53,7 @@ class Recordings:
 
     def through(self, front_end: Preparation) -> Recordings:
         """With another front end that has the same statics, so that nothing is measured again."""
-        other = object.__new__(Recordings)
+        other = object.__new__(type(self))
         vars(other).update(vars(self), front_end=front_end)
         return other
 

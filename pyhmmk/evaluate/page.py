@@ -104,6 +104,10 @@ def grid_image(
     return _png(stream, alt=description, class_="grid", style=f"height:{height}px")
 
 
+def photograph(jpeg: bytes, description: str) -> Html:
+    return tag("img", src=_data(io.BytesIO(jpeg), "image/jpeg"), alt=description)
+
+
 def player(samples: Floats, rate_hz: int, description: str) -> Html:
     """Samples of any scale, made loud enough to hear, as MP3, which every browser plays."""
     import soundfile

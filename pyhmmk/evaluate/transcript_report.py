@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyhmmk.evaluate.alignment import Counts
-from pyhmmk.evaluate.page import Html, note, table, tag, write_page
-from pyhmmk.evaluate.transcripts import Scored, TranscriptScores
+from pyhmmk.evaluate.page import Html, note, photograph, table, tag, write_page
+from pyhmmk.evaluate.transcripts import Pictures, Scored, TranscriptScores
 from pyhmmk.files.writing import PathLike
 
-MOST_CONFUSIONS, MOST_UTTERANCES = 25, 30
+MOST_CONFUSIONS, MOST_UTTERANCES, MOST_LINES = 25, 30, 500
 COLUMNS = ("Error", "In the reference", "Substituted", "Deleted", "Inserted")
+TERMS = {False: ("Speaker", "Utterances"), True: ("Writer", "Lines")}  # by `as_written`
 STYLE = """
 h3 { font-size: 15px; margin: 18px 0 0 }
 .said { margin: 2px 0; line-height: 1.8 }
@@ -19,9 +20,9 @@ ins { background: #dcebfb; color: #0c3f78 }
 """
 
 
-def write_transcript_report(path: PathLike, scores: TranscriptScores, title: str) -> None:
-    parts = [*_rates(scores), *_speakers(scores), *_confusions(scores), *_utterances(scores)]
-    write_page(path, title, parts, STYLE)
+def write_transcript_report(path: PathLike, scores: TranscriptScores, title: str, pictures: Pictures | None = None) -> None:
+    parts = [*_rates(scores), *_speakers(scores), *_confusions(scores)]
+    write_page(path, title, [*parts, *_utterances(scores, pictures)], STYLE)
 
 
 def _rates(scores: TranscriptScores) -> Iterator[Html]:
@@ -32,11 +33,13 @@ def _rates(scores: TranscriptScores) -> Iterator[Html]:
             ("Characters", scores.characters, scores.character_interval),
         )
     ]
+    person, parts = TERMS[scores.as_written]
+    rule = "Case, punctuation and spaces count" if scores.as_written else "Spaces are not characters"
     yield table(["", *COLUMNS, "95% interval"], rows)
     yield note(
-        f"Utterances with no error: {scores.words.n_correct_sentences:,} of "
-        f"{scores.words.n_sentences:,}. Spaces are not characters. The "
-        "intervals treat utterances as independent, so new speakers may fall outside them."
+        f"{parts} with no error: {scores.words.n_correct_sentences:,} of "
+        f"{scores.words.n_sentences:,}. {rule}. The intervals treat {parts.lower()} as "
+        f"independent, so new {person.lower()}s may fall outside them."
     )
 
 
@@ -46,8 +49,9 @@ def _speakers(scores: TranscriptScores) -> Iterator[Html]:
             scores.by_speaker.items(), key=lambda x: -x[1].errors / (x[1].n_labels or 1)
         )
         rows = ([name or "(unnamed)", *_cells(x), f"{x.n_sentences:,}"] for name, x in ranked)
-        yield tag("h2", "Word error by speaker")
-        yield table(["Speaker", *COLUMNS, "Utterances"], rows)
+        person, parts = TERMS[scores.as_written]
+        yield tag("h2", f"Word error by {person.lower()}")
+        yield table([person, *COLUMNS, parts], rows)
 
 
 def _confusions(scores: TranscriptScores) -> Iterator[Html]:
@@ -57,18 +61,21 @@ def _confusions(scores: TranscriptScores) -> Iterator[Html]:
         yield table(["Reference", "Recognised", "Times"], rows)
 
 
-def _utterances(scores: TranscriptScores) -> Iterator[Html]:
-    if worst := scores.worst(MOST_UTTERANCES):
-        yield tag("h2", "Utterances with the most errors")
+def _utterances(scores: TranscriptScores, pictures: Pictures | None) -> Iterator[Html]:
+    person, parts = TERMS[scores.as_written]
+    if worst := scores.worst(MOST_LINES if pictures else MOST_UTTERANCES):
+        yield tag("h2", f"{parts} with the most errors")
         yield note(
             *("Words that the recogniser missed are ", tag("del", "struck out")),
             *(", and those that it wrongly wrote are ", tag("ins", "underlined"), "."),
         )
     for each in worst:
         counts = each.words.counts
-        speaker = f"Speaker: {each.speaker}. " if each.speaker else ""
+        speaker = f"{person}: {each.speaker}. " if each.speaker else ""
         yield tag("h3", each.name)
         yield note(f"{speaker}Errors: {counts.errors:,}. Words: {counts.n_labels:,}.")
+        if pictures and (jpeg := pictures(each.name)):
+            yield photograph(jpeg, "the line as it was written")
         yield tag("p", *_marked(each), class_="said", dir="auto")
 
 

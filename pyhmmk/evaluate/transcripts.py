@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from pyhmmk.evaluate.alignment import Counts, LabelAlignment, Pair, align_as_scl
 from pyhmmk.evaluate.intervals import ratio_interval
 
 LOWER_CASE = str.maketrans(ascii_uppercase, ascii_lowercase)
+Pictures = Callable[[str], bytes | None]  # a JPEG of the line of this name, if it can be read
 
 
 class Compared(NamedTuple):
@@ -33,13 +34,16 @@ class TranscriptScores:
     """A character is a code point, and the spaces between words are not counted. As in sclite, case
     is ignored from A to Z only; to ignore that of other letters, give both sides in lower case.
 
+    With `as_written`, as is usual for handwriting, case and spaces count.
+
     Rates are fractions, which insertions can take above 1. The intervals are 95% ones that treat
     utterances as independent, or None with fewer than five. `confusions` counts the errors as
     (reference, hypothesis) pairs in lower case, with None for a gap.
     """
 
-    def __init__(self, utterances: Iterable[Compared]) -> None:
-        self.utterances = list(map(_scored, utterances))
+    def __init__(self, utterances: Iterable[Compared], as_written: bool = False) -> None:
+        self.as_written, fold = as_written, str if as_written else _lower
+        self.utterances = [_scored(each, fold, " " * as_written) for each in utterances]
         words = [each.words.counts for each in self.utterances]
         characters = [each.characters for each in self.utterances]
         self.words = reduce(Counts.plus, words, Counts())
@@ -55,7 +59,7 @@ class TranscriptScores:
             self.by_speaker[each.speaker] = self.by_speaker[each.speaker].plus(counts)
             for step, (wanted, got) in zip(each.words.steps, each.words.pairs(), strict=True):
                 if step != "H":
-                    self.confusions[wanted and _lower(wanted), got and _lower(got)] += 1
+                    self.confusions[wanted and fold(wanted), got and fold(got)] += 1
 
     def worst(self, n: int) -> list[Scored]:
         """Up to `n` utterances that have errors: by their number, and then by their rate."""
@@ -63,14 +67,14 @@ class TranscriptScores:
         return sorted(wrong, key=lambda x: (-x.words.counts.errors, len(x.words.reference)))[:n]
 
 
-def _scored(utterance: Compared) -> Scored:
+def _scored(utterance: Compared, fold: Callable[[str], str], space: str) -> Scored:
     name, speaker, reference, hypothesis = utterance
     if isinstance(reference, str) or isinstance(hypothesis, str):
         raise InputError(f"{name}: expected lists of words, but got a string; split it")
     wanted, got = (" ".join(words).split() for words in (reference, hypothesis))
     try:
-        steps = align_as_sclite([*map(_lower, wanted)], [*map(_lower, got)]).steps
-        characters = align_as_sclite(_lower("".join(wanted)), _lower("".join(got))).counts
+        steps = align_as_sclite([*map(fold, wanted)], [*map(fold, got)]).steps
+        characters = align_as_sclite(fold(space.join(wanted)), fold(space.join(got))).counts
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return Scored(name, speaker, LabelAlignment(wanted, got, steps), characters)

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from pyhmmk.errors import InputError, listing, suggestion
 from pyhmmk.features.transforms import check_count
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.model.arrays import Doubles, Floats, Points
 
-Points = NDArray[np.complex128]
 Strokes = Ink | Sequence[ArrayLike] | NDArray[Any]
 LARGEST_COORDINATE = 1e15
 TINY = 1e-9  # a distance under this is rounding error

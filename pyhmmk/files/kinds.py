@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pyhmmk.files.audio_marks import container_of
 
 HEAD_BYTES = 1024
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 SURE = (
     "wav",
     "nist",
@@ -57,6 +58,7 @@ NETWORK = Kind("a network", rb"(#[^\n]*\n|\s)*+(VERSION|UTTERANCE|SUBLAT|NODES|N
 ARPA = Kind("an ARPA model", rb"(.*\n)?\\data\\")
 PAGE = Kind("an HTML page", rb"(?i)\s*<!doctype html>")
 TEXTGRID = Kind("a TextGrid", rb'File type = "ooTextFile')
+LAYOUT = Kind("ALTO or PAGE XML", rb"\s*<.*<?(\w+:)?(alto|PcGts)[\s>]")
 SRT = Kind("subtitles", rb"\s*\d+\s+\d+:\d\d:\d\d,\d+ --> ")
 ACCUMULATORS = Kind("accumulators", rb"pyhmmk-accumulators ")
 NPY = Kind("a NumPy array", rb"\x93NUMPY")

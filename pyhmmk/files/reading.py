@@ -68,6 +68,20 @@ def path_list(paths: PathLike | Iterable[PathLike]) -> list[str]:
     )
 
 
+def files_within(path: str) -> Iterator[str]:
+    """The file itself, or those below a folder in sorted order, without hidden ones."""
+    if not os.path.isdir(path):
+        yield path
+    seen = set()
+    for place, folders, files in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(place)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        yield from (os.path.join(place, x) for x in sorted(files) if not x.startswith("."))
+
+
 def plain_name(path: PathLike) -> str:
     """Without .gz or .xz."""
     stem, suffix = os.path.splitext(path)

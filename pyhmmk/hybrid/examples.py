@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus
+from pyhmmk.hybrid.pictures import distorted
 from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.model.arrays import Doubles, Floats, Integers, Offsets
 from pyhmmk.model.kinds import ParameterKind
@@ -54,6 +55,10 @@ class Pool:
         starts = rng.permutation(np.arange(0, len(self.frames), length)) + rng.integers(length)
         steps = np.arange(-reach, length + reach)
         for chosen in np.array_split(starts, self.n_batches(settings)):
+            if settings.convolutions and settings.perturbs:
+                pictures, rows = distorted(self.frames, chosen, steps, rng)
+                yield Examples((pictures - mean) * scale, rows[:, reach : reach + length])
+                continue
             change = MOST_SPEED_CHANGE * settings.perturbs
             speeds = rng.uniform(1 - change, 1 + change, len(chosen))
             rows = chosen[:, None] + np.rint(speeds[:, None] * steps).astype(int)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.model.arrays import Floats
-from pyhmmk.model.neural_net import Layer, NeuralNet
+from pyhmmk.model.neural_net import Convolution, Layer, NeuralNet
 
 
 class HiddenLayer(nn.Module):
@@ -47,12 +47,40 @@ class HiddenLayer(nn.Module):
         return Layer(taps, as_array(bias), self.dilation)
 
 
+class PictureLayer(nn.Module):
+    """The first has a larger patch, and moves two frames at a time."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, row_step: int) -> None:
+        super().__init__()
+        patch, frame_step = ((6, 5), 2) if n_inputs == 1 else ((3, 3), 1)
+        self.steps, padding = (frame_step, row_step), (0, patch[1] // 2)
+        self.affine = nn.Conv2d(n_inputs, n_outputs, patch, self.steps, padding, bias=False)
+        self.norm = nn.BatchNorm2d(n_outputs)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.norm(self.affine(inputs)).relu_()
+
+    def folded(self) -> Convolution:
+        norm = self.norm
+        assert norm.running_mean is not None and norm.running_var is not None
+        weight, bias = nn.utils.fuse_conv_bn_weights(
+            self.affine.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        )
+        return Convolution(as_array(weight.permute(2, 3, 1, 0)), as_array(bias), *self.steps)
+
+
 class Module(nn.Module):
     """From (n_pieces, n_frames, width) of normalised frames to logits, `reach` fewer each side."""
 
     def __init__(self, width: int, n_classes: int, settings: NetSettings) -> None:
         super().__init__()
         self.settings = settings
+        self.picture_layers, n_channels = list[PictureLayer](), 1
+        for n_outputs, row_step in settings.convolutions:
+            self.picture_layers.append(PictureLayer(n_channels, n_outputs, row_step))
+            width, n_channels = -(-width // row_step), n_outputs
+        width *= n_channels
+        self.pictures = nn.Sequential(*self.picture_layers)
         self.layers = [
             HiddenLayer(settings.n_units if number else width, *shape, settings)
             for number, shape in enumerate(settings.shapes)
@@ -61,6 +89,9 @@ class Module(nn.Module):
         self.output = nn.Linear(settings.n_units, n_classes)
 
     def forward(self, values: Tensor) -> Tensor:
+        if self.picture_layers:  # with the channels last in memory, which is faster
+            pictures = self.pictures(values[..., None].permute(0, 3, 1, 2))
+            values = pictures.permute(0, 2, 3, 1).flatten(2)
         for number, layer in enumerate(self.layers):
             outputs = layer(values)
             if self.settings.time_delay and number:
@@ -77,7 +108,8 @@ class Module(nn.Module):
     def as_net(self, mean: Floats, scale: Floats) -> NeuralNet:
         last = Layer(as_array(self.output.weight.T)[None], as_array(self.output.bias))
         layers = (*(layer.folded() for layer in self.layers), last)
-        return NeuralNet(mean, scale, layers, self.settings.activation, self.settings.time_delay)
+        form = self.settings.activation, self.settings.time_delay
+        return NeuralNet(mean, scale, layers, *form, tuple(x.folded() for x in self.picture_layers))
 
 
 def as_array(tensor: Tensor) -> Floats:

@@ -24,6 +24,10 @@ class NetSettings(NamedTuple):
     targets: str = "senones"
     input: str = "fbank"
     seed: int = 0
+    most_dilation: int = 3
+    convolutions: tuple[tuple[int, int], ...] = ()  # for scans: each one's channels and row step
+    smoothing: float = 0.0  # the share of each frame's target that all classes get
+    prior_weight: float = 1.0  # the power of the priors by which posteriors are divided
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
@@ -31,12 +35,18 @@ class NetSettings(NamedTuple):
         later = range(1, self.n_layers)
         return [
             (2 * self.context + 1, 1),
-            *((3, min(n, 3)) if self.time_delay else (1, 1) for n in later),
+            *((3, min(n, self.most_dilation)) if self.time_delay else (1, 1) for n in later),
         ]
 
     @property
     def reach(self) -> int:
-        return sum(n_taps // 2 * dilation for n_taps, dilation in self.shapes)
+        later = sum(n_taps // 2 * dilation for n_taps, dilation in self.shapes)
+        return self.step * (later + len(self.convolutions))
+
+    @property
+    def step(self) -> int:
+        """So many frames share an output."""
+        return 2 if self.convolutions else 1
 
     def rate_at(self, done: float) -> float:
         """The step size when this share of the training is done."""
@@ -71,4 +81,17 @@ PRESETS = {
         input="same",
     ),
 }
+SCANS = NetSettings(
+    n_layers=6,
+    n_units=256,
+    context=1,
+    dropout=0.1,
+    n_passes=24,
+    piece_frames=192,
+    batch_frames=3072,
+    convolutions=((24, 2), (48, 2), (64, 2)),
+    smoothing=0.05,
+    prior_weight=0.7,
+)
+PEN = SCANS._replace(convolutions=(), n_layers=7, n_units=160, most_dilation=6, n_passes=10)
 PRETRAINING = PRESETS["dahl"]._replace(n_passes=3, rate=0.01, decay=2e-4)

@@ -78,6 +78,8 @@ class NetTraining:
         normaliser = (
             InputScaling(stack.mean, stack.scale) if stack else InputScaling.of(data.corpus)
         )
+        if settings.convolutions:  # all rows alike, with paper at 0
+            normaliser = InputScaling(0 * normaliser.mean, np.ones_like(normaliser.scale))
         self.descent = Descent(self.module.to(device), data.corpus, normaliser, settings)
         self.checkpoint = Checkpoint(
             output,
@@ -99,8 +101,11 @@ class NetTraining:
             for frames, rows, n_passes_done in descent.batches(pool, number, watch):
                 with fastest_precision(descent.device):
                     logits = self.module(frames).flatten(0, 1)
-                targets = descent.tensor(classes[rows.ravel()])
-                loss = torch.nn.functional.cross_entropy(logits.float(), targets)
+                targets = descent.tensor(classes[rows].reshape(-1, settings.step))
+                logs = logits.log_softmax(dim=1, dtype=torch.float32)
+                loss = -logs.gather(1, targets).mean()
+                if settings.smoothing:
+                    loss = (1 - settings.smoothing) * loss - settings.smoothing * logs.mean()
                 descent.step(loss, settings.rate_at(n_passes_done / settings.n_passes))
                 losses.append(loss.item())
             descent.check_finite()
@@ -117,8 +122,10 @@ class NetTraining:
         """The best pass since the last realignment. It belongs with `models`' transitions."""
         self.module.load_state_dict(picked("best", self.best))
         net = self.module.as_net(*self.descent.normaliser)
-        priors = log_priors(self.alignments[0], self.state_class)
-        return Hybrid(net, self.input, priors, self.state_class)
+        return Hybrid(net, self.input, self._log_priors(), self.state_class)
+
+    def _log_priors(self) -> Floats:
+        return self.settings.prior_weight * log_priors(self.alignments[0], self.state_class)
 
     def _end_pass(self, number: int, loss: float) -> NetPass:
         if loss > 3 * math.log(self.n_classes) + 5:  # far worse than guessing
@@ -139,7 +146,7 @@ class NetTraining:
             logits = self.module(self.descent.tensor((block - mean) * scale)[None])[0]
             return as_array(logits.log_softmax(dim=1))
 
-        return in_blocks(of_block, frames, self.settings.reach, self.n_classes)
+        return in_blocks(of_block, frames, self.settings.reach, self.n_classes, self.settings.step)
 
     def _held_out_fit(self) -> FrameFit:
         corpus, loss, n_wrong = self.sets[1].corpus, 0.0, 0
@@ -153,7 +160,7 @@ class NetTraining:
         return FrameFit(loss / corpus.lengths.sum(), n_wrong / corpus.lengths.sum())
 
     def _realign(self) -> float:
-        priors = log_priors(self.alignments[0], self.state_class)
+        priors = self._log_priors()
 
         def scores(frames: Floats) -> Floats:
             return scaled_likelihoods(self._log_posteriors(frames), priors, self.state_class)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float32]  # frames, means and variances
+Points = NDArray[np.complex128]  # x + iy
 Doubles = NDArray[np.float64]  # probabilities, scores and statistics
 Indices = NDArray[np.int32]
 Offsets = NDArray[np.int64]  # frame positions and counts

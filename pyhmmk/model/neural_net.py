@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import LARGEST_VALUE, Floats, Indices
@@ -37,6 +38,28 @@ class Layer(NamedTuple):
         return spliced @ self.weight.reshape(-1, len(self.bias)) + self.bias
 
 
+class Convolution(NamedTuple):
+    """An affine map of patches of a picture, whose columns are frames. Paper lies above and below."""
+
+    weight: Floats  # (n_frames, n_rows, n_inputs, n_outputs)
+    bias: Floats
+    frame_step: int
+    row_step: int
+
+    @property
+    def reach(self) -> int:
+        return (len(self.weight) - self.frame_step) // 2
+
+    def __call__(self, inputs: Floats) -> Floats:
+        n_rows = self.weight.shape[1]
+        padded = np.pad(inputs, ((0, 0), (n_rows // 2, n_rows // 2), (0, 0)))
+        windows = sliding_window_view(padded, self.weight.shape[:3])
+        patches = windows[:: self.frame_step, :: self.row_step, 0]
+        weight = self.weight.reshape(-1, len(self.bias))
+        outputs = patches.reshape(-1, len(weight)) @ weight + self.bias
+        return outputs.reshape(*patches.shape[:2], -1)
+
+
 class NeuralNet(NamedTuple):
     """A time-delay net. With one tap in every layer but the first, it is a plain deep one."""
 
@@ -45,20 +68,30 @@ class NeuralNet(NamedTuple):
     layers: tuple[Layer, ...]
     activation: str
     skips: bool  # each hidden layer after the first adds its input to its output
+    convolutions: tuple[Convolution, ...] = ()  # before the layers; only the first skips frames
+
+    @property
+    def step(self) -> int:
+        """So many frames share an output."""
+        return self.convolutions[0].frame_step if self.convolutions else 1
 
     @property
     def reach(self) -> int:
-        return sum(layer.reach for layer in self.layers)
+        first, *later = (layer.reach for layer in self.convolutions + self.layers)
+        return first + self.step * sum(later)
 
     def log_posteriors(self, frames: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            logs = in_blocks(self._block, frames, self.reach, len(self.layers[-1].bias))
+            logs = in_blocks(self._block, frames, self.reach, len(self.layers[-1].bias), self.step)
         if not logs.min(initial=0) > -LARGEST_VALUE:
             raise InputError("the net overflows: it is damaged, or was not trained on such data")
         return logs
 
     def _block(self, frames: Floats) -> Floats:
         values = (frames - self.mean) * self.scale
+        for convolution in self.convolutions:
+            values = ACTIVATIONS["relu"](convolution(np.atleast_3d(values)))
+        values = values.reshape(len(values), -1)
         for number, layer in enumerate(self.layers[:-1]):
             outputs = ACTIVATIONS[self.activation](layer(values))
             if self.skips and number:
@@ -70,13 +103,18 @@ class NeuralNet(NamedTuple):
 
 
 def in_blocks(
-    function: Callable[[Floats], Floats], frames: Floats, reach: int, width: int
+    function: Callable[[Floats], Floats], frames: Floats, reach: int, width: int, step: int = 1
 ) -> Floats:
-    """Apply a function that needs `reach` more frames on each side. The end frames repeat."""
+    """Apply a function that needs `reach` more frames on each side. The end frames repeat.
+
+    It gives a row for each `step` frames.
+    """
     result = np.empty((len(frames), width), np.float32)
     for start in range(0, len(frames), BLOCK_FRAMES):
         end = min(start + BLOCK_FRAMES, len(frames))
-        result[start:end] = function(frames.take(range(start - reach, end + reach), 0, mode="clip"))
+        rows = range(start - reach, end + (start - end) % step + reach)
+        found = function(frames.take(rows, 0, mode="clip"))
+        result[start:end] = found if step == 1 else found.repeat(step, 0)[: end - start]
     return result
 
 

@@ -42,7 +42,7 @@ SPEECH_FILES: tuple[str, ...] = (
     names.SCORER,
 )
 SPEECH_FILES += (names.SAT_MODELS, names.NGRAM)
-SECTIONS = ("classifier", "schedule", "boundaries", "language", "transcriber")
+SECTIONS = ("classifier", "schedule", "boundaries", "language", "transcriber", "handwriting")
 
 
 class System(NamedTuple):
@@ -142,6 +142,10 @@ class System(NamedTuple):
             return FeatureLoader(ConfigInput(variables).over(self.config))
         if not (front_end := self.net_front_end or self.front_end):
             return FeatureLoader(self.config, self.models.input_transform)
+        if front_end.writing:
+            from pyhmmk.corpus.writing.loader import Writings  # SciPy is slow to load
+
+            return Writings(front_end, self.config)
         recordings = measured(front_end, self.config, speakers)
         transform = self.models.input_transform if front_end is self.front_end else None
         return Transformed(recordings, transform) if transform else recordings

@@ -26,7 +26,7 @@ from pyhmmk.systems.schedule import WORK_FOLDER, Stage, train_system
 
 HELD_SHARE, MOST_SHARE = 0.08, 0.15
 FACTORS, SHIFTS = (0.7, 0.85, 1.0, 1.2, 1.4), (-1.0, -0.5, 0.0, 0.5, 1.0)
-BLEND = 0.3
+BLENDS = 0.2, 0.6
 
 
 class UsualWeights(NamedTuple):
@@ -89,11 +89,13 @@ class Judge:
             counts, last = self._tuned(system, self.settings)
             return counts, Settings(self.settings.first if system.second_pass else last, last)
         counts, alone = self._tuned(system, self._usual.untuned(system))
-        joint = [net + BLEND * own for net, own in zip(alone, self.settings.last, strict=True)]
-        blended, last = self._tuned(system, Settings(alone, joint, BLEND))
-        if blended.errors < counts.errors:
-            return blended, Settings(alone, last, BLEND)
-        return counts, Settings(alone, alone)
+        found = [(counts, Settings(alone, alone))]
+        for blend in BLENDS:
+            joint = [net + blend * own for net, own in zip(alone, self.settings.last, strict=True)]
+            counts, last = self._tuned(system, Settings(alone, joint, blend))
+            found.append((counts, Settings(alone, last, blend)))
+        # Two scorers are steadier than one, so a tie goes to the larger share.
+        return min(found, key=lambda x: x[0].errors - x[1].blend * math.sqrt(x[0].errors))
 
     def _tuned(self, system: System, start: Settings) -> tuple[Counts, tuple[float, float]]:
         heard, (scale, penalty) = self._hear(system, start), start.last

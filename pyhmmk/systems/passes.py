@@ -76,7 +76,9 @@ class Passes:
         language: Language,
         settings: Settings,
         n_threads: int | None,
+        limits: tuple[float, int] | None = None,
     ) -> None:
+        self._limits = (limits, limits) if limits else (FIRST_LIMITS, LAST_LIMITS)
         self.system, self.settings, self.n_threads = system, settings, n_threads
         self._dictionary = dictionary
         self.recogniser = Recogniser(system, dictionary)
@@ -104,14 +106,14 @@ class Passes:
         acoustics: Acoustics = gaussians
         if adapts and (self.settings.blend or not self.system.scorer):
             weights = Weights(*self.settings.first)
-            found = self._searched(batch, self._scoring(gaussians, 0), weights, False, FIRST_LIMITS)
+            found = self._searched(batch, self._scoring(gaussians, 0), weights, False, self._limits[0])
             acoustics = self._adapter.acoustics(
                 [self._transcribed(each) for each in found if each.best.words]
             )
         weights = Weights(*self.settings.last)
         decoder = self._scoring(acoustics, self.settings.blend)
         while batch:
-            yield from self._searched(batch, decoder, weights, lattices, LAST_LIMITS)
+            yield from self._searched(batch, decoder, weights, lattices, self._limits[1])
             batch = _some(pieces, FRAMES_AT_ONCE)
 
     def _scoring(self, gaussians: Acoustics, blend: float) -> Decoder:
@@ -157,6 +159,9 @@ def _search(
     n_predecessors = N_PREDECESSORS if network.keeps_rivals else 1
     try:
         found = decoder.search(frames, network, pruning._replace(n_predecessors=n_predecessors))
+        if isinstance(found, WordEnds) and not found.is_whole:
+            wider = Pruning(Beams(2 * pruning.beams.first), max_active=4 * pruning.max_active)
+            found = decoder.search(frames, network, wider._replace(n_predecessors=n_predecessors))
     except NoPathError:  # too short for any of a grammar's sentences
         return Heard(piece, PartialHypothesis((), 0.0), None, weights)
     if not network.keeps_rivals or not (best := found.best()).words:

@@ -72,6 +72,10 @@ class Training:
         return TranscribedCorpus(utterances, other, corpus.dictionary).measured()
 
     @property
+    def is_written(self) -> bool:
+        return bool(self.front_end and self.front_end.writing)
+
+    @property
     def short(self) -> list[Utterance]:
         return [each for each in self.corpus.utterances if len(each.span) <= LONGEST_WHOLE]
 

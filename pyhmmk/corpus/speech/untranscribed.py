@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pyhmmk.corpus.speech.records import Item, Passage
 from pyhmmk.errors import InputError, listing
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES
-from pyhmmk.files.reading import plain_suffix
+from pyhmmk.files.reading import files_within, plain_suffix
 
 
 def find_recordings(paths: Sequence[str]) -> list[Item]:
@@ -40,18 +40,12 @@ def _items(path: str) -> Iterator[Item]:
     if not os.path.isdir(path):
         folder = os.path.dirname(os.path.abspath(path))
         yield Item(_name(path, folder), path, folder, [Passage([])])
-    seen = set()
-    for place, folders, files in os.walk(path, followlinks=True):
-        if (real := os.path.realpath(place)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        speaker = os.path.abspath(os.path.join(path, os.path.relpath(place, path).split(os.sep)[0]))
-        for file in sorted(files):
-            if plain_suffix(file) in AUDIO_SUFFIXES and not file.startswith("."):
-                audio = os.path.join(place, file)
-                yield Item(_name(audio, path), audio, speaker, [Passage([])])
+        return
+    for audio in files_within(path):
+        if plain_suffix(audio) in AUDIO_SUFFIXES:
+            top = os.path.relpath(os.path.dirname(audio), path).split(os.sep)[0]
+            speaker = os.path.abspath(os.path.join(path, top))
+            yield Item(_name(audio, path), audio, speaker, [Passage([])])
 
 
 def _name(path: str, folder: str) -> str:

@@ -11,7 +11,7 @@ from pyhmmk.model.arrays import LARGEST_VALUE, Floats
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.model.neural_net import ACTIVATIONS, Hybrid, Layer, NetInput, NeuralNet
+from pyhmmk.model.neural_net import ACTIVATIONS, Convolution, Hybrid, Layer, NetInput, NeuralNet
 
 LARGE_MARGIN, HYBRID, RBM_STACK = "pyhmmk-large-margin", "pyhmmk-hybrid", "pyhmmk-rbm-stack"
 MOST_REACH = 1000  # frames on each side
@@ -70,11 +70,14 @@ def _flattened(net: NeuralNet, net_input: NetInput) -> tuple[Marks, Tensors]:
     tensors = {"mean": net.mean, "scale": net.scale}
     for number, layer in enumerate(net.layers):
         tensors |= {f"weight.{number}": layer.weight, f"bias.{number}": layer.bias}
+    for number, (weight, bias, *_) in enumerate(net.convolutions):
+        tensors |= {f"kernel.{number}": weight, f"offset.{number}": bias}
     marks = {
         "kind": str(net_input.kind),
         "front_end": net_input.variables,
         "preparation": net_input.preparation,
         "dilations": [layer.dilation for layer in net.layers],
+        "steps": [own[2:] for own in net.convolutions],
         "activation": net.activation,
         "skips": net.skips,
     }
@@ -87,11 +90,21 @@ def _unflattened(marks: Marks, tensors: Tensors, has_output: bool) -> tuple[Neur
         Layer(_floats(tensors, f"weight.{n}", 3), _floats(tensors, f"bias.{n}", 1), dilation)
         for n, dilation in enumerate(marks["dilations"])
     )
-    widths = [len(mean), *(len(layer.bias) for layer in layers)]
+    convolutions = tuple(
+        Convolution(_floats(tensors, f"kernel.{n}", 4), _floats(tensors, f"offset.{n}", 1), *steps)
+        for n, steps in enumerate(marks.get("steps", ()))
+    )
+    n_rows, n_channels = len(mean), 1
+    for number, (weight, bias, frame_step, row_step) in enumerate(convolutions):
+        _expect({frame_step, row_step} <= {1, 2} and type(frame_step) is type(row_step) is int)
+        _expect((len(weight) - frame_step) % 2 == 0 and (frame_step == 1 or not number))
+        _expect(weight.shape[1] % 2 == 1 and weight.shape[2:] == (n_channels, len(bias)))
+        n_rows, n_channels = -(-n_rows // row_step), len(bias)
+    widths = [n_rows * n_channels, *(len(layer.bias) for layer in layers)]
     for number, (weight, _, dilation) in enumerate(layers):
         _expect(len(weight) % 2 == 1 and list(weight.shape[1:]) == widths[number : number + 2])
         _expect(type(dilation) is int and dilation > 0)
-    net = NeuralNet(mean, scale, layers, marks["activation"], bool(marks["skips"]))
+    net = NeuralNet(mean, scale, layers, marks["activation"], bool(marks["skips"]), convolutions)
     _expect(len(layers) > has_output and len(scale) == len(mean) and net.reach <= MOST_REACH)
     _expect(net.activation in ACTIVATIONS and (not net.skips or len(set(widths[1:-1])) == 1))
     variables = {name: str(value) for name, value in marks["front_end"].items()}

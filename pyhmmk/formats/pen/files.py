@@ -15,7 +15,7 @@ from pyhmmk.formats.pen.inkml import parse_inkml
 from pyhmmk.formats.pen.uji import parse_uji
 from pyhmmk.formats.pen.unipen import parse_unipen
 from pyhmmk.formats.pen.williams import has_trajectories, parse_williams
-from pyhmmk.formats.pen.xml import read_xml_text
+from pyhmmk.formats.xml import read_xml_text
 
 HEAD_BYTES = 1 << 16
 SIGNS = re.compile(

@@ -11,7 +11,7 @@ import numpy as np
 from pyhmmk.errors import blaming
 from pyhmmk.files.text import read_text
 from pyhmmk.formats.pen.ink import Ink, joined_channels, parse_points
-from pyhmmk.formats.pen.xml import parse_xml
+from pyhmmk.formats.xml import parse_xml
 
 LINE_NAME = re.compile(r"((([a-z]\d\d)-\d{3})[a-z]?)-(\d\d)\.xml")  # form, prompt, series, line
 

@@ -10,7 +10,7 @@ import numpy as np
 from pyhmmk.errors import InputError, blaming, listing, warn
 from pyhmmk.formats.pen.ink import Allowance, Ink, joined_channels
 from pyhmmk.formats.pen.inkml_traces import decode_trace
-from pyhmmk.formats.pen.xml import parse_xml
+from pyhmmk.formats.xml import parse_xml
 from pyhmmk.model.arrays import Doubles
 
 DEEPEST = 100

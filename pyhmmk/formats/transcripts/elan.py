@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from pyhmmk.errors import InputError, blaming
-from pyhmmk.formats.pen.xml import parse_xml, read_xml_text
+from pyhmmk.formats.xml import parse_xml, read_xml_text
 from pyhmmk.formats.praat.textgrid import Span, Tier
 from pyhmmk.formats.transcripts.times import by_speaker, checked_span
 

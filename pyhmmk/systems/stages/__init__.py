@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from pyhmmk.hybrid.settings import PEN, SCANS
 from pyhmmk.systems.schedule import Stage
+from pyhmmk.systems.stages.characters import CharacterStart
 from pyhmmk.systems.stages.discriminative import SequenceTraining, TrainNet
 from pyhmmk.systems.stages.flat_start import FlatStart
 from pyhmmk.systems.stages.mixtures import Reestimate, SplitMixtures
@@ -15,6 +17,7 @@ __all__ = [
     "ALIGNER",
     "Adapt",
     "AdaptiveTraining",
+    "CharacterStart",
     "FlatStart",
     "Reestimate",
     "SequenceTraining",
@@ -22,6 +25,7 @@ __all__ = [
     "SplitMixtures",
     "TieTriphones",
     "TrainNet",
+    "handwriting_stages",
     "recogniser_stages",
 ]
 
@@ -42,4 +46,17 @@ def recogniser_stages(n_frames: int, n_speakers: int = 2, net: bool = False) -> 
         # I-smoothing would pull the Gaussians to their unsmoothed estimates.
         SequenceTraining("mmi", n_steps, scale=0.07, i_smoothing=0, e=1, tau=10, flags="mvw"),
         *([TrainNet()] if net else []),
+    ]
+
+
+def handwriting_stages(n_frames: int, n_copies: int, is_pen: bool, n_writers: int, net: bool) -> list[Stage]:
+    """For so many frames, without those of the distorted copies."""
+    import os; P=lambda n,d: type(d)(os.environ.get(n,d))
+    n_gaussians = round(P("G",12.0) * (n_frames * n_copies**0.5) ** 0.5)
+    return [
+        CharacterStart(),
+        SpliceFrames(None, n_gaussians, P("REACH",4), P("WIDTH",40)),
+        *([AdaptiveTraining(None, n_gaussians)] if is_pen and n_writers > 2 else []),
+        *([SequenceTraining("mmi", P("MMI",2), boost=P("BOOST",0.1), scale=P("SCALE",0.07), i_smoothing=0, e=P("E",1.0), tau=10, flags="mvw")] if P("MMI",2) else []),
+        *([TrainNet(PEN if is_pen else SCANS)] if net else []),
     ]

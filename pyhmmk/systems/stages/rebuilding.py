@@ -28,7 +28,7 @@ from pyhmmk.model.statistics import Statistics
 from pyhmmk.model.topology import prototypes
 from pyhmmk.systems.schedule import Training
 from pyhmmk.systems.stages.passes import (
-    BEAMS,
+    beams_of,
     floors_of,
     realign,
 )
@@ -86,6 +86,9 @@ def retie(training: Training, data: Aligned, n_states: int | None) -> Aligned:
         return MlUpdate(floors, "mv")(models, statistics), _occupancy(models, statistics)
 
     monophones, occupancy = fitted(_unfitted(training, bases), spoken)
+    if training.is_written:  # characters have no contexts
+        training.system = training.system._replace(models=monophones, scorer=None)
+        return through(monophones, spoken)
     phones = monophones.logical.keys() - {GENERAL, *PAUSE_MODELS}
     contexts = {x: hmm for x, hmm in monophones.logical.items() if x in phones or x == SILENCE}
     questions = derive_questions(replace(monophones, logical=contexts), occupancy)
@@ -124,7 +127,7 @@ def grow(
             total = n_states * factor ** ((step + 1) / N_GROWING_STEPS)
             training.models = compacted(split_mixtures(training.models, _shares(training, total)))
     networks = [path.network for path in data.paths]
-    totals = gather(training.models, data.corpus, BEAMS, training.workers, networks)
+    totals = gather(training.models, data.corpus, beams_of(training), training.workers, networks)
     _update(training, totals.statistics, priors)
     return data
 

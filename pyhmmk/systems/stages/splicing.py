@@ -47,11 +47,14 @@ class SpliceFrames:
 
     def __call__(self, training: Training) -> None:
         plain = training.front_end
-        if not plain or plain.view or plain.whitening or plain.input != "audio":
+        if not plain or not (plain.writing or (plain.input == "audio" and not (plain.view or plain.whitening))):
             raise InputError("splicing needs recordings, as from `read_speech`, and is done once")
         data = align(training)
         n_statics = training.models.vector_size // (1 + plain.deltas)
-        view = View(n_statics, stack=tuple(range(-self.reach, self.reach + 1)))
+        offsets = range(-self.reach, self.reach + 1)
+        view = View(plain.view.n_columns if plain.view else n_statics, stack=tuple(offsets))
+        if plain.view:  # the frames have lost their statics
+            data = data._replace(corpus=training.seen_through(plain.for_net(), data.corpus))
         mean, directions = _lda(training, data, view, self.width)
         names = [(utterance.entry, utterance.span) for utterance in data.corpus.utterances]
         data = data._replace(corpus=data.corpus.with_only(()))  # the old frames can go

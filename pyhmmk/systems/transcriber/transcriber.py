@@ -28,7 +28,7 @@ from pyhmmk.systems.stream import Stream
 from pyhmmk.systems.transcriber.hearing import Hearing
 from pyhmmk.systems.transcriber.language import pronounced, read_commands, spoken, with_words
 
-USUAL_WEIGHTS = UsualWeights((15.0, -5.0), (6.0, -3.0))
+USUAL_WEIGHTS = UsualWeights((15.0, -5.0), (8.0, -5.0))
 
 
 class SpokenWord(NamedTuple):

@@ -1,0 +1,1 @@
+"""Handwritten lines, from scans or a pen, and their transcripts."""

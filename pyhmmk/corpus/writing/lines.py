@@ -1,0 +1,166 @@
+"""Finding handwritten lines, and their transcripts, in users' files and folders."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from pyhmmk.corpus.data.files import attempt, data_format
+from pyhmmk.corpus.speech.records import Failure
+from pyhmmk.corpus.writing.characters import tidy
+from pyhmmk.errors import InputError, listing
+from pyhmmk.files.audio_marks import AUDIO_SUFFIXES
+from pyhmmk.files.guard import will_read
+from pyhmmk.files.kinds import IMAGE_SUFFIXES
+from pyhmmk.files.reading import files_within, plain_name, plain_suffix
+from pyhmmk.files.text import read_text
+from pyhmmk.formats.pen.files import pen_format, read_ink
+from pyhmmk.formats.pen.ink import Ink
+from pyhmmk.formats.scans.pages import Page, is_page_file, read_page
+
+TEXT_SUFFIXES = (".gt.txt", ".txt")
+SCAN_SUFFIXES = (*IMAGE_SUFFIXES, ".xml")
+DERIVED = (".bin", ".nrm", ".raw")  # OCRopus and kraken put these before an image's extension
+
+
+class Line(NamedTuple):
+    name: str  # its file's path; "path#3", or "path#ID" on a page, for one of several
+    path: str
+    writer: str  # as the file names them, or else its folder
+    text: str  # "" if it has no transcript
+    source: Page | Ink | None = None  # None for an image of one line
+    number: int = 0  # among its page's lines
+
+    @property
+    def image(self) -> str | None:
+        if isinstance(self.source, Ink):
+            return None
+        return self.source.image if self.source else self.path
+
+
+def holds_writing(path: str) -> bool:
+    """Whether there are images or pen files, and no recordings."""
+    files = list(files_within(path))
+    if any(plain_suffix(file) in AUDIO_SUFFIXES or file.endswith("wav.scp") for file in files):
+        return False
+    return any(map(_kind, filter(os.path.isfile, files)))
+
+
+def holds_scans(path: str) -> bool:
+    """Whether there are images or pages, and nothing that a classifier could take."""
+    files = list(files_within(path))
+    is_scan = (_kind(x) in ("image", "page") for x in files if plain_suffix(x) in SCAN_SUFFIXES)
+    return any(is_scan) and not any(plain_suffix(x) != ".txt" and data_format(x) for x in files)
+
+
+def find_lines(
+    paths: Sequence[str], transcribed: bool, level: str | None = None, with_texts: bool = False
+) -> tuple[list[Line], list[Failure]]:
+    """In order. If `transcribed`, an image with no transcript fails, and a page's empty lines go.
+
+    `with_texts` reads the text files beside the lines even so.
+    `level` chooses among a UNIPEN file's segments. The default is WORD, or else whole lines.
+    """
+    if missing := [path for path in paths if not os.path.exists(path)]:
+        raise InputError(f"cannot be found: {listing(missing)}")
+    kinds = {_layout_of(file): "" for path in paths for file in files_within(path)}
+    kinds = {file: _kind(file) for file in kinds}
+    if odd := [path for path in paths if kinds.get(path) == ""]:
+        raise InputError(f"not a PNG, JPEG or TIFF image, a page or a pen file: {listing(odd)}")
+    will_read(kinds)
+    with_texts |= transcribed
+    readers = {"page": _page_lines, "pen": partial(_pen_lines, level, with_texts)}
+    found = {file: attempt(readers[kind], file) for file, kind in kinds.items() if kind in readers}
+    pages = {x[0].image: file for file, x in found.items() if isinstance(x, list) and x}
+    will_read(pages)
+    layouts = {os.path.realpath(image): file for image, file in pages.items() if image}
+    lines, failures = list[Line](), []
+    for file, kind in kinds.items():
+        if kind == "image" and os.path.realpath(file) not in layouts:
+            found[file] = attempt(partial(_image_line, with_texts), file)
+        if isinstance(own := found.get(file, []), InputError):
+            failures.append(Failure(file, str(own)))
+        elif not (own and transcribed):
+            lines += own
+        elif not (written := [line for line in own if line.text]):
+            failures.append(Failure(file, f"{file}: it has no transcript"))
+        elif layouts.get(os.path.realpath(own[0].image or file), file) == file:
+            lines += written  # an export may describe a page in both formats
+    if not lines:
+        causes = listing((f"\n  {cause}" for _, cause in failures), "")
+        wanted = "handwriting with a transcript" if transcribed else "handwriting"
+        raise InputError(f"there is no {wanted} in {listing(paths)}{causes}")
+    return lines, failures
+
+
+def _kind(path: str) -> str:
+    if (suffix := plain_suffix(path)) in IMAGE_SUFFIXES:
+        return "image"
+    with suppress(InputError, OSError):
+        if suffix == ".xml" and is_page_file(path):
+            return "page"
+        if suffix == ".inkml" or pen_format(path) in ("unipen", "inkml", "iam"):
+            return "pen"
+    return ""
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(plain_name(path))[0]
+
+
+def _layout_of(path: str) -> str:
+    """A page's image stands for the XML file of its name."""
+    is_image = plain_suffix(path) in IMAGE_SUFFIXES
+    layout = f"{_stem(path)}.xml"
+    return layout if is_image and os.path.isfile(layout) and _kind(layout) == "page" else path
+
+
+def _image_line(with_text: bool, path: str) -> list[Line]:
+    return [Line(path, path, os.path.dirname(path), _text_beside(path) if with_text else "")]
+
+
+def _page_lines(path: str) -> list[Line]:
+    if not (page := read_page(path)).lines:
+        raise InputError(f"{path}: it has no lines; find them with the program that made it")
+    return [
+        Line(f"{path}#{x.id or at + 1}", path, os.path.dirname(path), tidy(x.text), page, at)
+        for at, x in enumerate(page.lines)
+    ]
+
+
+def _pen_lines(level: str | None, with_text: bool, path: str) -> list[Line]:
+    inks = read_ink(path, level) if level else _words_or_lines(path)
+    if len(inks) == 1:
+        text = tidy(inks[0].label) or (_text_beside(path) if with_text else "")
+        return [Line(path, path, inks[0].writer or os.path.dirname(path), text, inks[0])]
+    return [
+        Line(f"{path}#{number}", path, ink.writer or path, tidy(ink.label), ink)
+        for number, ink in enumerate(inks, 1)
+    ]
+
+
+def _words_or_lines(path: str) -> list[Ink]:
+    for level in ("WORD", "LINE", "TEXT") if pen_format(path) == "unipen" else ():
+        with suppress(InputError):
+            return read_ink(path, level)
+    return read_ink(path)
+
+
+def _text_beside(path: str) -> str:
+    if not (file := next(filter(os.path.isfile, _text_names(_stem(path))), None)):
+        return ""
+    if len(rows := list(filter(None, map(tidy, read_text(file).split("\n"))))) > 1:
+        raise InputError(
+            f"{file} has {len(rows)} lines, and must have one; for a whole page, export ALTO or "
+            "PAGE XML from eScriptorium or Transkribus, which find its lines"
+        )
+    return "".join(rows)
+
+
+def _text_names(stem: str) -> Iterator[str]:
+    for own in (stem, *(stem.removesuffix(x) for x in DERIVED if stem.endswith(x))):
+        for suffix in TEXT_SUFFIXES:
+            yield from (own + suffix, own + suffix.upper(), own + suffix[:-3] + "TXT")

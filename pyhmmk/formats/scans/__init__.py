@@ -1,0 +1,1 @@
+"""Scanned handwriting: images, and the ALTO and PAGE files that lay out their lines."""

@@ -1,0 +1,1 @@
+"""Training and using a reader of handwriting."""

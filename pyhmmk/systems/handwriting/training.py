@@ -1,0 +1,216 @@
+"""Training a reader from handwritten lines and their transcripts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyhmmk.corpus.data.files import attempt
+from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
+from pyhmmk.corpus.writing.characters import as_on_line, character_dictionary, is_right_to_left
+from pyhmmk.corpus.writing.fitting import fitted_front_end
+from pyhmmk.corpus.writing.lines import Line, find_lines
+from pyhmmk.corpus.writing.loader import Writings
+from pyhmmk.decode.hypothesis import Hypothesis
+from pyhmmk.errors import InputError, listing, require_extra, warn
+from pyhmmk.evaluate.alignment import Counts
+from pyhmmk.files.guard import guarding
+from pyhmmk.files.reading import path_list
+from pyhmmk.files.writing import PathLike
+from pyhmmk.formats.native.records import to_json_data
+from pyhmmk.graph.prefix_tree import sentence_ends
+from pyhmmk.graph.transcripts import NO_PAUSE
+from pyhmmk.model.ngram import END, START, NGram
+from pyhmmk.parallel.workers import Progress, Workers, ordered_map, workers_of
+from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
+from pyhmmk.systems.handwriting.language import (
+    character_ngram,
+    following_words,
+    read_lines,
+    read_word_list,
+    word_language,
+)
+from pyhmmk.systems.handwriting.reader import (
+    SECTION,
+    Habits,
+    HandwritingReader,
+    read_character_model,
+)
+from pyhmmk.systems.handwriting.reading import LIMITS, Pieces, compared, text_of
+from pyhmmk.systems.held_out import Judge, UsualWeights, held_out, train_judged
+from pyhmmk.systems.passes import Heard, Passes, Settings
+from pyhmmk.systems.schedule import Stage
+from pyhmmk.systems.stages import handwriting_stages
+import os; P=lambda n,d: type(d)(os.environ.get(n,d))
+
+FEWEST_CHARACTERS, MOST_HELD_CHARACTERS = 200, 3000
+ENOUGH_FRAMES, MOST_COPIES = P("ENOUGH",800_000), P("COPIES",5)  # a smaller corpus gets distorted copies
+LEAST_PACE, MOST_PACE = 0.4, 4.0  # a line's frames for each character, over the usual
+USUAL_WEIGHTS = UsualWeights((12.0, 4.0), (5.0, 3.0))
+STAGE_NAMES = {
+    "CharacterStart": "first models",
+    "SpliceFrames": "LDA and more Gaussians",
+    "AdaptiveTraining": "writer-adaptive training",
+    "SequenceTraining": "boosted MMI",
+    "TrainNet": "a neural net",
+}
+
+
+class HandwritingJob:
+    """Reads the texts at once, so that their faults show before the long work."""
+
+    def __init__(
+        self,
+        corpus: PathLike,
+        folder: PathLike | None,
+        dictionaries: Sequence[PathLike] = (),
+        lm: PathLike | None = None,
+        texts: Sequence[PathLike] = (),
+        net: bool = False,
+        level: str | None = None,
+    ) -> None:
+        if sum(map(bool, (dictionaries, lm, texts))) > 1:
+            raise InputError("give only one of a word list, a language model, and text for one")
+        if net:
+            require_extra("torch", "dnn", "training a net needs PyTorch")
+        self.folder, self.net = folder, net
+        if folder is not None:
+            will_save(folder, SPEECH_FILES)
+        self.lines, failures = find_lines(path_list(corpus), True, level)
+        self.left_out = [cause for _, cause in failures]
+        self._given = read_character_model(lm) if lm else None
+        if self._given:
+            sentence_ends(self._given)
+        self._words = read_word_list(dictionaries)
+        self._texts = [line for path in texts for line in read_lines(path)]
+        self._right_to_left = is_right_to_left(line.text for line in self.lines)
+
+    def run(
+        self,
+        workers: Workers = None,
+        progress: Progress = lambda *_: None,
+        report: Callable[[str], None] = lambda _: None,
+    ) -> System:
+        n_threads = workers if isinstance(workers, int) else None
+        loader = Writings(fitted_front_end(self.lines, n_threads), lines=self.lines)
+        lines, n_frames = self._usable(loader, n_threads, progress)
+        if (n_characters := sum(len(line.text) for line in lines)) < FEWEST_CHARACTERS:
+            raise InputError(f"there are {n_characters} characters; a reader needs some thousands")
+        held, kept = _divided(lines)
+        characters = character_dictionary(x for line in kept for x in line.text)
+        n_copies = min(max(round(ENOUGH_FRAMES / n_frames), 1), MOST_COPIES)
+        utterances = [
+            Utterance(loader.add(line, copy), line.writer, self._units(line))
+            for copy in range(n_copies)
+            for line in kept
+        ]
+        corpus = TranscribedCorpus(utterances, loader, characters | NO_PAUSE)
+        report(
+            f"{len(lines)} lines or words, {n_characters} characters of {len(characters) - 2} "
+            f"kinds; {len(held) or 'too few to be'} held out to judge on"
+        )
+        habits = Habits(following_words(line.text for line in lines), self._words)
+        judge = self._judge(held, kept, habits, n_threads, report) if held else None
+        is_pen, n_writers = lines[0].image is None, len({line.writer for line in kept})
+        stages = handwriting_stages(n_frames, n_copies, is_pen, n_writers, self.net)
+        system = train_judged(corpus, stages, judge, USUAL_WEIGHTS, self.folder, workers, progress)
+        sections = {**system.sections, SECTION: to_json_data(habits)}
+        system = system._replace(ngram=self._ngram(lines, list(characters)), sections=sections)
+        if self.folder is not None:
+            system.save(self.folder)
+        return system
+
+    def _units(self, line: Line) -> list[str]:
+        return [START, *as_on_line(line.text, self._right_to_left), END]
+
+    def _usable(
+        self, loader: Writings, n_threads: int | None, progress: Progress
+    ) -> tuple[list[Line], int]:
+        """The lines that can be read and whose lengths suit their transcripts, and their frames."""
+        lengths: dict[int, int] = {}
+        job = partial(attempt, lambda entry: len(loader.statics(entry)))
+        entries = list(map(loader.add, self.lines))
+        for number, length in enumerate(ordered_map(job, entries, n_threads)):
+            progress("reading", number, len(entries))
+            if isinstance(length, InputError):
+                self.left_out.append(str(length))
+            else:
+                lengths[number] = length
+        paces = {at: n / (len(self.lines[at].text) + 1) for at, n in lengths.items()}
+        usual = np.median(list(paces.values()))
+        for at, pace in paces.items():
+            is_telling = len(self.lines[at].text) > 10
+            if not pace or (is_telling and not LEAST_PACE < pace / usual < MOST_PACE):
+                cause = "its length does not suit its transcript" if pace else "it is blank"
+                self.left_out.append(f"{self.lines[at].name}: {cause}")
+                del lengths[at]
+        if self.left_out:
+            warn(f"left out {listing(self.left_out, '; ')}")
+        return [self.lines[at] for at in lengths], sum(lengths.values())
+
+    def _ngram(self, lines: Sequence[Line], known: Sequence[str]) -> NGram:
+        texts = [*(line.text for line in lines), *self._texts]
+        return self._given or character_ngram(texts, known, self._right_to_left)
+
+    def _judge(
+        self,
+        held: list[Line],
+        kept: list[Line],
+        habits: Habits,
+        n_threads: int | None,
+        report: Callable[[str], None],
+    ) -> Judge:
+        dictionary = character_dictionary(x for line in kept for x in line.text)
+        ngram = self._ngram(kept, list(dictionary))
+        if self._words:
+            shares = habits.following_words
+            dictionary, ngram = word_language(self._words, dictionary, shares, self._right_to_left)
+
+        def hear(system: System, settings: Settings) -> list[Heard]:
+            passes = Passes(system, dictionary, ngram, settings, n_threads, LIMITS[bool(self._words)])
+            return list(Pieces(system, held, n_threads).heard(passes, lattices=True))
+
+        def count(heard: Sequence[Heard], paths: Sequence[Hypothesis]) -> Counts:
+            texts = [text_of(path, self._right_to_left) for path in paths]
+            return compared([held[each.piece.item] for each in heard], texts).characters
+
+        def say(stage: Stage, error: float, is_kept: bool) -> None:
+            name = STAGE_NAMES[type(stage).__name__]
+            report(f"{error:7.1%} character error after {name}{'' if is_kept else '; not kept'}")
+
+        return Judge(hear, count, USUAL_WEIGHTS, say)
+
+
+def _divided(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """Those held out, and the rest. Training keeps a line with each character."""
+    writers = [line.writer for line in lines]
+    groupings = [writers] if len(set(writers)) > 2 else []
+    sizes = [len(line.text) for line in lines]
+    numbers = held_out([*groupings, [line.name for line in lines]], sizes, MOST_HELD_CHARACTERS)
+    known = {x for at, line in enumerate(lines) if at not in numbers for x in line.text}
+    held = {at for at in numbers if known >= set(lines[at].text)}
+    return [lines[at] for at in sorted(held)], [x for at, x in enumerate(lines) if at not in held]
+
+
+@guarding()
+def train_handwriting(
+    corpus: PathLike,
+    folder: PathLike | None = None,
+    *,
+    dictionary: PathLike | Sequence[PathLike] = (),
+    lm: PathLike | None = None,
+    text: PathLike | Sequence[PathLike] = (),
+    net: bool = False,
+    level: str | None = None,
+    n_threads: int | None = None,
+    client: Any = None,
+    report: Callable[[str], None] = lambda _: None,
+) -> HandwritingReader:
+    """What `pyhmmk train --task transcribe` does. `report` gets the lines that it prints."""
+    job = HandwritingJob(corpus, folder, path_list(dictionary), lm, path_list(text), net, level)
+    system = job.run(workers_of(client, n_threads), report=report)
+    return HandwritingReader(system, level=level, n_threads=n_threads)
