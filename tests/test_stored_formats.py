@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pyhmmk import HMM, HMMClassifier, Recogniser, SequenceTagger
+from pyhmmk import HMM, HandwritingReader, HMMClassifier, Recogniser, SequenceTagger
 from pyhmmk.align.output_folder import OutputFolder
 from pyhmmk.corpus.feature_folder import read_front_end
 from pyhmmk.corpus.preparation import Preparation
@@ -79,6 +79,15 @@ def test_scorers(tmp_path, name):
     frames = np.repeat([[0, 0], [2, 2], [-1, 1], [1, 3]], 5, axis=0)  # as it was trained on
     phones = recogniser.align(frames, "A B").phones
     assert [state.start for phone in phones for state in phone.states] == [0, 5, 10, 15]
+
+
+def test_a_reader_of_handwriting_with_a_net_that_has_convolutions():
+    reader = HandwritingReader(STORED / "reader")
+    assert reader.system.scorer.net.convolutions
+    found = reader.transcribe([TYPED / "alto.xml", TYPED / "page.xml"])
+    assert [each.text for each in found] == 2 * ["ba b. ab", "ba"]
+    written = [each.line.text for each in reader.align(TYPED / "page.xml")]
+    assert written == ["ba b. ab", "ba"]
 
 
 def test_a_stack_and_a_checkpoint():

@@ -66,7 +66,9 @@ OPTIONS = (
     *SPEECH_OPTIONS,
     LEVEL,
     Option(
-        "--overwrite", "overwrite", "replace pages, and TextGrids that were edited or made elsewhere"
+        "--overwrite",
+        "overwrite",
+        "replace pages, and TextGrids that were edited or made elsewhere",
     ),
     ENCODING,
     THREADS,

@@ -29,7 +29,9 @@ SPEECH_OPTIONS = speech_tasks.LM, speech_tasks.GRAMMAR, speech_tasks.DICTIONARY,
 
 
 def _is_recogniser(model: str) -> bool:
-    return bool(read_model_document(model).get("adds_pauses")) or speech_tasks.is_for_handwriting(model)
+    return bool(read_model_document(model).get("adds_pauses")) or speech_tasks.is_for_handwriting(
+        model
+    )
 
 
 def run(call: Call) -> int:

@@ -70,7 +70,7 @@ def run(call: Call) -> int:
 TOOL = Tool(
     "pyhmmk features",
     "DATA... -o folder",
-    "Write audio, tables, scanned lines or pen data as HTK feature files, with a script file and labels.\n"
+    "Write audio, tables, scans or pen data as HTK feature files, with a script and labels.\n"
     "DATA is a folder with a subfolder for each class, a CSV manifest, or data files.",
     "pyhmmk features train/ --whiten -o work/train\n"
     "pyhmmk features test/ --like work/train -o work/test",

@@ -166,7 +166,7 @@ TOOL = Tool(
     "Train a classifier of recordings, pen traces or sensor logs; or a recogniser.\n"
     "DATA is a folder with a subfolder for each class, a CSV manifest of path, label and perhaps\n"
     "group, a .ts file or a labelled pen file. Every choice is made on held-out data.\n"
-    "With --task transcribe, DATA is a folder of recordings or handwritten lines, with transcripts.",
+    "With --task transcribe, DATA is a folder of recordings or handwriting, with transcripts.",
     "pyhmmk train recordings/ -o model --report training.html\n"
     "pyhmmk train corpus/ --task transcribe --dictionary words.dict -o recogniser",
     OPTIONS,

@@ -41,7 +41,9 @@ SPEECH_OPTIONS = (
 )
 WRITING_OPTIONS = (
     Option("--xml folder", "xml", "also write the ALTO and PAGE files, filled in", (str,)),
-    Option("--boxes file", "boxes", "also write words' and characters' boxes (TSV or .csv)", (str,)),
+    Option(
+        "--boxes file", "boxes", "also write words' and characters' boxes (TSV or .csv)", (str,)
+    ),
     LEVEL,
 )
 OPTIONS = (

@@ -51,7 +51,10 @@ def will_write_feature_folder(folder: str, dataset: Dataset) -> list[str]:
 
 @together()
 def write_feature_folder(
-    folder: str, dataset: Dataset, preparation: Preparation, sequences: Sequence[Frames],
+    folder: str,
+    dataset: Dataset,
+    preparation: Preparation,
+    sequences: Sequence[Frames],
     transcripts: Sequence[Sequence[str]] = (),
 ) -> None:
     """A folder written before is brought up to date. Nobody else's files are overwritten.

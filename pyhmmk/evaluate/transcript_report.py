@@ -20,7 +20,9 @@ ins { background: #dcebfb; color: #0c3f78 }
 """
 
 
-def write_transcript_report(path: PathLike, scores: TranscriptScores, title: str, pictures: Pictures | None = None) -> None:
+def write_transcript_report(
+    path: PathLike, scores: TranscriptScores, title: str, pictures: Pictures | None = None
+) -> None:
     parts = [*_rates(scores), *_speakers(scores), *_confusions(scores)]
     write_page(path, title, [*parts, *_utterances(scores, pictures)], STYLE)
 
@@ -34,7 +36,9 @@ def _rates(scores: TranscriptScores) -> Iterator[Html]:
         )
     ]
     person, parts = TERMS[scores.as_written]
-    rule = "Case, punctuation and spaces count" if scores.as_written else "Spaces are not characters"
+    rule = (
+        "Case, punctuation and spaces count" if scores.as_written else "Spaces are not characters"
+    )
     yield table(["", *COLUMNS, "95% interval"], rows)
     yield note(
         f"{parts} with no error: {scores.words.n_correct_sentences:,} of "

@@ -11,11 +11,10 @@ from pyhmmk.model.arrays import Doubles, Floats
 
 N_ROWS, MARGIN_FRAMES = 32, 5
 _EVEN = np.linspace(-1, 1, N_ROWS)
-import os; P=lambda n,d: type(d)(os.environ.get(n,d))
-ROWS = P("R",5.5) * (0.6 * _EVEN + 0.4 * _EVEN**3)  # in units of the size; closest where most ink is
-PITCH_SHARE = P("PITCH",0.7)  # the rest of the step follows the height
+ROWS = 5.5 * (0.6 * _EVEN + 0.4 * _EVEN**3)  # in units of the size; closest where most ink is
+PITCH_SHARE = 0.6  # the rest of the step follows the height
 SLANTS = np.linspace(-1.2, 1.2, 25)
-TELLING_LENGTH = P("TELL",15.0)  # in units of the size: so long a line counts as much as the usual values
+TELLING_LENGTH = 15.0  # in units of the size: so long a line counts as much as the usual values
 
 
 def line_columns(picture: Picture, settings: WritingSettings, distortion: Distortion) -> Traced:
@@ -24,8 +23,8 @@ def line_columns(picture: Picture, settings: WritingSettings, distortion: Distor
     ink = ink[:, ::-1] if settings.right_to_left else ink
     if len((strong := np.nonzero(ink > 0.3))[0]) < 4:
         return Traced(np.zeros((0, N_ROWS), np.float32), np.zeros((0, 2), complex))
-    (ys, xs), weights = strong, ink[strong]
-    middle, own_size, weights = _middle(xs, ys, weights, *ink.shape)
+    ys, xs = strong
+    middle, own_size, weights = _middle(xs, ys, ink[strong], *ink.shape)
     heights = ys - middle[xs]
     length = len(np.unique(xs)) / own_size
     trust = length / (length + TELLING_LENGTH)
@@ -58,7 +57,7 @@ def _middle(
     rows = ndimage.gaussian_filter1d(np.bincount(ys, ink, height), height / 16)
     middle, size = np.full(width, float(rows.argmax())), height / 6
     for _ in range(3):
-        weights = ink / (1 + ((ys - middle[xs]) / (3 * size)) ** 4)
+        weights = ink / (1 + np.square(np.square((ys - middle[xs]) / (3 * size))))
         sums = np.array([np.bincount(xs, weights * ys, width), np.bincount(xs, weights, width)])
         for _ in range(2):
             sums = ndimage.uniform_filter1d(sums, round(20 * size) | 1, mode="constant")
@@ -80,8 +79,8 @@ def _pitch(ink: Floats, middle: Doubles, size: float) -> float:
 
 def _slant(xs: np.ndarray, heights: Doubles, weights: Doubles) -> float:
     """The shear that gathers the ink in the fewest columns. Positive leans to the right."""
-    offset = abs(heights).max() * SLANTS[-1] + 1
-    sums = (np.bincount((xs + shear * heights + offset).astype(int), weights) for shear in SLANTS)
+    shifted = xs + (abs(heights).max() * SLANTS[-1] + 1)
+    sums = (np.bincount((shifted + shear * heights).astype(int), weights) for shear in SLANTS)
     peaks = np.array([own @ own for own in sums])
     votes = (peaks - np.percentile(peaks, 75)).clip(0)
     return float(votes @ SLANTS / max(votes.sum(), 1e-9))

@@ -72,7 +72,9 @@ def script_frames(
     padded = np.pad(ahead, 1, "edge")
     turn = padded[2:] * padded[:-2].conj()
     offset = path - ndimage.uniform_filter1d(path, round(2.5 / settings.step) | 1, mode="nearest")
-    pairs = np.column_stack([offset.real, offset.imag, ahead.real, ahead.imag, turn.real, turn.imag])
+    pairs = np.column_stack(
+        [offset.real, offset.imag, ahead.real, ahead.imag, turn.real, turn.imag]
+    )
     probes = np.hstack([path[:, None] + NEAR, path.real[:, None] + 1j * LEVELS])
     columns = [path.imag.clip(-3, 3), pairs.clip(-2, 2), is_up, _ink_at(probes, drawn, len(middle))]
     own = np.concatenate([given[at] for at in on_time])

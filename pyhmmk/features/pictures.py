@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
@@ -35,7 +36,9 @@ class Picture(NamedTuple):
         if (factor := height / n_rows) <= 1:
             return self
         size = max(round(width / factor), 1), n_rows
-        return Picture(self.image.resize(size, Image.Resampling.BOX), self.origin, self.unit * factor)
+        return Picture(
+            self.image.resize(size, Image.Resampling.BOX), self.origin, self.unit * factor
+        )
 
 
 def whole_line(image: Image.Image) -> Picture:
@@ -79,14 +82,14 @@ def ink_of(image: Image.Image, thickest: float = THICKEST_STROKE) -> Floats:
     """From 0 to 1. Shadows, stains and black borders are too broad to count."""
     grey = np.asarray(image)
     window = max(round(thickest * len(grey)), 3) | 1
-    darkest, middle, lightest = np.percentile(grey[::2, ::2], (1, 50, 99))
+    darkest, middle, lightest = _quantiles(grey, 0.01, 0.5, 0.99)
     if middle < (darkest + lightest) / 2:
         is_light = grey > (darkest + lightest) / 2
         if ndimage.grey_opening(is_light, window // 2 + 1).sum() < 0.3 * is_light.sum():
             grey = 255 - grey  # light strokes on dark paper
-    paper = ndimage.grey_closing(grey, window, mode="nearest")
+    paper = _swept(_swept(np.pad(grey, window - 1, "edge"), window, np.maximum), window, np.minimum)
     ink = (paper - grey) / np.maximum(paper, np.float32(paper.max() / 2 + 1))
-    low, grain = np.percentile(ink[::2, ::3], (10, 50))
+    low, grain = _quantiles(ink, 0.1, 0.5)
     ink = (ink - np.float32(grain + GRAIN * (grain - low))).clip(0)
     # A pen fades and presses along the line, so the darkest ink nearby sets the scale.
     peaks = ink.max(axis=0).astype(np.float64)
@@ -95,6 +98,20 @@ def ink_of(image: Image.Image, thickest: float = THICKEST_STROKE) -> Floats:
     prior = 0.15 * sums[1].mean() + 1e-9
     darkest = np.maximum((sums[0] + prior * usual) / (sums[1] + prior), LEAST_CONTRAST)
     return (ink / darkest.astype(np.float32)).clip(0, 1)
+
+
+def _quantiles(pixels: NDArray[Any], *shares: float) -> list[float]:
+    ranked = np.sort(pixels[::2, ::3].astype(np.float32), axis=None)
+    return [float(ranked[int(share * len(ranked))]) for share in shares]
+
+
+def _swept(pixels: NDArray[np.uint8], window: int, extreme: np.ufunc) -> NDArray[np.uint8]:
+    """Over each square that fits. Doubling the reach is ten times as fast as SciPy's filters."""
+    reach = 1
+    while step := min(reach, window - reach):
+        pixels = extreme(pixels[step:], pixels[:-step])
+        pixels, reach = extreme(pixels[:, step:], pixels[:, :-step]), reach + step
+    return pixels
 
 
 def _workable(picture: Picture) -> Picture:

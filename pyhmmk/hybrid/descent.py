@@ -44,7 +44,8 @@ def open_device(name: str, n_threads: int) -> torch.device:
 
 def fastest_precision(device: torch.device) -> torch.autocast:
     """Products in bfloat16 are twice as fast where a processor has them, and slow elsewhere."""
-    has_them = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+    can_tell = hasattr(torch.cpu, "get_capabilities")
+    has_them = can_tell and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and has_them)
 
 

@@ -64,7 +64,13 @@ class PictureLayer(nn.Module):
         norm = self.norm
         assert norm.running_mean is not None and norm.running_var is not None
         weight, bias = nn.utils.fuse_conv_bn_weights(
-            self.affine.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+            self.affine.weight,
+            None,
+            norm.running_mean,
+            norm.running_var,
+            norm.eps,
+            norm.weight,
+            norm.bias,
         )
         return Convolution(as_array(weight.permute(2, 3, 1, 0)), as_array(bias), *self.steps)
 

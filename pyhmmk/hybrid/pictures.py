@@ -7,12 +7,10 @@ import torch
 from torch.nn import functional
 
 from pyhmmk.model.arrays import Doubles, Floats, Offsets
-import os; P=lambda n,d: type(d)(os.environ.get(n,d))
 
-A=P("AUG",1.0)
-MOST_STRETCH, MOST_SHEAR, MOST_SHIFT = 1.25**A, 0.2*A, 0.07*A  # the last is a share of the height
-BEND_PIXELS, BENDS = 8, (P("BX",0.6), P("BY",0.8))  # the distance between bends, and their sizes across and down
-BLOT_FRAMES, BLOT_SHARE = 5, P("BLOT",0.1)
+MOST_STRETCH, MOST_SHEAR, MOST_SHIFT = 1.25, 0.2, 0.07  # the last is a share of the height
+BEND_PIXELS, BENDS = 8, (0.6, 0.8)  # the distance between bends; their sizes across and down
+BLOT_FRAMES, BLOT_SHARE = 5, 0.06
 
 
 def distorted(
@@ -39,7 +37,7 @@ def distorted(
     pieces = functional.grid_sample(source, torch.from_numpy(grid).float(), align_corners=True)
     ink = pieces.numpy()[:, 0]
     # Lowering all the ink thins the strokes, and loses the faint ones.
-    ink = (ink - P("THIN",1.0)*(0.15 * abs(drawn(1)) + 0.08 * bends[:, 2]).clip(0).astype(np.float32)).clip(0)
+    ink = (ink - (0.15 * abs(drawn(1)) + 0.08 * bends[:, 2]).clip(0).astype(np.float32)).clip(0)
     ink *= (1.3 ** (drawn(1) + 0.4 * bends[:, 3])).astype(np.float32)
     is_kept = rng.random((n_pieces, length // BLOT_FRAMES + 1, 2)) >= BLOT_SHARE
     ink *= is_kept.repeat(BLOT_FRAMES, 1)[:, :length].repeat(-(-height // 2), 2)[..., :height]

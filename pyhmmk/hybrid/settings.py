@@ -26,7 +26,6 @@ class NetSettings(NamedTuple):
     seed: int = 0
     most_dilation: int = 3
     convolutions: tuple[tuple[int, int], ...] = ()  # for scans: each one's channels and row step
-    smoothing: float = 0.0  # the share of each frame's target that all classes get
     prior_weight: float = 1.0  # the power of the priors by which posteriors are divided
 
     @property
@@ -82,15 +81,13 @@ PRESETS = {
     ),
 }
 SCANS = NetSettings(
-    n_layers=6,
     n_units=256,
     context=1,
-    dropout=0.1,
-    n_passes=24,
+    n_passes=20,
+    realignments=0,
     piece_frames=192,
     batch_frames=3072,
     convolutions=((24, 2), (48, 2), (64, 2)),
-    smoothing=0.05,
     prior_weight=0.7,
 )
 PEN = SCANS._replace(convolutions=(), n_layers=7, n_units=160, most_dilation=6, n_passes=10)

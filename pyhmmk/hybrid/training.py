@@ -102,10 +102,7 @@ class NetTraining:
                 with fastest_precision(descent.device):
                     logits = self.module(frames).flatten(0, 1)
                 targets = descent.tensor(classes[rows].reshape(-1, settings.step))
-                logs = logits.log_softmax(dim=1, dtype=torch.float32)
-                loss = -logs.gather(1, targets).mean()
-                if settings.smoothing:
-                    loss = (1 - settings.smoothing) * loss - settings.smoothing * logs.mean()
+                loss = -logits.log_softmax(dim=1, dtype=torch.float32).gather(1, targets).mean()
                 descent.step(loss, settings.rate_at(n_passes_done / settings.n_passes))
                 losses.append(loss.item())
             descent.check_finite()

@@ -39,7 +39,7 @@ class Layer(NamedTuple):
 
 
 class Convolution(NamedTuple):
-    """An affine map of patches of a picture, whose columns are frames. Paper lies above and below."""
+    """An affine map of patches of a picture, whose columns are frames. Zeros lie around it."""
 
     weight: Floats  # (n_frames, n_rows, n_inputs, n_outputs)
     bias: Floats

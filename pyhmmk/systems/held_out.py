@@ -26,7 +26,6 @@ from pyhmmk.systems.schedule import WORK_FOLDER, Stage, train_system
 
 HELD_SHARE, MOST_SHARE = 0.08, 0.15
 FACTORS, SHIFTS = (0.7, 0.85, 1.0, 1.2, 1.4), (-1.0, -0.5, 0.0, 0.5, 1.0)
-BLENDS = 0.2, 0.6
 
 
 class UsualWeights(NamedTuple):
@@ -34,6 +33,10 @@ class UsualWeights(NamedTuple):
 
     gaussians: tuple[float, float]
     net: tuple[float, float]
+    blends: tuple[float, ...] = (
+        0.2,
+        0.6,
+    )  # the shares of the Gaussians that are tried beside a net
 
     def untuned(self, system: System | None = None) -> Settings:
         own = self.net if system and system.scorer else self.gaussians
@@ -90,7 +93,7 @@ class Judge:
             return counts, Settings(self.settings.first if system.second_pass else last, last)
         counts, alone = self._tuned(system, self._usual.untuned(system))
         found = [(counts, Settings(alone, alone))]
-        for blend in BLENDS:
+        for blend in self._usual.blends:
             joint = [net + blend * own for net, own in zip(alone, self.settings.last, strict=True)]
             counts, last = self._tuned(system, Settings(alone, joint, blend))
             found.append((counts, Settings(alone, last, blend)))

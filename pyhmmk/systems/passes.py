@@ -45,8 +45,9 @@ class Settings(NamedTuple):
 
     @classmethod
     def of(cls, system: System) -> Settings:
-        settings = from_json_data(cls, system.sections[SECTION], "the model's weights")
-        if len(settings.first) != 2 or len(settings.last) != 2 or not 0 <= settings.blend <= 1:
+        settings = from_json_data(cls, system.sections.get(SECTION), "the model's weights")
+        is_sound = all(len(x) == 2 and max(map(abs, x)) < 1e4 for x in settings[:2])
+        if not (is_sound and 0 <= settings.blend <= 1):
             raise InputError("the model's weights are damaged")
         return settings
 
@@ -106,7 +107,9 @@ class Passes:
         acoustics: Acoustics = gaussians
         if adapts and (self.settings.blend or not self.system.scorer):
             weights = Weights(*self.settings.first)
-            found = self._searched(batch, self._scoring(gaussians, 0), weights, False, self._limits[0])
+            found = self._searched(
+                batch, self._scoring(gaussians, 0), weights, False, self._limits[0]
+            )
             acoustics = self._adapter.acoustics(
                 [self._transcribed(each) for each in found if each.best.words]
             )

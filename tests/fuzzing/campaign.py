@@ -36,6 +36,7 @@ def fuzz(target, numbers):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if target == KERNELS else "error")
         warnings.simplefilter("ignore", InputWarning)
+        warnings.filterwarnings("ignore", category=UserWarning, module="PIL")  # of damaged tags
         warnings.filterwarnings(
             "ignore", ".*(created on Python 2|alias 'a')"
         )  # NumPy's, of headers

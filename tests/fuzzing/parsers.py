@@ -7,15 +7,18 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from media import write_media
+from PIL import Image
 from scipy.io import savemat
 
-from pyhmmk import HMM
+from pyhmmk import HMM, HandwritingReader, InputError
 from pyhmmk.adapt.store import TransformStore
 from pyhmmk.corpus.feature_folder import read_front_end
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.speech.kaldi import kaldi_items
 from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.corpus.speech.passages import read_passages
+from pyhmmk.corpus.writing.lines import find_lines
+from pyhmmk.corpus.writing.loader import Tracer
 from pyhmmk.decode.decoder import Decoder, Pruning
 from pyhmmk.edit.dictionaries.editor import DictionaryEditor
 from pyhmmk.edit.dictionaries.merging import merge, read_source
@@ -24,6 +27,7 @@ from pyhmmk.edit.models import script as edit_script
 from pyhmmk.edit.models.editor import Editor
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.quantise import quantise
+from pyhmmk.features.writing import WritingSettings
 from pyhmmk.formats import arpa, bigrams, labels
 from pyhmmk.formats.arrays import kaldi
 from pyhmmk.formats.arrays.matrices import read_matrices
@@ -40,6 +44,7 @@ from pyhmmk.formats.native.priors import read_priors
 from pyhmmk.formats.native.scorer_files import read_stack
 from pyhmmk.formats.occupancy import read_occupancy
 from pyhmmk.formats.pen.files import read_ink
+from pyhmmk.formats.scans.filled import Box, write_filled
 from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.formats.slf import read_network
 from pyhmmk.formats.sound.files import read_audio
@@ -85,6 +90,9 @@ def lay_out_samples():
         soundfile.write(name, samples, 8000)
     for name in ("sound.m4a", "sound.mka"):
         write_media(name, samples, 8000)
+    small = Image.open("line.png").reduce(4)
+    for name, mode in (("small.png", "LA"), ("small.jpg", "RGB"), ("small.tif", "L")):
+        small.convert(mode).save(name)
     np.save("frames.npy", FRAMES)
     kaldi.write_archive("binary.ark", [("a", FRAMES), ("b", FRAMES[:2])], "kaldi.scp")
     sizes = np.array([0, 1], "<f4").tobytes() + np.array([3, 2], "<i4").tobytes()
@@ -189,6 +197,19 @@ def use_stages(_):
         trained.familiarities(frames, 1)
 
 
+def use_writing(path):
+    lines, _ = find_lines([path], False)
+    for line in lines:
+        assert np.isfinite(Tracer(lines).traced(line, WritingSettings(not line.image)).frames).all()
+    if path in ("alto.xml", "page.xml") and lines[0].image:
+        write_filled("filled.xml", path, {len(lines) - 1: [Box("<", 0, 0, 1, 1)]})
+
+
+def use_reader(_):
+    if cause := getattr(HandwritingReader("reader").transcribe("line.png")[0], "cause", None):
+        raise InputError(cause)
+
+
 def matrices(format):
     return lambda path: list(read_matrices(path, format))
 
@@ -242,6 +263,10 @@ PARSERS = {
     "uji": ("pen.uji", read_ink),
     "inkml": ("pen.inkml", read_ink),
     "iam": ("whiteboard.xml", read_ink),
+    "image": ("small.png small.jpg small.tif", use_writing),
+    "page": ("alto.xml page.xml", use_writing),
+    "pen-words": ("pen.unipen whiteboard.xml", use_writing),
+    "reader": ("reader/pyhmmk-model.json reader/scorer.safetensors", use_reader),
     "matlab": ("pen.mat", read_ink),
     "transcript": (
         "short.TextGrid transcript.txt timed.txt",

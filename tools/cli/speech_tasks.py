@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pyhmmk.corpus.writing.lines import find_lines, holds_writing
 from pyhmmk.corpus.speech.records import Failure
-from pyhmmk.formats.native.model_documents import read_model_document
+from pyhmmk.corpus.writing.lines import find_lines, holds_writing
 from pyhmmk.errors import MOST_LISTED, listing, warn
 from pyhmmk.evaluate.transcripts import Pictures, TranscriptScores
 from pyhmmk.files.guard import will_read
+from pyhmmk.formats.native.model_documents import read_model_document
 
 from .options import Option, UsageError, refuse_given
 from .progress import stage_bar
@@ -23,7 +23,9 @@ GRAMMAR = Option(
 )
 LEVEL = Option("--level name", "level", "which segments of UNIPEN files (default WORD)", (str,))
 TRAINING_OPTIONS = (
-    DICTIONARY._replace(help="words and their phones (default: letters); for handwriting, a word list"),
+    DICTIONARY._replace(
+        help="words and their phones (default: letters); for handwriting, a word list"
+    ),
     LM._replace(help="a language model, as an ARPA file (default: one of the transcripts)"),
     Option(
         "--text file", "texts", "more text for that model, a sentence a line", (str,), repeat=True

@@ -85,8 +85,13 @@ def features(call: Call, stored: Preparation | None) -> int:
     loader, right_to_left = Writings(front_end, lines=lines), front_end.writing.right_to_left
     entries = list(map(loader.add, lines))
     made = list(ordered_map(lambda entry: attempt(loader.load, entry), entries, given.n_threads))
-    faults = [*(InputError(x.cause) for x in failures), *(x for x in made if isinstance(x, InputError))]
-    usable = [(line, x) for line, x in zip(lines, made, strict=True) if not isinstance(x, InputError)]
+    faults = [
+        *(InputError(x.cause) for x in failures),
+        *(x for x in made if isinstance(x, InputError)),
+    ]
+    usable = [
+        (line, x) for line, x in zip(lines, made, strict=True) if not isinstance(x, InputError)
+    ]
     if not (given.skip_bad and usable):
         all_or_faults(faults, SKIP_HINT)
     for fault in faults:
@@ -108,7 +113,9 @@ def _dataset(lines: Sequence[Line]) -> Dataset:
 
 def _page_outputs(lines: Sequence[Line], folder: str, overwrite: bool) -> dict[str, str]:
     """For each page, its output. One that is there may have been corrected."""
-    if not (sources := {x.path: os.path.abspath(x.path) for x in lines if isinstance(x.source, Page)}):
+    if not (
+        sources := {x.path: os.path.abspath(x.path) for x in lines if isinstance(x.source, Page)}
+    ):
         return {}
     root = os.path.commonpath([os.path.dirname(path) for path in sources.values()])
     paths = {x: os.path.join(folder, os.path.relpath(path, root)) for x, path in sources.items()}
@@ -119,7 +126,10 @@ def _page_outputs(lines: Sequence[Line], folder: str, overwrite: bool) -> dict[s
 
 
 def _finish(
-    readings: Sequence[Reading], failures: Sequence[Failure], boxes: str | None, pages: dict[str, str]
+    readings: Sequence[Reading],
+    failures: Sequence[Failure],
+    boxes: str | None,
+    pages: dict[str, str],
 ) -> int:
     for _, cause in failures:
         warn(cause)

@@ -17,9 +17,8 @@ from pyhmmk.features.transforms import Whitening
 from pyhmmk.features.views import View
 from pyhmmk.features.writing import Traced, WritingSettings
 from pyhmmk.parallel.workers import ordered_map
-import os; P=lambda n,d: type(d)(os.environ.get(n,d))
 
-FRAMES_A_CHARACTER = {False: P("FPC",11.0), True: P("FPC",16.0)}  # for scans, and for a pen
+FRAMES_A_CHARACTER = {False: 11.0, True: 15.0}  # for scans, and for a pen
 SAMPLE_CHARACTERS, N_COMPONENTS = 4000, 24
 OFFSETS = tuple(range(-4, 5))
 
@@ -40,17 +39,18 @@ def fitted_front_end(lines: Sequence[Line], n_threads: int | None) -> Preparatio
         pairs = list(zip(sample, ordered_map(job, sample, n_threads), strict=True))
         if usable := [(x, own) for x, own in pairs if isinstance(own, Traced) and len(own.frames)]:
             return usable
-        causes = (str(own) if isinstance(own, InputError) else f"{x.name}: blank" for x, own in pairs)
+        causes = (
+            str(own) if isinstance(own, InputError) else f"{x.name}: blank" for x, own in pairs
+        )
         raise InputError("no line can be used:\n  " + listing(causes, "\n  "))
 
-    for _ in range(1):
-        pairs = traced()
-        if not is_pen:
-            slant, size = np.median([own[2:] for _, own in pairs], axis=0).round(3).tolist()
-            settings = settings._replace(slant=slant, size=size)
-        if paces := [len(own.frames) / (len(x.text) + 1) for x, own in pairs if x.text]:
-            step = settings.step * np.median(paces) / FRAMES_A_CHARACTER[is_pen]
-            settings = settings._replace(step=float(np.clip(step, 0.05, 2).round(3)))
+    pairs = traced()
+    if not is_pen:
+        slant, size = np.median([own[2:] for _, own in pairs], axis=0).round(3).tolist()
+        settings = settings._replace(slant=slant, size=size)
+    if paces := [len(own.frames) / (len(x.text) + 1) for x, own in pairs if x.text]:
+        step = settings.step * np.median(paces) / FRAMES_A_CHARACTER[is_pen]
+        settings = settings._replace(step=float(np.clip(step, 0.05, 2).round(3)))
     statics = [own.frames for _, own in traced()]
     view = View(statics[0].shape[1], stack=OFFSETS)
     projection = Whitening.fit(view.apply(statics), N_COMPONENTS)

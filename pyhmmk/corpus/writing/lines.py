@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -72,7 +72,8 @@ def find_lines(
         raise InputError(f"not a PNG, JPEG or TIFF image, a page or a pen file: {listing(odd)}")
     will_read(kinds)
     with_texts |= transcribed
-    readers = {"page": _page_lines, "pen": partial(_pen_lines, level, with_texts)}
+    readers: dict[str, Callable[[str], list[Line]]] = {"page": _page_lines}
+    readers["pen"] = partial(_pen_lines, level, with_texts)
     found = {file: attempt(readers[kind], file) for file, kind in kinds.items() if kind in readers}
     pages = {x[0].image: file for file, x in found.items() if isinstance(x, list) and x}
     will_read(pages)

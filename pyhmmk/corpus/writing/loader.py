@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,9 @@ class Tracer:
         for line in lines:
             if isinstance(line.source, Ink):
                 own = attempt(down_strokes, line.source)
-                runs.setdefault(line.writer, []).extend([own] if isinstance(own, np.ndarray) else [])
+                runs.setdefault(line.writer, []).extend(
+                    [own] if isinstance(own, np.ndarray) else []
+                )
         self._hands = {writer: hand_of(own) for writer, own in runs.items() if own}
         self._recent = threading.local()
 
@@ -90,8 +91,8 @@ class Writings(Recordings):
         return super().__getstate__() | {"_statics": {}, "_room": [0]}
 
     def add(self, line: Line, copy: int = 0) -> ScriptEntry:
-        """Every copy after the first is distorted."""
-        entry = ScriptEntry(line.name + f" (copy {copy})" * bool(copy), line.path)
+        """Every copy after the first is distorted. They share a name, for warnings."""
+        entry = ScriptEntry(line.name, line.path + f" (copy {copy})" * bool(copy))
         self._lines[entry] = line, Distortion.drawn(len(self._lines)) if copy else None
         return entry
 

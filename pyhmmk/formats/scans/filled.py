@@ -28,7 +28,7 @@ class Box(NamedTuple):
 
 
 def write_filled(path: str, source: str, lines: Mapping[int, Sequence[Box]]) -> None:
-    """`source` is a file that `read_page` took. Lines whose numbers are not given stay as they are."""
+    """`source` is a file that `read_page` took. Lines that are not given stay as they are."""
     try:
         document = minidom.parseString(read_xml_text(source).lstrip())
     except ExpatError as error:

@@ -68,7 +68,9 @@ def _alto_line(line: Element) -> PageLine:
         outline = corner + np.array([0, size.real, size, 1j * size.imag])
     parts = (" " * (x.tag == "String") + x.get("CONTENT", "") for x in line)
     is_level = len(baseline.replace(",", " ").split()) < 2  # before ALTO 4.2, it is one height
-    return PageLine(line.get("ID", ""), outline, _points("" if is_level else baseline), "".join(parts))
+    return PageLine(
+        line.get("ID", ""), outline, _points("" if is_level else baseline), "".join(parts)
+    )
 
 
 def _page_line(line: Element) -> PageLine:

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from pyhmmk.errors import InputError, blaming
-from pyhmmk.formats.xml import parse_xml, read_xml_text
 from pyhmmk.formats.praat.textgrid import Span, Tier
 from pyhmmk.formats.transcripts.times import by_speaker, checked_span
+from pyhmmk.formats.xml import parse_xml, read_xml_text
 
 # Toolbox and FLEx time a tier of numbers, and hang the transcription under it.
 NUMBERING = re.compile(r"(?<![a-z])(ref|segnum)(?![a-z])", re.IGNORECASE)

@@ -41,7 +41,7 @@ def read_word_list(paths: Sequence[PathLike]) -> list[str]:
 
 
 def following_words(texts: Iterable[str]) -> list[float]:
-    """How often a run of letters is followed by a space, by the line's end, and by anything else."""
+    """How often a run of letters is followed by a space, the line's end, and anything else."""
     counts = Counter(x for text in texts for x in re.findall(r"[^\W\d_](?![^\W\d_])(.?)", text))
     shares = np.array([counts.pop(" ", 0), counts.pop("", 0), counts.total()]) + 0.5
     return (shares / shares.sum()).tolist()
@@ -83,7 +83,10 @@ def _word_bigram(
     after_word = {1: end} | ({names.index(" "): space} if " " in marks else {})
     after_mark = {at: MARK_SHARE * share for at, share in enumerate(of_marks) if at}
     pairs, logs = [], []
-    for firsts, seconds in ((numbers[~is_word & (numbers != 1)], after_mark), (numbers[is_word], after_word)):
+    for firsts, seconds in (
+        (numbers[~is_word & (numbers != 1)], after_mark),
+        (numbers[is_word], after_word),
+    ):
         pairs.append([firsts.repeat(len(seconds)), np.tile(list(seconds), len(firsts))])
         logs.append(np.tile(np.log(list(seconds.values())), len(firsts)))
     joined = np.ascontiguousarray(np.hstack(pairs).T, np.int32)

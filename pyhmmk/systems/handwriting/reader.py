@@ -69,7 +69,9 @@ class HandwritingReader:
         if lm and dictionary:
             raise InputError("give a language model or a word list, not both")
         self._habits = from_json_data(Habits, system.sections[SECTION], "the model's habits")
-        if len(shares := self._habits.following_words) != 3 or min(shares) <= 0:
+        if len(shares := self._habits.following_words) != 3 or not all(
+            1e-30 < x <= 1 for x in shares
+        ):
             raise InputError("the model's habits are damaged")
         self._characters, self._right_to_left = system.dictionary, writing.right_to_left
         self._level, self._n_threads = level, n_threads
@@ -88,7 +90,9 @@ class HandwritingReader:
         settings = Settings.of(self.system)
         if self._words and not self._habits.words:  # its penalties are for each character
             settings = settings._replace(first=(settings.first[0], 0), last=(settings.last[0], 0))
-        return Passes(self.system, dictionary, language, settings, self._n_threads, LIMITS[bool(self._words)])
+        return Passes(
+            self.system, dictionary, language, settings, self._n_threads, LIMITS[bool(self._words)]
+        )
 
     def transcribe(
         self, data: PathLike | Iterable[PathLike], *, with_confidences: bool = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +19,16 @@ from pyhmmk.errors import InputError
 from pyhmmk.evaluate.transcripts import Compared, TranscriptScores
 from pyhmmk.formats.scans.filled import Box
 from pyhmmk.formats.scans.pages import Page
+from pyhmmk.graph.engine import check_fit
 from pyhmmk.model.arrays import Points
+from pyhmmk.model.neural_net import Hybrid
 from pyhmmk.model.ngram import END, START
 from pyhmmk.parallel.workers import ordered_map
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.passes import Heard, Passes, Piece
 
-
-import os; P=lambda n,d: type(d)(os.environ.get(n,d))
 # A listed word cannot be mended letter by letter, so its search must keep more paths.
-LIMITS = {False: (P("BEAM",9.0), P("ACT",1200)), True: (P("WBEAM",60.0), P("WACT",8000))}
+LIMITS = {False: (12.0, 400), True: (60.0, 3000)}
 
 
 class Placed(NamedTuple):
@@ -47,7 +47,7 @@ class Pieces:
         assert system.front_end and system.front_end.writing
         self.front_end, self.settings = system.front_end, system.front_end.writing
         self._net, self._lines, self._n_threads = system.net_front_end, lines, n_threads
-        self._tracer = Tracer(lines)
+        self._system, self._tracer = system, Tracer(lines)
         self.ends: dict[int, Points] = {}
         self.failures: dict[int, Failure] = {}
 
@@ -71,7 +71,16 @@ class Pieces:
         statics, self.ends[number], *_ = self._tracer.traced(self._lines[number], self.settings)
         if not len(statics):
             return Piece(number, statics)
+        view, scorer = self.front_end.view, self._system.scorer
+        if view and view.n_columns != statics.shape[1]:
+            raise InputError("the model's front end is damaged")
         frames = self.front_end.finished(statics).astype(np.float32, copy=False)
+        check_fit(
+            self._system.models, self.front_end.kind, frames.shape[1], "the model's front end"
+        )
+        if isinstance(scorer, Hybrid):
+            width = (statics if self._net else frames).shape[1]
+            scorer.input.check(self.front_end.kind, width, "the model's front end")
         return Piece(number, frames, statics if self._net else None)
 
 
@@ -88,12 +97,14 @@ def compared(lines: Sequence[Line], texts: Sequence[str]) -> TranscriptScores:
     )
 
 
-def word_boxes(line: Line, placed: Sequence[Placed], ends: Points, right_to_left: bool) -> list[Box]:
+def word_boxes(
+    line: Line, placed: Sequence[Placed], ends: Points, right_to_left: bool
+) -> list[Box]:
     """In the order of reading. The letters of a listed word share its frames evenly."""
     singles = [
-        Placed(character, *np.linspace(start, end, len(text) + 1).astype(int)[at : at + 2], sure)
+        Placed(character, first, last, sure)
         for text, start, end, sure in placed
-        for at, character in enumerate(text)
+        for character, (first, last) in zip(text, _shared_out(start, end, len(text)), strict=True)
     ]
     order = order_on_line("".join(x.text for x in singles), right_to_left)
     if isinstance(page := line.source, Page):
@@ -105,20 +116,22 @@ def word_boxes(line: Line, placed: Sequence[Placed], ends: Points, right_to_left
         ends = x + 1j * y
     if line.image:
         ends = ends.round()
-    words = []
+    words, flat = [], [ends.real.ravel().tolist(), ends.imag.ravel().tolist()]
     for is_space, run in groupby((singles[at] for at in order), lambda x: x.text == " "):
         if not is_space:
             characters = list(run)
             frames = min(x.start for x in characters), max(x.end for x in characters)
             sure = [x.confidence for x in characters if x.confidence is not None]
             text = tidy("".join(x.text for x in characters))
-            word = _box(Placed(text, *frames), ends)._replace(confidence=min(sure, default=None))
-            words.append(word._replace(characters=tuple(_box(x, ends) for x in characters)))
+            word = _box(Placed(text, *frames), flat)._replace(confidence=min(sure, default=None))
+            words.append(word._replace(characters=tuple(_box(x, flat) for x in characters)))
     return words
 
 
-def _box(placed: Placed, ends: Points) -> Box:
-    own = ends[placed.start : placed.end + 1]
-    corners = own.real.min(), own.imag.min(), own.real.max(), own.imag.max()
-    left, top, right, bottom = map(float, corners)
-    return Box(placed.text, left, top, right, bottom)
+def _shared_out(start: int, end: int, n_parts: int) -> Iterator[tuple[int, int]]:
+    return pairwise(start + (end - start) * at // n_parts for at in range(n_parts + 1))
+
+
+def _box(placed: Placed, ends: list[list[float]]) -> Box:
+    xs, ys = (own[2 * placed.start : 2 * placed.end + 2] for own in ends)
+    return Box(placed.text, min(xs), min(ys), max(xs), max(ys))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -45,12 +44,15 @@ from pyhmmk.systems.held_out import Judge, UsualWeights, held_out, train_judged
 from pyhmmk.systems.passes import Heard, Passes, Settings
 from pyhmmk.systems.schedule import Stage
 from pyhmmk.systems.stages import handwriting_stages
-import os; P=lambda n,d: type(d)(os.environ.get(n,d))
 
 FEWEST_CHARACTERS, MOST_HELD_CHARACTERS = 200, 3000
-ENOUGH_FRAMES, MOST_COPIES = P("ENOUGH",800_000), P("COPIES",5)  # a smaller corpus gets distorted copies
+ENOUGH_FRAMES, MOST_COPIES = 800_000, 5  # a smaller corpus gets distorted copies
 LEAST_PACE, MOST_PACE = 0.4, 4.0  # a line's frames for each character, over the usual
-USUAL_WEIGHTS = UsualWeights((12.0, 4.0), (5.0, 3.0))
+# Blending would take scans below 30 lines a second.
+SCAN_WEIGHTS, PEN_WEIGHTS = (
+    UsualWeights((12.0, 4.0), (5.0, 2.5), ()),
+    UsualWeights((14.0, 0.0), (6.0, 0.0)),
+)
 STAGE_NAMES = {
     "CharacterStart": "first models",
     "SpliceFrames": "LDA and more Gaussians",
@@ -87,6 +89,7 @@ class HandwritingJob:
             sentence_ends(self._given)
         self._words = read_word_list(dictionaries)
         self._texts = [line for path in texts for line in read_lines(path)]
+        self._usual = SCAN_WEIGHTS if self.lines[0].image else PEN_WEIGHTS
         self._right_to_left = is_right_to_left(line.text for line in self.lines)
 
     def run(
@@ -117,7 +120,7 @@ class HandwritingJob:
         judge = self._judge(held, kept, habits, n_threads, report) if held else None
         is_pen, n_writers = lines[0].image is None, len({line.writer for line in kept})
         stages = handwriting_stages(n_frames, n_copies, is_pen, n_writers, self.net)
-        system = train_judged(corpus, stages, judge, USUAL_WEIGHTS, self.folder, workers, progress)
+        system = train_judged(corpus, stages, judge, self._usual, self.folder, workers, progress)
         sections = {**system.sections, SECTION: to_json_data(habits)}
         system = system._replace(ngram=self._ngram(lines, list(characters)), sections=sections)
         if self.folder is not None:
@@ -171,7 +174,9 @@ class HandwritingJob:
             dictionary, ngram = word_language(self._words, dictionary, shares, self._right_to_left)
 
         def hear(system: System, settings: Settings) -> list[Heard]:
-            passes = Passes(system, dictionary, ngram, settings, n_threads, LIMITS[bool(self._words)])
+            passes = Passes(
+                system, dictionary, ngram, settings, n_threads, LIMITS[bool(self._words)]
+            )
             return list(Pieces(system, held, n_threads).heard(passes, lattices=True))
 
         def count(heard: Sequence[Heard], paths: Sequence[Hypothesis]) -> Counts:
@@ -182,7 +187,7 @@ class HandwritingJob:
             name = STAGE_NAMES[type(stage).__name__]
             report(f"{error:7.1%} character error after {name}{'' if is_kept else '; not kept'}")
 
-        return Judge(hear, count, USUAL_WEIGHTS, say)
+        return Judge(hear, count, self._usual, say)
 
 
 def _divided(lines: list[Line]) -> tuple[list[Line], list[Line]]:

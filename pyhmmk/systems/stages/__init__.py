@@ -30,6 +30,7 @@ __all__ = [
 ]
 
 ALIGNER: tuple[Stage, ...] = FlatStart(), TieTriphones(), SplitMixtures(2), SplitMixtures(4)
+WRITING_GAUSSIANS = 7.5  # times the root of the number of frames
 FRAMES_AN_HOUR = 360_000
 HOURS_FOR_MORE_MMI = (2, 8, 24)  # on one hour, three steps overfit
 
@@ -43,20 +44,26 @@ def recogniser_stages(n_frames: int, n_speakers: int = 2, net: bool = False) -> 
         TieTriphones(n_states, True, n_gaussians),
         SpliceFrames(n_states, n_gaussians),
         *([AdaptiveTraining(n_states, n_gaussians)] if n_speakers > 1 else []),
-        # I-smoothing would pull the Gaussians to their unsmoothed estimates.
-        SequenceTraining("mmi", n_steps, scale=0.07, i_smoothing=0, e=1, tau=10, flags="mvw"),
+        _boosted_mmi(n_steps),
         *([TrainNet()] if net else []),
     ]
 
 
-def handwriting_stages(n_frames: int, n_copies: int, is_pen: bool, n_writers: int, net: bool) -> list[Stage]:
+def handwriting_stages(
+    n_frames: int, n_copies: int, is_pen: bool, n_writers: int, net: bool
+) -> list[Stage]:
     """For so many frames, without those of the distorted copies."""
-    import os; P=lambda n,d: type(d)(os.environ.get(n,d))
-    n_gaussians = round(P("G",12.0) * (n_frames * n_copies**0.5) ** 0.5)
+    n_gaussians = round(WRITING_GAUSSIANS * (n_frames * n_copies**0.5) ** 0.5)
+    net_settings = PEN if is_pen else SCANS
     return [
         CharacterStart(),
-        SpliceFrames(None, n_gaussians, P("REACH",4), P("WIDTH",40)),
+        SpliceFrames(None, n_gaussians),
         *([AdaptiveTraining(None, n_gaussians)] if is_pen and n_writers > 2 else []),
-        *([SequenceTraining("mmi", P("MMI",2), boost=P("BOOST",0.1), scale=P("SCALE",0.07), i_smoothing=0, e=P("E",1.0), tau=10, flags="mvw")] if P("MMI",2) else []),
-        *([TrainNet(PEN if is_pen else SCANS)] if net else []),
+        _boosted_mmi(2),
+        *([TrainNet(net_settings)] if net else []),
     ]
+
+
+def _boosted_mmi(n_steps: int) -> Stage:
+    # I-smoothing would pull the Gaussians to their unsmoothed estimates.
+    return SequenceTraining("mmi", n_steps, scale=0.07, i_smoothing=0, e=1, tau=10, flags="mvw")

@@ -19,10 +19,9 @@ from pyhmmk.systems.schedule import Training
 from pyhmmk.systems.stages.passes import align, reestimate
 from pyhmmk.systems.stages.rebuilding import grow
 from pyhmmk.train.ml.paths import Aligned, Path
-import os; P=lambda n,d: type(d)(os.environ.get(n,d))
 
 FLAT_START_FRAMES, N_FLAT_PASSES = 250_000, 8
-STATES_A_FRAME, SKIP = P("SPF",0.85), P("SKIP",0.03)
+STATES_A_FRAME, SKIP = 0.8, 0.03
 PRIOR_CHARACTERS = 2  # of the usual width, which steady that of a rare one
 EMPTIEST_SHARE = 0.1
 
@@ -41,7 +40,7 @@ class CharacterStart:
         usual = corpus.n_frames / sum(len(utterance.words) for utterance in corpus.utterances)
         sizes = {name: 1 if name in (MARGIN, SPACE) else round(usual / 2.2) + 1 for name in names}
         models = _flat(training, {x: (n, usual) for x, n in sizes.items()}, 0)
-        if not (training.front_end and training.front_end.writing.is_pen):
+        if (writing := training.front_end and training.front_end.writing) and not writing.is_pen:
             ink = training.sample[:, 0]  # the first principal component
             blank = frame_moments(training.sample[ink <= np.quantile(ink, EMPTIEST_SHARE)])
             for hmm in (hmm for hmm in models.hmms if hmm.name in (MARGIN, SPACE)):
@@ -92,7 +91,9 @@ def _flat(training: Training, sizes: Mapping[str, tuple[int, float]], skip: floa
 def _moves(n_states: int, n_frames: float, skip: float) -> Doubles:
     stay = float(np.clip(1 - n_states * (1 - skip) / n_frames, 0.2, 0.85))
     size = n_states + 2
-    moves = stay * np.eye(size) + (1 - stay) * ((1 - skip) * np.eye(size, k=1) + skip * np.eye(size, k=2))
+    moves = stay * np.eye(size) + (1 - stay) * (
+        (1 - skip) * np.eye(size, k=1) + skip * np.eye(size, k=2)
+    )
     moves[0], moves[-1] = np.eye(size)[1], 0
     moves[1:-1] /= moves[1:-1].sum(axis=1, keepdims=True)
     return moves

@@ -23,10 +23,9 @@ from pyhmmk.train.ml.embedded import gather
 from pyhmmk.train.ml.paths import Aligned
 from pyhmmk.train.ml.update import MlUpdate
 
-import os
-VARIANCE_FLOOR, WRITING_FLOOR = 0.02, float(os.environ.get("FLOOR",0.3))  # blank paper would have no variance at all
+VARIANCE_FLOOR, WRITING_FLOOR = 0.02, 0.3  # blank paper would have no variance at all
 BEAMS = Beams(120, 0, 500, factor=4)  # a transcript that needs more is probably wrong
-WRITING_BEAMS = Beams(float(os.environ.get("TB",250)), 0, 1000, factor=4)
+WRITING_BEAMS = Beams(250, 0, 1000, factor=4)
 PIECE = 1000  # frames
 MOST_SHORTFALL, MOST_DEVIATIONS = 1.8, 7.0  # times the median; median deviations from it
 HARMLESS_SHORTFALL, FEWEST_JUDGED_FRAMES = 3.0, 100

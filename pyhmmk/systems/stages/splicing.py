@@ -47,7 +47,9 @@ class SpliceFrames:
 
     def __call__(self, training: Training) -> None:
         plain = training.front_end
-        if not plain or not (plain.writing or (plain.input == "audio" and not (plain.view or plain.whitening))):
+        if not plain or not (
+            plain.writing or (plain.input == "audio" and not (plain.view or plain.whitening))
+        ):
             raise InputError("splicing needs recordings, as from `read_speech`, and is done once")
         data = align(training)
         n_statics = training.models.vector_size // (1 + plain.deltas)

@@ -74,10 +74,12 @@ def climb(
     check: Callable[[Parameters], Performance | None],
     settings: AscentSettings,
     given: Parameters | None = None,
+    evaluate_last: Callable[[Parameters], EbwStatistics] | None = None,
 ) -> Iterator[Iteration[Parameters]]:
     """Take steps that raise the objective, and keep the one that `check` finds best.
 
     The `given` parameters, from which the start was made, are kept if it finds them better still.
+    `evaluate_last` is for the last step, of which only the performance is needed.
     """
     is_thesis = settings.update == "thesis"
     current = evaluate(parameters)
@@ -91,7 +93,8 @@ def climb(
             n_tries = 1 if is_thesis and (settings.f or number > 1) else N_TRIES
             for _ in range(n_tries):
                 candidate = step(parameters, current, damping)
-                result = evaluate(candidate)
+                is_last = number == settings.max_iterations
+                result = (evaluate_last if is_last and evaluate_last else evaluate)(candidate)
                 if (rise := result.performance.objective - current.performance.objective) > 0:
                     break
                 damping *= 2

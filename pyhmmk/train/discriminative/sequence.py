@@ -128,6 +128,7 @@ class _SequencePass(PickledAsArguments):
         self, models: ModelSet, network: HmmNetwork, criterion: SequenceCriterion, gathers: bool
     ) -> None:
         self.engine, self.phones = Engine(models), state_phones(models)
+        self.same_phone = np.arange(self.phones.max() + 1)[:, None] == self.phones
         self.topologies = make_topologies(models, criterion.scale)
         self.rivals = network.graph(self.topologies)
         self.criterion, self.gathers = criterion, gathers
@@ -153,9 +154,9 @@ class _SequencePass(PickledAsArguments):
             said_graph = chain_graph(self.topologies, [models.logical[x] for x in reference.labels])
             said_score, said, said_moves = in_transcript(said_graph, scores)
             said_score += log_probability
-            is_right = self.phones[reference.states, None] == self.phones
+            is_right = self.same_phone[self.phones[reference.states]]
             if criterion.boost:
-                scores -= np.float32(criterion.boost) * is_right
+                np.subtract(scores, np.float32(criterion.boost), out=scores, where=is_right)
             at_least = said_score - criterion.boost * len(frames)
             all_score, occupancy, moves = among_rivals(self.rivals, scores, at_least)
             if -np.inf in (said_score, all_score):
@@ -169,10 +170,10 @@ class _SequencePass(PickledAsArguments):
                 objective, gradient, moves = among_rivals.latest.expect(*rewards)
             total = total.add(Performance(objective, n_correct, len(frames)))
             if self.gathers:
-                for adder, table, sign in zip(
-                    adders, (gradient, gradient, said), (1, -1, 1), strict=True
-                ):
-                    adder.add_table(frames, table, sign)
+                adders[0].add_table(frames, gradient)
+                adders[1].add_table(frames, gradient, -1)
+                if criterion.i_smoothing != 0:
+                    adders[2].add_table(frames, said)
                 for_.transition_counts += np.maximum(moves, 0)
                 against.transition_counts += np.maximum(-moves, 0)
         return EbwStatistics(total, Side(for_, np.zeros(1)), Side(against, np.zeros(1)), ml)
@@ -205,7 +206,7 @@ def train_sequences(
 
     def step(start: ModelSet, current: EbwStatistics, damping: float) -> ModelSet:
         prior = None
-        if current.ml and not models.is_discrete:
+        if current.ml and n_frames and not models.is_discrete:
             prior = current.ml.gaussian_sums(start).with_count(n_frames)
         one_class = Classifier(start, np.ones(1))
         return update(one_class, current.numerator, current.denominator, damping, prior).models
@@ -217,4 +218,4 @@ def train_sequences(
     if "v" in settings.flags:
         models = with_floored_variances(models, floors)
     evaluate = partial(sequence_statistics, data=data, rivalry=rivals, criterion=criterion)
-    return climb(models, evaluate, step, check, settings)
+    return climb(models, evaluate, step, check, settings, None, partial(evaluate, gathers=False))
