@@ -42,11 +42,14 @@ def open_device(name: str, n_threads: int) -> torch.device:
         raise InputError(f"PyTorch cannot use the device {name}: {cause}") from None
 
 
-def fastest_precision(device: torch.device) -> torch.autocast:
-    """Products in bfloat16 are twice as fast where a processor has them, and slow elsewhere."""
+def has_bfloat16() -> bool:
+    """Such products are over twice as fast where a processor has them, and slow elsewhere."""
     can_tell = hasattr(torch.cpu, "get_capabilities")
-    has_them = can_tell and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and has_them)
+    return bool(can_tell and torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def fastest_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and has_bfloat16())
 
 
 class Descent:

@@ -81,14 +81,15 @@ PRESETS = {
     ),
 }
 SCANS = NetSettings(
-    n_units=256,
     context=1,
-    n_passes=20,
+    n_passes=22,
     realignments=0,
     piece_frames=192,
     batch_frames=3072,
-    convolutions=((24, 2), (48, 2), (64, 2)),
-    prior_weight=0.7,
+    convolutions=((16, 2), (48, 2), (48, 2)),
+    prior_weight=0.5,
 )
-PEN = SCANS._replace(convolutions=(), n_layers=7, n_units=160, most_dilation=6, n_passes=10)
+PEN = SCANS._replace(
+    convolutions=(), n_layers=7, n_units=160, most_dilation=6, n_passes=20, prior_weight=0.3
+)
 PRETRAINING = PRESETS["dahl"]._replace(n_passes=3, rate=0.01, decay=2e-4)

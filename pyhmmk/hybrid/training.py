@@ -31,7 +31,14 @@ from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.hybrid.targets import log_priors, state_classes, with_counted_transitions
 from pyhmmk.model.arrays import Floats, Integers
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.model.neural_net import Hybrid, NetInput, NeuralNet, in_blocks, scaled_likelihoods
+from pyhmmk.model.neural_net import (
+    Hybrid,
+    NetInput,
+    NeuralNet,
+    for_each_frame,
+    in_blocks,
+    scaled_likelihoods,
+)
 from pyhmmk.train.ml.distributions import with_transitions
 
 MOST_REALIGNED = 0.45  # a net that moves more of the frames is still worse than the Gaussians
@@ -143,7 +150,9 @@ class NetTraining:
             logits = self.module(self.descent.tensor((block - mean) * scale)[None])[0]
             return as_array(logits.log_softmax(dim=1))
 
-        return in_blocks(of_block, frames, self.settings.reach, self.n_classes, self.settings.step)
+        step = self.settings.step
+        logs = in_blocks(of_block, frames, self.settings.reach, self.n_classes, step)
+        return for_each_frame(logs, step, len(frames))
 
     def _held_out_fit(self) -> FrameFit:
         corpus, loss, n_wrong = self.sets[1].corpus, 0.0, 0

@@ -81,6 +81,7 @@ class NeuralNet(NamedTuple):
         return first + self.step * sum(later)
 
     def log_posteriors(self, frames: Floats) -> Floats:
+        """A row for each `step` frames."""
         with np.errstate(all="ignore"):
             logs = in_blocks(self._block, frames, self.reach, len(self.layers[-1].bias), self.step)
         if not logs.min(initial=0) > -LARGEST_VALUE:
@@ -109,13 +110,16 @@ def in_blocks(
 
     It gives a row for each `step` frames.
     """
-    result = np.empty((len(frames), width), np.float32)
+    result = np.empty((-(-len(frames) // step), width), np.float32)
     for start in range(0, len(frames), BLOCK_FRAMES):
         end = min(start + BLOCK_FRAMES, len(frames))
         rows = range(start - reach, end + (start - end) % step + reach)
-        found = function(frames.take(rows, 0, mode="clip"))
-        result[start:end] = found if step == 1 else found.repeat(step, 0)[: end - start]
+        result[start // step : -(-end // step)] = function(frames.take(rows, 0, mode="clip"))
     return result
+
+
+def for_each_frame(rows: Floats, step: int, n_frames: int) -> Floats:
+    return rows if step == 1 else rows.repeat(step, axis=0)[:n_frames]
 
 
 class NetInput(NamedTuple):
@@ -147,9 +151,9 @@ class Hybrid(NamedTuple):
     state_class: Indices
 
     def scores(self, frames: Floats) -> Floats:
-        return scaled_likelihoods(
-            self.net.log_posteriors(frames), self.log_priors, self.state_class
-        )
+        logs = self.net.log_posteriors(frames)
+        scores = scaled_likelihoods(logs, self.log_priors, self.state_class)
+        return for_each_frame(scores, self.net.step, len(frames))
 
 
 def scaled_likelihoods(log_posteriors: Floats, log_priors: Floats, state_class: Indices) -> Floats:

@@ -180,7 +180,7 @@ def test_pen_words_of_new_writers(root, run, rng):
 
 
 def test_a_net_sees_the_pixels_and_is_stored(root, torch, monkeypatch):
-    small = SCANS._replace(n_layers=2, n_units=32, convolutions=((8, 2), (8, 2)), n_passes=8)
+    small = SCANS._replace(n_layers=2, n_units=32, convolutions=((8, 2), (8, 2)), n_passes=6)
     monkeypatch.setattr(stages, "SCANS", small._replace(batch_frames=768))
     train_handwriting(root / "lines", "net", net=True)
     reader = HandwritingReader("net")
@@ -199,6 +199,4 @@ def test_the_convolutions_in_numpy_equal_pytorchs(torch, rng, n_frames):
     net = module.eval().as_net(np.zeros(9, np.float32), np.ones(9, np.float32))
     padded = np.pad(frames, ((settings.reach, settings.reach + n_frames % 2), (0, 0)), "edge")
     expected = module(torch.from_numpy(padded)[None])[0].log_softmax(1).detach().numpy()
-    np.testing.assert_allclose(
-        net.log_posteriors(frames), expected.repeat(2, 0)[:n_frames], atol=1e-4
-    )
+    np.testing.assert_allclose(net.log_posteriors(frames), expected, atol=1e-4)

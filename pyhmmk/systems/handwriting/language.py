@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -18,7 +20,9 @@ from pyhmmk.train.ngrams import estimate_ngram
 
 ORDER = 7
 MOST_OF_ALL_ORDERS = 2_000_000  # characters; in a longer text, long n-grams must come twice
-CAPITAL_SHARE, MARK_SHARE, TOUCHING = 0.05, 0.1, 1e-4
+CAPITAL_SHARE, UNSEEN_PAIR = 0.05, 0.01
+WORD = "word"
+Pairs = dict[str, dict[str, int]]  # how often marks, words and the line's ends follow each other
 
 
 def character_ngram(texts: Sequence[str], known: Collection[str], right_to_left: bool) -> NGram:
@@ -40,17 +44,24 @@ def read_word_list(paths: Sequence[PathLike]) -> list[str]:
     return list(dict.fromkeys(line.split()[0] for path in paths for line in read_lines(path)))
 
 
-def following_words(texts: Iterable[str]) -> list[float]:
-    """How often a run of letters is followed by a space, the line's end, and anything else."""
-    counts = Counter(x for text in texts for x in re.findall(r"[^\W\d_](?![^\W\d_])(.?)", text))
-    shares = np.array([counts.pop(" ", 0), counts.pop("", 0), counts.total()]) + 0.5
-    return (shares / shares.sum()).tolist()
+def pairs_in(texts: Iterable[str], right_to_left: bool) -> Pairs:
+    pairs: dict[str, Counter[str]] = {}
+    for text in texts:
+        runs = groupby(as_on_line(text, right_to_left), _is_letter)
+        kinds = [kind for is_word, run in runs for kind in ([WORD] if is_word else run)]
+        for first, second in pairwise([START, *kinds, END]):
+            pairs.setdefault(first, Counter())[second] += 1
+    return {first: dict(counts) for first, counts in pairs.items()}
+
+
+def _is_letter(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LM"
 
 
 def word_language(
-    listed: Sequence[str], characters: Dictionary, following: Sequence[float], right_to_left: bool
+    listed: Sequence[str], characters: Dictionary, pairs: Pairs, right_to_left: bool
 ) -> tuple[Dictionary, NGram]:
-    """Equally likely words. Spaces, digits and punctuation may stand between them."""
+    """Equally likely words. Spaces, digits and punctuation stand between them as in training."""
     if lacking := [word for word in listed if not characters.keys() >= set(word)]:
         if len(lacking) > len(listed) / 2:
             raise InputError(f"the model lacks characters of most of the words: {listing(lacking)}")
@@ -59,7 +70,7 @@ def word_language(
     if " " in characters:  # any word may open a sentence
         shares = {x[0].upper() + x[1:]: CAPITAL_SHARE for x in listed} | shares
     shares = {x: share for x, share in shares.items() if characters.keys() >= set(x)}
-    others = {x: own for x, own in characters.items() if not x.isalpha() and x not in (START, END)}
+    others = {x: own for x, own in characters.items() if len(x) == 1 and not _is_letter(x)}
     words = {
         "".join(spelt): share
         for word, share in shares.items()
@@ -67,28 +78,20 @@ def word_language(
     }
     spellings = {word: [Pronunciation(tuple(map(model_of, word)))] for word in words}
     ends = {word: characters[word] for word in (START, END)}
-    return ends | others | spellings, _word_bigram(words, list(others), *following)
+    return ends | others | spellings, _word_bigram(words, list(others), pairs)
 
 
-def _word_bigram(
-    words: Mapping[str, float], marks: list[str], space: float, end: float, other: float
-) -> NGram:
-    """Words seldom touch. So their unigrams are low, and marks back off to them with a gain."""
-    names = [START, END, *marks, *words]
-    numbers = np.arange(len(names), dtype=np.int32)
-    is_word, per_share = numbers >= len(marks) + 2, TOUCHING / max(sum(words.values()), 1)
-    of_marks = [1e-30, 1, *(1 if mark == " " else 1 / len(marks) for mark in marks)]
-    unigrams = np.log([*of_marks, *(per_share * share for share in words.values())])
-    backoffs = np.log(np.where(is_word, other, 1 / TOUCHING))
-    after_word = {1: end} | ({names.index(" "): space} if " " in marks else {})
-    after_mark = {at: MARK_SHARE * share for at, share in enumerate(of_marks) if at}
-    pairs, logs = [], []
-    for firsts, seconds in (
-        (numbers[~is_word & (numbers != 1)], after_mark),
-        (numbers[is_word], after_word),
-    ):
-        pairs.append([firsts.repeat(len(seconds)), np.tile(list(seconds), len(firsts))])
-        logs.append(np.tile(np.log(list(seconds.values())), len(firsts)))
-    joined = np.ascontiguousarray(np.hstack(pairs).T, np.int32)
-    bigrams = Grams(joined, np.concatenate(logs), np.zeros(len(joined)))
-    return assemble(names, [Grams(numbers[:, None], unigrams, backoffs), bigrams])
+def _word_bigram(words: Mapping[str, float], marks: list[str], pairs: Pairs) -> NGram:
+    """The unigrams are what follows a word, so only the marks need bigrams."""
+    kinds = [START, END, *marks, WORD]
+    counts = np.array([[pairs.get(x, {}).get(y, 0) for y in kinds] for x in kinds]) + UNSEEN_PAIR
+    logs = np.log(counts / counts.sum(axis=1, keepdims=True))
+    n_marks, shares = len(kinds) - 1, np.array(list(words.values()))
+    unigrams = np.append(logs[-1, :-1], logs[-1, -1] + np.log(shares / shares.sum()))
+    backoffs = np.pad(logs[:-1, -1] - logs[-1, -1], (0, len(words)))
+    listed = np.array(
+        [(x, y) for x in range(n_marks) if x != 1 for y in range(1, n_marks)], np.int32
+    )
+    singles = Grams(np.arange(len(unigrams), dtype=np.int32)[:, None], unigrams, backoffs)
+    bigrams = Grams(listed, logs[tuple(listed.T)], np.zeros(len(listed)))
+    return assemble([*kinds[:-1], *words], [singles, bigrams])

@@ -25,8 +25,16 @@ from pyhmmk.model.ngram import END, START, UNKNOWN, NGram
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.workers import Progress, ordered_map
 from pyhmmk.systems.folder import System
-from pyhmmk.systems.handwriting.language import read_word_list, word_language
-from pyhmmk.systems.handwriting.reading import LIMITS, Pieces, Placed, compared, text_of, word_boxes
+from pyhmmk.systems.handwriting.language import Pairs, read_word_list, word_language
+from pyhmmk.systems.handwriting.reading import (
+    LIST_FACTOR,
+    Pieces,
+    Placed,
+    compared,
+    limits,
+    text_of,
+    word_boxes,
+)
 from pyhmmk.systems.passes import Heard, Passes, Piece, Settings
 from pyhmmk.systems.recogniser import Recogniser
 
@@ -36,7 +44,7 @@ SECTION = "handwriting"
 class Habits(NamedTuple):
     """As stored."""
 
-    following_words: Sequence[float]
+    pairs: Pairs
     words: Sequence[str] = ()  # the list that it was trained with
 
 
@@ -69,9 +77,7 @@ class HandwritingReader:
         if lm and dictionary:
             raise InputError("give a language model or a word list, not both")
         self._habits = from_json_data(Habits, system.sections[SECTION], "the model's habits")
-        if len(shares := self._habits.following_words) != 3 or not all(
-            1e-30 < x <= 1 for x in shares
-        ):
+        if not all(0 < n < 1e15 for own in self._habits.pairs.values() for n in own.values()):
             raise InputError("the model's habits are damaged")
         self._characters, self._right_to_left = system.dictionary, writing.right_to_left
         self._level, self._n_threads = level, n_threads
@@ -82,16 +88,22 @@ class HandwritingReader:
     def _passes(self) -> Passes:
         dictionary, ngram = self._characters, self._lm or self.system.ngram
         if self._words:
-            shares = self._habits.following_words
-            dictionary, ngram = word_language(self._words, dictionary, shares, self._right_to_left)
+            pairs = self._habits.pairs
+            dictionary, ngram = word_language(self._words, dictionary, pairs, self._right_to_left)
         if not ngram:
             raise InputError("this model has no language model; give one, or a word list")
         language = ngram if isinstance(ngram, NGram) else read_arpa(ngram)
         settings = Settings.of(self.system)
         if self._words and not self._habits.words:  # its penalties are for each character
-            settings = settings._replace(first=(settings.first[0], 0), last=(settings.last[0], 0))
+            first, last = ((LIST_FACTOR * own[0], 0) for own in (settings.first, settings.last))
+            settings = Settings(first, last, settings.blend)
         return Passes(
-            self.system, dictionary, language, settings, self._n_threads, LIMITS[bool(self._words)]
+            self.system,
+            dictionary,
+            language,
+            settings,
+            self._n_threads,
+            limits(self.system, bool(self._words)),
         )
 
     def transcribe(

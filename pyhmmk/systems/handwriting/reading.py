@@ -27,8 +27,13 @@ from pyhmmk.parallel.workers import ordered_map
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.passes import Heard, Passes, Piece
 
-# A listed word cannot be mended letter by letter, so its search must keep more paths.
-LIMITS = {False: (12.0, 400), True: (60.0, 3000)}
+FRONT_END = "the model's front end"
+LIST_FACTOR = 2  # on the language scale, or marks would stand in for badly written letters
+
+
+def limits(system: System, has_list: bool) -> tuple[float, int]:
+    """A beam and a number of states. A listed word cannot be mended letter by letter."""
+    return (32.0, 3000) if has_list else (7.5, 200) if system.scorer else (12.0, 300)
 
 
 class Placed(NamedTuple):
@@ -48,6 +53,7 @@ class Pieces:
         self.front_end, self.settings = system.front_end, system.front_end.writing
         self._net, self._lines, self._n_threads = system.net_front_end, lines, n_threads
         self._system, self._tracer = system, Tracer(lines)
+        self._needs_gaussians = not self._net
         self.ends: dict[int, Points] = {}
         self.failures: dict[int, Failure] = {}
 
@@ -61,6 +67,7 @@ class Pieces:
 
     def heard(self, passes: Passes, lattices: bool) -> Iterator[Heard]:
         """In order; but writer by writer, if the system adapts to them."""
+        self._needs_gaussians = not self._net or bool(passes.settings.blend)
         adapts, groups = bool(passes.system.second_pass), dict[str, list[int]]()
         for number, line in enumerate(self._lines):
             groups.setdefault(line.writer * adapts, []).append(number)
@@ -71,16 +78,16 @@ class Pieces:
         statics, self.ends[number], *_ = self._tracer.traced(self._lines[number], self.settings)
         if not len(statics):
             return Piece(number, statics)
-        view, scorer = self.front_end.view, self._system.scorer
-        if view and view.n_columns != statics.shape[1]:
-            raise InputError("the model's front end is damaged")
-        frames = self.front_end.finished(statics).astype(np.float32, copy=False)
-        check_fit(
-            self._system.models, self.front_end.kind, frames.shape[1], "the model's front end"
-        )
+        frames, view, scorer = statics, self.front_end.view, self._system.scorer
+        if self._needs_gaussians:
+            if view and view.n_columns != statics.shape[1]:
+                raise InputError(f"{FRONT_END} is damaged")
+            frames = self.front_end.finished(statics).astype(np.float32, copy=False)
+            check_fit(self._system.models, self.front_end.kind, frames.shape[1], FRONT_END)
         if isinstance(scorer, Hybrid):
-            width = (statics if self._net else frames).shape[1]
-            scorer.input.check(self.front_end.kind, width, "the model's front end")
+            scorer.input.check(
+                self.front_end.kind, (statics if self._net else frames).shape[1], FRONT_END
+            )
         return Piece(number, frames, statics if self._net else None)
 
 

@@ -28,7 +28,7 @@ from pyhmmk.parallel.workers import Progress, Workers, ordered_map, workers_of
 from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
 from pyhmmk.systems.handwriting.language import (
     character_ngram,
-    following_words,
+    pairs_in,
     read_lines,
     read_word_list,
     word_language,
@@ -39,20 +39,17 @@ from pyhmmk.systems.handwriting.reader import (
     HandwritingReader,
     read_character_model,
 )
-from pyhmmk.systems.handwriting.reading import LIMITS, Pieces, compared, text_of
+from pyhmmk.systems.handwriting.reading import LIST_FACTOR, Pieces, compared, limits, text_of
 from pyhmmk.systems.held_out import Judge, UsualWeights, held_out, train_judged
 from pyhmmk.systems.passes import Heard, Passes, Settings
 from pyhmmk.systems.schedule import Stage
 from pyhmmk.systems.stages import handwriting_stages
 
 FEWEST_CHARACTERS, MOST_HELD_CHARACTERS = 200, 3000
-ENOUGH_FRAMES, MOST_COPIES = 800_000, 5  # a smaller corpus gets distorted copies
+# A smaller corpus of scans, or of pen traces, gets distorted copies.
+ENOUGH_FRAMES, MOST_COPIES = {False: 800_000, True: 300_000}, 5
 LEAST_PACE, MOST_PACE = 0.4, 4.0  # a line's frames for each character, over the usual
-# Blending would take scans below 30 lines a second.
-SCAN_WEIGHTS, PEN_WEIGHTS = (
-    UsualWeights((12.0, 4.0), (5.0, 2.5), ()),
-    UsualWeights((14.0, 0.0), (6.0, 0.0)),
-)
+GAUSSIAN_WEIGHTS, NET_WEIGHTS = (12.0, 4.0), (4.0, 3.0)
 STAGE_NAMES = {
     "CharacterStart": "first models",
     "SpliceFrames": "LDA and more Gaussians",
@@ -89,7 +86,12 @@ class HandwritingJob:
             sentence_ends(self._given)
         self._words = read_word_list(dictionaries)
         self._texts = [line for path in texts for line in read_lines(path)]
-        self._usual = SCAN_WEIGHTS if self.lines[0].image else PEN_WEIGHTS
+        self._usual = UsualWeights(GAUSSIAN_WEIGHTS, NET_WEIGHTS)
+        if self._words:
+            scales = LIST_FACTOR * GAUSSIAN_WEIGHTS[0], LIST_FACTOR * NET_WEIGHTS[0]
+            self._usual = UsualWeights((scales[0], 0.0), (scales[1], 0.0))
+        if self.lines[0].image:  # adding the Gaussians to a net would halve its speed
+            self._usual = self._usual._replace(blends=())
         self._right_to_left = is_right_to_left(line.text for line in self.lines)
 
     def run(
@@ -105,7 +107,8 @@ class HandwritingJob:
             raise InputError(f"there are {n_characters} characters; a reader needs some thousands")
         held, kept = _divided(lines)
         characters = character_dictionary(x for line in kept for x in line.text)
-        n_copies = min(max(round(ENOUGH_FRAMES / n_frames), 1), MOST_COPIES)
+        is_pen, n_writers = lines[0].image is None, len({line.writer for line in kept})
+        n_copies = min(max(round(ENOUGH_FRAMES[is_pen] / n_frames), 1), MOST_COPIES)
         utterances = [
             Utterance(loader.add(line, copy), line.writer, self._units(line))
             for copy in range(n_copies)
@@ -116,9 +119,8 @@ class HandwritingJob:
             f"{len(lines)} lines or words, {n_characters} characters of {len(characters) - 2} "
             f"kinds; {len(held) or 'too few to be'} held out to judge on"
         )
-        habits = Habits(following_words(line.text for line in lines), self._words)
+        habits = Habits(pairs_in((x.text for x in lines), self._right_to_left), self._words)
         judge = self._judge(held, kept, habits, n_threads, report) if held else None
-        is_pen, n_writers = lines[0].image is None, len({line.writer for line in kept})
         stages = handwriting_stages(n_frames, n_copies, is_pen, n_writers, self.net)
         system = train_judged(corpus, stages, judge, self._usual, self.folder, workers, progress)
         sections = {**system.sections, SECTION: to_json_data(habits)}
@@ -144,15 +146,15 @@ class HandwritingJob:
             else:
                 lengths[number] = length
         paces = {at: n / (len(self.lines[at].text) + 1) for at, n in lengths.items()}
-        usual = np.median(list(paces.values()))
+        usual, odd = np.median(list(paces.values())), []
         for at, pace in paces.items():
             is_telling = len(self.lines[at].text) > 10
             if not pace or (is_telling and not LEAST_PACE < pace / usual < MOST_PACE):
                 cause = "its length does not suit its transcript" if pace else "it is blank"
-                self.left_out.append(f"{self.lines[at].name}: {cause}")
+                odd.append(f"{self.lines[at].name}: {cause}")
                 del lengths[at]
-        if self.left_out:
-            warn(f"left out {listing(self.left_out, '; ')}")
+        if causes := self.left_out + odd:
+            warn(f"left out {listing(causes, '; ')}")
         return [self.lines[at] for at in lengths], sum(lengths.values())
 
     def _ngram(self, lines: Sequence[Line], known: Sequence[str]) -> NGram:
@@ -170,22 +172,23 @@ class HandwritingJob:
         dictionary = character_dictionary(x for line in kept for x in line.text)
         ngram = self._ngram(kept, list(dictionary))
         if self._words:
-            shares = habits.following_words
-            dictionary, ngram = word_language(self._words, dictionary, shares, self._right_to_left)
+            pairs = habits.pairs
+            dictionary, ngram = word_language(self._words, dictionary, pairs, self._right_to_left)
 
         def hear(system: System, settings: Settings) -> list[Heard]:
             passes = Passes(
-                system, dictionary, ngram, settings, n_threads, LIMITS[bool(self._words)]
+                system, dictionary, ngram, settings, n_threads, limits(system, bool(self._words))
             )
             return list(Pieces(system, held, n_threads).heard(passes, lattices=True))
 
         def count(heard: Sequence[Heard], paths: Sequence[Hypothesis]) -> Counts:
             texts = [text_of(path, self._right_to_left) for path in paths]
-            return compared([held[each.piece.item] for each in heard], texts).characters
+            scores = compared([held[each.piece.item] for each in heard], texts)
+            return scores.words if self._words else scores.characters
 
         def say(stage: Stage, error: float, is_kept: bool) -> None:
-            name = STAGE_NAMES[type(stage).__name__]
-            report(f"{error:7.1%} character error after {name}{'' if is_kept else '; not kept'}")
+            name, unit = STAGE_NAMES[type(stage).__name__], "word" if self._words else "character"
+            report(f"{error:7.1%} {unit} error after {name}{'' if is_kept else '; not kept'}")
 
         return Judge(hear, count, self._usual, say)
 

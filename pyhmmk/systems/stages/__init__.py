@@ -55,6 +55,11 @@ def handwriting_stages(
     """For so many frames, without those of the distorted copies."""
     n_gaussians = round(WRITING_GAUSSIANS * (n_frames * n_copies**0.5) ** 0.5)
     net_settings = PEN if is_pen else SCANS
+    if net and not is_pen:
+        from pyhmmk.hybrid.descent import has_bfloat16
+
+        if not has_bfloat16():  # so that it takes about as long
+            net_settings = SCANS._replace(n_passes=SCANS.n_passes // 2)
     return [
         CharacterStart(),
         SpliceFrames(None, n_gaussians),
