@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import writing_support
 
 from pyhmmk_tools.dispatch import COMMANDS, load
 
@@ -109,6 +110,16 @@ def test_train_a_recogniser_in_one_command(rng):
     assert f"{path}\t{' '.join(words)}\n" in printed
     assert "word error: 0.0%" in printed
     assert re.findall("[A-Z]{2,3}(?= -?[0-9])", Path("new.mlf").read_text()) == list(words)
+
+
+def test_read_handwriting(rng):
+    words = writing_support.WORDS
+    writing_support.scanned_lines("lines", words, 20, rng)
+    writing_support.scanned_lines("test", words, 2, rng)
+    writing_support.page("pages", ["bad cab"], rng)
+    printed = follow("handwriting.md")
+    assert "pages/alto.xml#l0\tbad cab\n" in printed and "character error: 0.0%" in printed
+    assert Path("filled/alto.xml").exists() and Path("boxed/boxes.tsv").exists()
 
 
 def test_train_a_recogniser_and_then_a_hybrid(torch, rng):

@@ -68,7 +68,8 @@ results() {
         logged HResults -e '???' sil -I test/labels.mlf units $system/test.mlf >$system/scores
     done
     for system in ml mmi; do
-        awk -F 'Acc=| \\[' -v name=$system '/^WORD/ { printf "%s\t%.1f\n", name, 100 - $2 }' $system/scores
+        awk -F 'Acc=| \\[' -v name=$system \
+            '/^WORD/ { printf "%s\tcharacter_error\t%.1f\n", name, 100 - $2 }' $system/scores
     done >errors
 }
 
@@ -76,4 +77,4 @@ stage features "$ORDER" "$(fingerprint corpus/ '*')"
 stage flat_start "$STATES" "$MIXTURES"
 stage mmi
 stage results
-{ printf 'system\tcharacter error\n' && cat errors; } | tee results.tsv
+{ printf 'system\tmetric\tvalue\n' && cat errors; } | tee results.tsv

@@ -3,6 +3,7 @@ from itertools import product
 
 import numpy as np
 from scipy.io import savemat
+from writing_support import AWKWARD, scanned_lines
 
 from pyhmmk.formats.feature_file import read_features
 
@@ -87,3 +88,10 @@ def test_williams_tests_a_fifth_of_each_letter_at_ten_frames(experiment, tmp_pat
     assert (done.results["ml-2x1", "samples"], done.results["ml-2x1", "errors"]) == (4, 0)
     first = done.work / lines(done.work / "fold1/test.scp")[0]
     assert read_features(first).frames.shape == (10, 3)
+
+
+def test_the_separate_tools_read_scanned_lines(experiment, tmp_path, rng):
+    scanned_lines(tmp_path / "in/train", AWKWARD, 40, rng)
+    scanned_lines(tmp_path / "in/test", AWKWARD, 5, rng)
+    done = experiment("handwriting", "in", grid=("--mixtures", "2"))
+    assert len(done.results) == 2 and max(done.results.values()) < 5
