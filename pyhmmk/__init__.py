@@ -33,6 +33,7 @@ _HOMES = {
     "perplexity": "evaluate.perplexity",
     "read_arpa": "formats.arpa",
     "write_arpa": "formats.arpa",
+    "Failure": "corpus.speech.records",
     "InputError": "errors",
     "InputWarning": "errors",
 }

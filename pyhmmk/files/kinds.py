@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pyhmmk.files.audio_marks import container_of
 
 HEAD_BYTES = 1024
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
 SURE = (
     "wav",
     "nist",

@@ -48,6 +48,7 @@ SAVED = {
     "large.png": lambda image: image.resize((5 * image.width, 5 * image.height)),
     "black border.png": lambda image: ImageOps.expand(image, 12, 0),
     "wide margins.png": lambda image: ImageOps.expand(image, (200, 30), 220),
+    "loose.bmp": lambda image: ImageOps.expand(image, 150, 255),
     "shadow.png": lambda x: Image.fromarray(np.uint8(x * np.linspace(0.55, 1, x.width))),
 }
 
@@ -92,6 +93,8 @@ def test_a_bare_page_and_oversized_images_are_refused(tmp_path, rng):
         sheet.paste(picture(sentence(AWKWARD, rng, 7), rng), (10, top))
     with pytest.raises(InputError, match=r"whole page.*eScriptorium"):
         whole_line(sheet)
+    with pytest.raises(InputError, match="several lines"):
+        whole_line(sheet.crop((0, 10, 500, 145)))
     assert whole_line(picture("ab", rng).resize((840, 560))).image.height == 96
     for size in ((9000, 9000), (20_000, 20_000)):
         Image.new("1", size).save(tmp_path / "huge.png")

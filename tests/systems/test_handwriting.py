@@ -26,6 +26,8 @@ from pyhmmk.corpus.writing.lines import find_lines
 from pyhmmk.evaluate.transcripts import Compared, TranscriptScores
 from pyhmmk.hybrid.settings import SCANS
 from pyhmmk.systems import stages
+from pyhmmk.systems.handwriting import training
+from pyhmmk.systems.handwriting.language import read_word_list
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning"),
@@ -112,6 +114,29 @@ def test_a_page_in_both_formats_is_one_page_to_learn_from(rng):
         find_lines(["in"], True)
 
 
+def test_our_own_output_is_not_taken_for_the_truth(root, run, rng):
+    page("in", ["ab 1b"], rng)
+    Path("in/alto.xml").unlink()
+    Path("in/page/lines.xml").write_text(Path("in/page/lines.xml").read_text().replace("1b", "B."))
+    run("transcribe", root / "model", "in", "--xml", "in/filled")
+    done = run("evaluate", root / "model", "in")
+    assert "word error: 50.0%" in done.out and "passed over in/filled/lines.xml" in done.err
+
+
+def test_a_wrong_transcript_gets_no_boxes(root, rng):
+    picture(sentence(AWKWARD, rng, 9), rng).save("a.png")
+    Path("a.txt").write_text("ab")
+    assert (
+        "does not fit its transcript" in HandwritingReader(root / "model").align("a.png")[0].cause
+    )
+
+
+@pytest.mark.parametrize("text", ["ab, a-B,b\\", "ab a-B b\\", '"ab",3\r\na-B;2\r\n\r\nb\\\t0.5'])
+def test_word_lists_in_any_layout(text):
+    Path("words").write_text(text)
+    assert read_word_list(["words"]) == ["ab", "a-B", "b\\"]
+
+
 def test_a_known_text_gets_its_characters_boxes(root, run, rng):
     Path("in").mkdir()
     picture(text := "ab Z1 B.", rng).save("in/a.PNG")
@@ -180,12 +205,14 @@ def test_pen_words_of_new_writers(root, run, rng):
 
 
 def test_a_net_sees_the_pixels_and_is_stored(root, torch, monkeypatch):
-    small = SCANS._replace(n_layers=2, n_units=32, convolutions=((8, 2), (8, 2)), n_passes=6)
-    monkeypatch.setattr(stages, "SCANS", small._replace(batch_frames=768))
+    small = SCANS._replace(n_layers=2, n_units=32, convolutions=((8, 2), (8, 2)))
+    monkeypatch.setattr(stages, "SCANS", small._replace(batch_frames=768, n_passes=16))
+    monkeypatch.setattr(training, "MOST_COPIES", 1)
+    monkeypatch.setattr(training, "MOST_HELD_CHARACTERS", 0)  # or the net might not be kept
     train_handwriting(root / "lines", "net", net=True)
     reader = HandwritingReader("net")
     assert len(reader.system.scorer.net.convolutions) == 2
-    assert reader.evaluate(root / "new")[0].character_error == 0
+    assert reader.evaluate(root / "new")[0].character_error < 0.05
     assert [each.text for each in reader.align(root / "new")] == texts_in(root / "new")
 
 

@@ -20,6 +20,7 @@ from pyhmmk.systems.classifier.decision import recalls
 from pyhmmk.systems.classifier.trained import TrainedClassifier
 
 from .options import Option, UsageError, one_of
+from .speech_tasks import is_for_handwriting
 from .tool import Call
 
 REPORT = Option("--report file", "report", "write an HTML page of the results", (str,))
@@ -44,6 +45,11 @@ def score_data(call: Call, labelled: bool) -> Scored:
     """For the arguments MODEL DATA..."""
     if len(call.arguments) < 2:
         raise UsageError("name the model, then the data")
+    if is_for_handwriting(call.arguments[0]):
+        raise InputError(
+            f"{call.arguments[0]} reads handwriting; use `pyhmmk transcribe`, or train it again "
+            "with more lines"
+        )
     trained = TrainedClassifier.load(call.arguments[0])
     dataset = read_dataset(call.arguments[1:], labelled, call.options.skip_bad)
     if trained.front_end is not None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pyhmmk.corpus.data.files import attempt, data_format
 from pyhmmk.corpus.speech.records import Failure
 from pyhmmk.corpus.writing.characters import tidy
-from pyhmmk.errors import InputError, listing
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES
 from pyhmmk.files.guard import will_read
 from pyhmmk.files.kinds import IMAGE_SUFFIXES
@@ -33,6 +33,7 @@ class Line(NamedTuple):
     text: str  # "" if it has no transcript
     source: Page | Ink | None = None  # None for an image of one line
     number: int = 0  # among its page's lines
+    is_y_down: bool = False  # in a pen file, though not in its ink
 
     @property
     def image(self) -> str | None:
@@ -69,15 +70,15 @@ def find_lines(
     kinds = {_layout_of(file): "" for path in paths for file in files_within(path)}
     kinds = {file: _kind(file) for file in kinds}
     if odd := [path for path in paths if kinds.get(path) == ""]:
-        raise InputError(f"not a PNG, JPEG or TIFF image, a page or a pen file: {listing(odd)}")
+        raise InputError(f"not an image, a page or a pen file: {listing(odd)}")
     will_read(kinds)
     with_texts |= transcribed
     readers: dict[str, Callable[[str], list[Line]]] = {"page": _page_lines}
     readers["pen"] = partial(_pen_lines, level, with_texts)
     found = {file: attempt(readers[kind], file) for file, kind in kinds.items() if kind in readers}
-    pages = {x[0].image: file for file, x in found.items() if isinstance(x, list) and x}
-    will_read(pages)
-    layouts = {os.path.realpath(image): file for image, file in pages.items() if image}
+    pages = [own for own in found.values() if isinstance(own, list) and own and own[0].image]
+    will_read(own[0].image for own in pages)
+    layouts = _main_layouts(pages, transcribed)
     lines, failures = list[Line](), []
     for file, kind in kinds.items():
         if kind == "image" and os.path.realpath(file) not in layouts:
@@ -89,12 +90,31 @@ def find_lines(
         elif not (written := [line for line in own if line.text]):
             failures.append(Failure(file, f"{file}: it has no transcript"))
         elif layouts.get(os.path.realpath(own[0].image or file), file) == file:
-            lines += written  # an export may describe a page in both formats
+            lines += written
     if not lines:
         causes = listing((f"\n  {cause}" for _, cause in failures), "")
         wanted = "handwriting with a transcript" if transcribed else "handwriting"
         raise InputError(f"there is no {wanted} in {listing(paths)}{causes}")
     return lines, failures
+
+
+def _main_layouts(pages: list[list[Line]], transcribed: bool) -> dict[str, str]:
+    """For each image, the file that has its transcript: not one that we wrote, and the nearest."""
+
+    def rank(lines: list[Line]) -> tuple[bool, bool, int]:
+        page = lines[0].source
+        assert isinstance(page, Page)
+        steps = os.path.relpath(lines[0].path, os.path.dirname(page.image) or ".").count(os.sep)
+        return not any(line.text for line in lines), page.is_ours, steps
+
+    main, passed_over = dict[str, list[Line]](), []
+    for lines in sorted(pages, key=rank):
+        chosen = main.setdefault(os.path.realpath(lines[0].image or ""), lines)
+        if [line.text for line in lines] != [line.text for line in chosen]:
+            passed_over.append(f"{lines[0].path} for {chosen[0].path}")
+    if passed_over and transcribed:
+        warn(f"some pages have two transcripts; passed over {listing(passed_over)}")
+    return {image: lines[0].path for image, lines in main.items()}
 
 
 def _kind(path: str) -> str:
@@ -134,11 +154,14 @@ def _page_lines(path: str) -> list[Line]:
 
 def _pen_lines(level: str | None, with_text: bool, path: str) -> list[Line]:
     inks = read_ink(path, level) if level else _words_or_lines(path)
+    is_y_down = pen_format(path) in ("inkml", "iam")
     if len(inks) == 1:
         text = tidy(inks[0].label) or (_text_beside(path) if with_text else "")
-        return [Line(path, path, inks[0].writer or os.path.dirname(path), text, inks[0])]
+        return [
+            Line(path, path, inks[0].writer or os.path.dirname(path), text, inks[0], 0, is_y_down)
+        ]
     return [
-        Line(f"{path}#{number}", path, ink.writer or path, tidy(ink.label), ink)
+        Line(f"{path}#{number}", path, ink.writer or path, tidy(ink.label), ink, 0, is_y_down)
         for number, ink in enumerate(inks, 1)
     ]
 

@@ -10,13 +10,14 @@ from xml.parsers.expat import ExpatError
 
 from pyhmmk.errors import InputError
 from pyhmmk.files.writing import write_bytes
+from pyhmmk.formats.scans.pages import OUR_MARK
 from pyhmmk.formats.xml import read_xml_text
 
 LATER_IN_PAGE = ("TextStyle", "UserDefined", "Labels")  # the schema puts these after the text
 
 
 class Box(NamedTuple):
-    """A word or a character. For a scan, y grows downwards; for a pen, upwards."""
+    """A word or a character. Its place is in the units and directions of its file."""
 
     text: str
     x_min: float
@@ -30,7 +31,7 @@ class Box(NamedTuple):
 def write_filled(path: str, source: str, lines: Mapping[int, Sequence[Box]]) -> None:
     """`source` is a file that `read_page` took. Lines that are not given stay as they are."""
     try:
-        document = minidom.parseString(read_xml_text(source).lstrip())
+        document = minidom.parseString(text := read_xml_text(source).lstrip())
     except ExpatError as error:
         raise InputError(f"{source}: damaged XML: {error}") from None
     elements = document.getElementsByTagNameNS("*", "TextLine")
@@ -47,6 +48,8 @@ def write_filled(path: str, source: str, lines: Mapping[int, Sequence[Box]]) -> 
             _fill_page(elements[number], words, ids)
         for region in document.getElementsByTagNameNS("*", "TextRegion"):
             _renew_text(region)
+    if OUR_MARK not in text:
+        document.insertBefore(document.createComment(OUR_MARK), document.documentElement)
     write_bytes(path, document.toxml("UTF-8") + b"\n")
 
 

@@ -1,4 +1,4 @@
-"""PNG, JPEG and TIFF files as shades of grey."""
+"""Image files as shades of grey."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from pyhmmk.errors import InputError
 from pyhmmk.files.reading import open_input
 
-FORMATS = ("PNG", "JPEG", "TIFF")
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "JPEG2000")
 MOST_PIXELS = 80_000_000
 TOO_LARGE = f"the image has over {MOST_PIXELS:,} pixels; scale it down"
 
@@ -26,7 +26,7 @@ def read_image(path: str) -> Image.Image:
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):
             cause = TOO_LARGE
         except UnidentifiedImageError:
-            cause = "not a PNG, JPEG or TIFF image"
+            cause = "not a PNG, JPEG, TIFF, BMP or WebP image"
         except InputError as error:
             cause = str(error)
         except (OSError, ValueError, SyntaxError, TypeError, OverflowError) as error:

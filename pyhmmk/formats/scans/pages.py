@@ -18,6 +18,7 @@ from pyhmmk.formats.xml import parse_xml, read_xml_text
 from pyhmmk.model.arrays import Points
 
 ROOT = re.compile(rb"<(?:\w{1,20}:)?(?:alto|PcGts)[\s>]")
+OUR_MARK = " The text and its boxes were filled in by pyhmmk. "
 HEAD_BYTES, MOST_LINES, MOST_DEPTH, FURTHEST = 1 << 14, 10_000, 100, 1e7
 
 
@@ -32,6 +33,7 @@ class Page(NamedTuple):
     image: str  # its path
     size: tuple[float, float]  # in the unit of the points; zeros if the file does not say
     lines: list[PageLine]  # in the order of the file
+    is_ours: bool  # whether we filled in its text
 
 
 def is_page_file(path: str) -> bool:
@@ -56,7 +58,7 @@ def read_page(path: str) -> Page:
         sides = ("WIDTH", "HEIGHT") if is_alto else ("imageWidth", "imageHeight")
         (size,) = _points(" ".join(page.get(side) or "0" for side in sides))[:1]
         lines = list(map(_alto_line if is_alto else _page_line, elements))
-        return Page(_image_of(path, name.strip()), (size.real, size.imag), lines)
+        return Page(_image_of(path, name.strip()), (size.real, size.imag), lines, OUR_MARK in text)
 
 
 def _alto_line(line: Element) -> PageLine:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import filterfalse, groupby, pairwise
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from pyhmmk.train.ngrams import estimate_ngram
 ORDER = 7
 MOST_OF_ALL_ORDERS = 2_000_000  # characters; in a longer text, long n-grams must come twice
 CAPITAL_SHARE, UNSEEN_PAIR = 0.05, 0.01
+SEPARATORS, NUMBER = re.compile(r"[ ,;]+"), re.compile(r"[-+.e\d]*\d")
 WORD = "word"
 Pairs = dict[str, dict[str, int]]  # how often marks, words and the line's ends follow each other
 
@@ -40,8 +41,11 @@ def read_lines(path: PathLike) -> list[str]:
 
 
 def read_word_list(paths: Sequence[PathLike]) -> list[str]:
-    """The first word of each line, so that counts or phones may follow."""
-    return list(dict.fromkeys(line.split()[0] for path in paths for line in read_lines(path)))
+    """Blanks, commas or semicolons may divide them. A number after a word is taken as its count."""
+    rows = (SEPARATORS.split(line) for path in paths for line in read_lines(path))
+    fields = (x for first, *later in rows for x in (first, *filterfalse(NUMBER.fullmatch, later)))
+    unquoted = (x[1:-1] if len(x) > 2 and x[0] == x[-1] == '"' else x for x in fields)
+    return list(dict.fromkeys(filter(None, unquoted)))
 
 
 def pairs_in(texts: Iterable[str], right_to_left: bool) -> Pairs:

@@ -39,6 +39,7 @@ from pyhmmk.systems.passes import Heard, Passes, Piece, Settings
 from pyhmmk.systems.recogniser import Recogniser
 
 SECTION = "handwriting"
+MOST_UNLIKE, FEWEST_UNLIKE = 0.7, 15  # wrong characters in a transcript: their share, and number
 
 
 class Habits(NamedTuple):
@@ -168,7 +169,24 @@ class HandwritingReader:
                 return Failure(line.name, f"{line.name}: the line is too short for its transcript")
             return pieces.failures[number]
 
-        return list(ordered_map(aligned, range(len(lines)), self._n_threads))
+        pairs = zip(
+            ordered_map(aligned, range(len(lines)), self._n_threads),
+            self.readings(lines, False),
+            strict=True,
+        )
+        return [_if_plausible(*pair) for pair in pairs]
+
+
+def _if_plausible(aligned: Reading | Failure, read: Reading | Failure) -> Reading | Failure:
+    if isinstance(aligned, Failure) or isinstance(read, Failure):
+        return aligned
+    counts = compared([aligned.line], [read.text]).characters
+    if counts.errors > max(MOST_UNLIKE * max(len(aligned.text), len(read.text)), FEWEST_UNLIKE):
+        name = aligned.line.name
+        return Failure(
+            name, f"{name}: it does not fit its transcript, and looks like {read.text!r}"
+        )
+    return aligned
 
 
 def read_character_model(path: PathLike) -> NGram:

@@ -123,6 +123,8 @@ def word_boxes(
         ends = x + 1j * y
     if line.image:
         ends = ends.round()
+    elif line.is_y_down:
+        ends = ends.conj()
     words, flat = [], [ends.real.ravel().tolist(), ends.imag.ravel().tolist()]
     for is_space, run in groupby((singles[at] for at in order), lambda x: x.text == " "):
         if not is_space:
