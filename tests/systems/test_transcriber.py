@@ -206,11 +206,11 @@ def test_only_long_steady_stretches_are_background():
 
 
 def test_a_dictionary_alone_brings_a_new_word(root, rng, monkeypatch):
-    monkeypatch.setitem(WORDS, "shoe", "ʃ u")
+    monkeypatch.setitem(WORDS, "chica", "ʃ i- k a")
     record(rng, Path("talk.wav"), 16000, n_words=30)
-    Path("more").write_text("SHOE ʃ u\n")
+    Path("more").write_text("CHICA ʃ i- k a\n")
     (result,) = Transcriber(root / "model", dictionary="more").transcribe("talk.wav")
-    assert "shoe" in result.text.split()
+    assert "chica" in result.text.split()
     assert words_of(result.text) == said("talk.wav")
 
 
