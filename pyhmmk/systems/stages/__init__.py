@@ -31,20 +31,19 @@ __all__ = [
 
 ALIGNER: tuple[Stage, ...] = FlatStart(), TieTriphones(), SplitMixtures(2), SplitMixtures(4)
 WRITING_GAUSSIANS = 7.5  # times the root of the number of frames
-FRAMES_AN_HOUR = 360_000
-HOURS_FOR_MORE_MMI = (2, 8, 24)  # on one hour, three steps overfit
+# Each frame meets every Gaussian, so more would make time grow faster than data.
+MMI_FRAMES_PER_GAUSSIAN = 100
 
 
 def recogniser_stages(n_frames: int, n_speakers: int = 2, net: bool = False) -> list[Stage]:
     """For a corpus of so many frames of 10 ms. One speaker needs no adaptive training."""
     n_states, n_gaussians = usual_sizes(n_frames)
-    n_steps = 1 + sum(n_frames > hours * FRAMES_AN_HOUR for hours in HOURS_FOR_MORE_MMI)
     return [
         FlatStart(),
         TieTriphones(n_states, True, n_gaussians),
         SpliceFrames(n_states, n_gaussians),
         *([AdaptiveTraining(n_states, n_gaussians)] if n_speakers > 1 else []),
-        _boosted_mmi(n_steps),
+        _boosted_mmi(1, MMI_FRAMES_PER_GAUSSIAN * n_gaussians),  # more steps overfit an hour
         *([TrainNet()] if net else []),
     ]
 
@@ -69,6 +68,8 @@ def handwriting_stages(
     ]
 
 
-def _boosted_mmi(n_steps: int) -> Stage:
+def _boosted_mmi(n_steps: int, most_frames: int | None = None) -> Stage:
     # I-smoothing would pull the Gaussians to their unsmoothed estimates.
-    return SequenceTraining("mmi", n_steps, scale=0.07, i_smoothing=0, e=1, tau=10, flags="mvw")
+    return SequenceTraining(
+        "mmi", n_steps, scale=0.07, i_smoothing=0, e=1, tau=10, flags="mvw", most_frames=most_frames
+    )

@@ -43,6 +43,7 @@ class SequenceTraining:
     e: float = SETTINGS.e
     tau: float = SETTINGS.tau
     flags: str = "tmvw"
+    most_frames: int | None = None  # of a larger corpus, an even sample is taken
     is_adaptive = True
 
     def __post_init__(self) -> None:
@@ -62,7 +63,7 @@ class SequenceTraining:
         settings = SETTINGS._replace(
             max_iterations=self.n_iterations, e=self.e, tau=self.tau, flags=self.flags
         )
-        data = _aligned(training)
+        data = _aligned(training, self.most_frames)
         for step in train_sequences(
             training.models, data, criterion, floors_of(training), settings
         ):
@@ -116,6 +117,10 @@ def _renumber(training: Training) -> None:
     training.occupancy = np.zeros(0)
 
 
-def _aligned(training: Training) -> Transcribed:
-    decoder = decoder_of(training)
-    return aligned(training.models, training.pieces, training.n_threads, decoder)
+def _aligned(training: Training, most_frames: int | None = None) -> Transcribed:
+    decoder, corpus = decoder_of(training), training.pieces
+    if most_frames and (share := most_frames / corpus.n_frames) < 1:
+        n_all = len(corpus.utterances)
+        rows = np.linspace(0, n_all - 1, int(share * n_all) + 1).astype(int)
+        corpus = corpus.with_only([corpus.utterances[row] for row in rows])
+    return aligned(training.models, corpus, training.n_threads, decoder)
