@@ -11,13 +11,15 @@ from pyhmmk.errors import suggestion
 from .cli.interrupts import run_interruptibly
 from .cli.tool import MISUSED, Tool
 
-COMMANDS = (
-    "train", "evaluate", "predict", "transcribe", "adapt", "align",
-    "proto", "HCopy", "HList", "HQuant", "HCompV", "HInit", "HRest", "HDisc", "HClassify",
-    "HERest", "HHEd", "HLEd", "HDMan", "HParse", "HLStats", "HBuild", "HVite", "HResults",
-    "HDecode", "HLRescore", "HSmooth", "HLargeMargin", "HHybrid", "HTag", "lm", "LPlex", "HSGen",
-    "convert", "features", "demo",
-)  # fmt: skip
+JOBS = {
+    "Classify, align and transcribe": "demo train evaluate predict transcribe align adapt",
+    "Features": "features convert HCopy HList HQuant",
+    "Train models step by step": "proto HCompV HInit HRest HERest HHEd HSmooth",
+    "Train them to discriminate": "HDisc HLargeMargin HHybrid HTag",
+    "Labels, dictionaries and language models": "HLEd HDMan HParse HLStats HBuild HSGen lm LPlex",
+    "Decode and score": "HClassify HVite HDecode HLRescore HResults",
+}
+COMMANDS = tuple(" ".join(JOBS.values()).split())
 
 
 def load(command: str) -> Tool:
@@ -31,9 +33,11 @@ def main() -> int:
 def _dispatch() -> int:
     command, *words = sys.argv[1:] or ["--help"]
     if command in ("--help", "-h"):
-        print("USAGE: pyhmmk COMMAND [options] ...\n")
-        for name in COMMANDS:
-            print(f"  {name:<10} {load(name).summary.splitlines()[0]}")
+        print("USAGE: pyhmmk COMMAND [options] ...")
+        for job, names in JOBS.items():
+            print(f"\n{job}:")
+            for name in names.split():
+                print(f"  {name:<12} {load(name).summary.splitlines()[0]}")
         print("\n`pyhmmk COMMAND --help` describes each.")
     elif command in ("--version", "-V"):
         print(f"pyhmmk {__version__}")

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pyhmmk.errors import InputError
@@ -13,6 +17,7 @@ if TYPE_CHECKING:
     from pyhmmk.parallel.cluster import Cluster
     from pyhmmk.parallel.forks import Forks
 
+CONTROL_GROUP = "/sys/fs/cgroup"
 Workers: TypeAlias = "int | Forks | Cluster | None"  # threads; None for the default number
 
 
@@ -30,7 +35,20 @@ def default_threads() -> int:
 
 
 def available_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that the process may run on, within a container's quota."""
+    n_cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(n_cpus or 1, cpu_quota(CONTROL_GROUP) or sys.maxsize)
+
+
+@cache
+def cpu_quota(folder: str) -> int | None:
+    """From either version of Linux's control groups. joblib can tell too, but is slow to load."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # version 2 says "max" for none, and version 1 says -1
+            texts = " ".join(Path(folder, name).read_text() for name in names)
+            quota, period = map(int, texts.split())
+            return -(-quota // period) if quota > 0 < period else None
+    return None
 
 
 def is_cluster(workers: Workers) -> bool:
