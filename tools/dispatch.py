@@ -33,12 +33,11 @@ def main() -> int:
 def _dispatch() -> int:
     command, *words = sys.argv[1:] or ["--help"]
     if command in ("--help", "-h"):
-        print("USAGE: pyhmmk COMMAND [options] ...")
+        lines = ["USAGE: pyhmmk COMMAND [options] ..."]
         for job, names in JOBS.items():
-            print(f"\n{job}:")
-            for name in names.split():
-                print(f"  {name:<12} {load(name).summary.splitlines()[0]}")
-        print("\n`pyhmmk COMMAND --help` describes each.")
+            lines += ["", f"{job}:"]
+            lines += (f"  {x:<12} {load(x).summary.splitlines()[0]}" for x in names.split())
+        print("\n".join([*lines, "", "`pyhmmk COMMAND --help` describes each."]))
     elif command in ("--version", "-V"):
         print(f"pyhmmk {__version__}")
     elif command in COMMANDS:

@@ -75,7 +75,7 @@ def _has_several_lines(rows: Floats, width: int) -> bool:
     )
 
 
-def _bands(rows: Floats, high: float) -> NDArray[np.intp]:
+def _bands(rows: Floats, high: float | np.float32) -> NDArray[np.intp]:
     """Where the rows rise near this level, and then fall far below it; not at the image's edge."""
     places = np.flatnonzero((rows > 0.5 * high) | (rows < 0.2 * high))
     is_written = rows[places] > 0.5 * high
