@@ -92,7 +92,7 @@ def run(call: Call) -> int:
     with stage_bar() as progress:
         for each in transcriber.transcripts(items, bool(given.ctm or given.textgrid), progress):
             if isinstance(each, Failure):
-                warn(each.cause if each.name in each.cause else f"{each.name}: {each.cause}")
+                warn(each.message)
                 n_failed += 1
                 continue
             progress.print(f"{each.path}\t{each.text}")

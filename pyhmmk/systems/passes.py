@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.adapt.speakers import SPEAKER_FRAMES
+from pyhmmk.decode.confidences import confidences
 from pyhmmk.decode.decoder import Decoder, Language, Network
-from pyhmmk.decode.hypothesis import Hypothesis, PartialHypothesis
+from pyhmmk.decode.hypothesis import Hypothesis, PartialHypothesis, Word
 from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.tree import TreeNetwork, WordEnds
 from pyhmmk.errors import InputError
@@ -67,6 +68,14 @@ class Heard(NamedTuple):
     best: Hypothesis
     lattice: WordNetwork | None
     weights: Weights
+
+    def written(self) -> list[tuple[Word, float | None]]:
+        """The best path's words that have any output, and their confidences if it has a lattice."""
+        words = [word for word in self.best.words if word.output]
+        if not self.lattice:
+            return [(word, None) for word in words]
+        spans = [(word.name, word.start / 100, word.end / 100) for word in words]
+        return list(zip(words, confidences(self.lattice, spans, *self.weights[:2]), strict=True))
 
 
 class Passes:

@@ -70,8 +70,7 @@ def evaluate(call: Call) -> int:
     scores, failures, pictures = (_of_writing if is_for_handwriting(model) else _of_speech)(call)
     _print_scores(scores)
     if failures:
-        causes = (cause if name in cause else f"{name}: {cause}" for name, cause in failures)
-        warn(f"failed: {listing(causes, '; ')}")
+        warn(f"failed: {listing((each.message for each in failures), '; ')}")
     if call.options.report:
         write_transcript_report(call.options.report, scores, f"{model} on {corpus}", pictures)
     return INCOMPLETE if failures else 0

@@ -40,3 +40,8 @@ class Item(NamedTuple):
 class Failure(NamedTuple):
     name: str
     cause: str
+
+    @property
+    def message(self) -> str:
+        """The cause, after the name unless it has that already."""
+        return self.cause if self.name in self.cause else f"{self.name}: {self.cause}"

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from pyhmmk.corpus.speech.records import Failure
 from pyhmmk.corpus.writing.characters import as_on_line
 from pyhmmk.corpus.writing.lines import Line, find_lines
-from pyhmmk.decode.confidences import confidences
 from pyhmmk.decode.decoder import Decoder
 from pyhmmk.decode.forced import pruning_for
 from pyhmmk.errors import InputError, listing, warn
@@ -35,7 +34,7 @@ from pyhmmk.systems.handwriting.reading import (
     text_of,
     word_boxes,
 )
-from pyhmmk.systems.passes import Heard, Passes, Piece, Settings
+from pyhmmk.systems.passes import Passes, Piece, Settings
 from pyhmmk.systems.recogniser import Recogniser
 
 SECTION = "handwriting"
@@ -122,7 +121,8 @@ class HandwritingReader:
         done: dict[int, Reading | Failure] = {}
         for heard in pieces.heard(self._passes, with_confidences):
             line, ends = lines[heard.piece.item], pieces.ends.pop(heard.piece.item)
-            words = word_boxes(line, _placed(heard), ends, self._right_to_left)
+            placed = [Placed(x.output, x.start, x.end, sure) for x, sure in heard.written()]
+            words = word_boxes(line, placed, ends, self._right_to_left)
             done[heard.piece.item] = Reading(line, text_of(heard.best, self._right_to_left), words)
             while own := done.pop(n_given, None) or pieces.failures.pop(n_given, None):
                 progress("reading", n_given := n_given + 1, len(lines))
@@ -197,15 +197,6 @@ def read_character_model(path: PathLike) -> NGram:
             "`pyhmmk lm --characters`, or give a list of words as the dictionary"
         )
     return ngram
-
-
-def _placed(heard: Heard) -> list[Placed]:
-    words = [word for word in heard.best.words if word.output]
-    sure: Sequence[float | None] = [None] * len(words)
-    if heard.lattice:
-        spans = [(word.name, word.start / 100, word.end / 100) for word in words]
-        sure = confidences(heard.lattice, spans, *heard.weights[:2])
-    return [Placed(x.output, x.start, x.end, own) for x, own in zip(words, sure, strict=True)]
 
 
 def _forced(decoder: Decoder, piece: Piece, characters: list[str]) -> list[Placed]:

@@ -9,7 +9,6 @@ from pyhmmk.corpus.speech.folders import find_items
 from pyhmmk.corpus.speech.lexicon import Lexicon, folded, read_lexicon
 from pyhmmk.corpus.speech.records import Failure, Item
 from pyhmmk.corpus.speech.untranscribed import find_recordings
-from pyhmmk.decode.confidences import confidences
 from pyhmmk.decode.decoder import Language
 from pyhmmk.errors import InputError, listing
 from pyhmmk.evaluate.transcripts import Compared, TranscriptScores
@@ -151,14 +150,8 @@ class Transcriber:
         )
 
     def _words(self, heard: Heard, clip: Clip) -> Iterator[SpokenWord]:
-        piece, best, lattice, weights = heard
-        words = [word for word in best.words if word.output]
-        sure: Sequence[float | None] = [None] * len(words)
-        if lattice:
-            spans = [(word.name, word.start / 100, word.end / 100) for word in words]
-            sure = confidences(lattice, spans, *weights[:2])
-        for word, own in zip(words, sure, strict=True):
-            times = (clip.time_of(piece.first + frame) for frame in (word.start, word.end))
+        for word, own in heard.written():
+            times = (clip.time_of(heard.piece.first + frame) for frame in (word.start, word.end))
             start, end = (min(time, clip.duration) for time in times)
             yield SpokenWord(word.output, start, end, own)
 
