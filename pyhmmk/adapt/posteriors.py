@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from pyhmmk.kernels.accumulation import Accumulator
 from pyhmmk.kernels.adaptation import add_moments
 from pyhmmk.model.arrays import Doubles, Floats, Indices
 from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.statistics import Statistics
 from pyhmmk.train.ml.embedded import Matcher, Outcome
 
 
@@ -49,6 +50,20 @@ class Posteriors(NamedTuple):
     def add_to(self, first: Doubles, second: Doubles, models: ModelSet) -> None:
         """The sums of `Statistics`, about these models' means."""
         add_moments(*self, models.means[models.gaussian_mean], first, second)
+
+
+def statistics_of(
+    models: ModelSet, found: Iterable[Posteriors], is_full: bool = False
+) -> Statistics:
+    """Of the Gaussians alone, which no two components may share. `is_full` gives outer products."""
+    statistics, counts = Statistics.zeros(models), np.zeros(models.n_gaussians)
+    if is_full:
+        statistics.second = np.zeros((models.n_gaussians, statistics.first.shape[1] ** 2))
+    for posteriors in found:
+        posteriors.add_to(statistics.first, statistics.second, models)
+        counts += np.bincount(posteriors.gaussians, posteriors.weights, len(counts))
+    statistics.component_counts = counts[models.component_gaussian]
+    return statistics
 
 
 def matched(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -25,7 +25,7 @@ SPEAKER_FRAMES = 30_000  # more would hardly change a transform
 
 def posteriors_along(
     engine: Engine, pairs: Iterable[tuple[Floats, Path]], seen: Linear | None = None
-) -> Iterable[tuple[Posteriors, Path]]:
+) -> Iterator[tuple[Posteriors, Path]]:
     """Of the Gaussians within each frame's state, which see the frames through `seen`."""
     recorder = engine.recorder(Statistics.zeros(engine.models), LEAST_POSTERIOR)
     for frames, path in pairs:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from pyhmmk.errors import InputError, warn
 from pyhmmk.files.guard import guarding
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.native.model_documents import document_in
+from pyhmmk.graph.beams import Beams
+from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.parallel.workers import Progress, Workers
 from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
@@ -27,6 +31,19 @@ WORK_FOLDER = ".training"
 SECONDS_BETWEEN_SAVES = 2.0
 LONGEST_WHOLE = 3000  # frames
 MOST_SAMPLE_FRAMES = 200_000
+
+
+class Tuning(NamedTuple):
+    """How the stages that speech and handwriting share differ between them."""
+
+    variance_floor: float  # as a fraction of the data's
+    beams: Beams  # a transcript that needs more is probably wrong
+    has_contexts: bool
+    most_judging_gaussians: float  # in a state; larger models learn wrong transcripts too
+
+
+SPEECH = Tuning(0.02, Beams(120, 0, 500, factor=4), True, math.inf)
+WRITING = Tuning(0.3, Beams(250, 0, 1000, factor=4), False, 3)  # blank paper has no variance
 
 
 class Training:
@@ -42,6 +59,7 @@ class Training:
         self.n_threads = workers if isinstance(workers, int) else None  # for work that stays here
         self._given = corpus
         self.front_end = corpus.loader.front_end if isinstance(corpus.loader, Recordings) else None
+        self.tuning = WRITING if self.front_end and self.front_end.writing else SPEECH
         self._hold(corpus)
         self.misfits: set[str] = set()  # the `place` of each piece that fits its words badly
         self.occupancy = np.zeros(0)  # of each state, in the latest pass
@@ -72,8 +90,9 @@ class Training:
         return TranscribedCorpus(utterances, other, corpus.dictionary).measured()
 
     @property
-    def is_written(self) -> bool:
-        return bool(self.front_end and self.front_end.writing)
+    def kind(self) -> ParameterKind:
+        """Of the frames."""
+        return self.corpus.loader.load(self.corpus.utterances[0].entry).kind
 
     @property
     def short(self) -> list[Utterance]:
@@ -158,10 +177,8 @@ def train_system(
 
 
 def _run(stage: Stage, training: Training, review: Review) -> None:
-    before, occupancy = (
-        _finished(training) if hasattr(training, "system") else None,
-        training.occupancy,
-    )
+    before = _finished(training) if hasattr(training, "system") else None
+    occupancy = training.occupancy
     if before and before.second_pass and not getattr(stage, "is_adaptive", False):
         warn(f"{type(stage).__name__} trains the first-pass models, and drops the second pass")
         training.system = before._replace(second_pass=None)

@@ -13,11 +13,12 @@ from pyhmmk.errors import InputError
 from pyhmmk.graph.transcripts import PAUSE
 from pyhmmk.model.arrays import Doubles, starts_of
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.model.topology import prototypes
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import Training
+from pyhmmk.systems.stages.flat_start import thinned
 from pyhmmk.systems.stages.passes import align, reestimate
 from pyhmmk.systems.stages.rebuilding import grow
+from pyhmmk.systems.stages.shapes import flat_models
 from pyhmmk.train.ml.paths import Aligned, Path
 
 FLAT_START_FRAMES, N_FLAT_PASSES = 250_000, 8
@@ -48,8 +49,7 @@ class CharacterStart:
                 models.variances[list(hmm.states)] = 0.3 * training.variance
         written = {word: entry for word, entry in dictionary.items() if word != PAUSE}
         training.system = System(models, dictionary=written)
-        part = corpus.with_only(corpus.utterances[:: corpus.n_frames // FLAT_START_FRAMES or 1])
-        reestimate(training, "flat start", part, N_FLAT_PASSES, "mv")
+        reestimate(training, "flat start", thinned(corpus, FLAT_START_FRAMES), N_FLAT_PASSES, "mv")
         for n_gaussians in (2, 4):
             data = _resized(training, align(training))
             n_frames = FLAT_START_FRAMES * n_gaussians // 2
@@ -61,7 +61,7 @@ def _resized(training: Training, data: Aligned) -> Aligned:
     old = training.models
     n_old = np.array([len(hmm.states) for hmm in old.hmms])
     owners = [np.repeat(range(len(x.hmms)), n_old[x.hmms])[x.places] for x in data.paths]
-    widths = np.concatenate([np.bincount(own) for own in owners])
+    widths = np.concatenate([np.bincount(owner) for owner in owners])
     hmms, usual = np.concatenate([path.hmms for path in data.paths]), np.median(widths)
     sizes = {}
     for number, hmm in enumerate(old.hmms):
@@ -70,10 +70,10 @@ def _resized(training: Training, data: Aligned) -> Aligned:
         sizes[hmm.name] = {MARGIN: 1, SPACE: 3}.get(hmm.name, max(n_states, 2)), float(width)
     training.models = new = _flat(training, sizes, SKIP)
     n_new, paths = np.array([len(hmm.states) for hmm in new.hmms]), []
-    for path, own in zip(data.paths, owners, strict=True):
-        lengths, n_states = np.bincount(own), n_new[path.hmms]
-        within = (np.arange(len(own)) + 0.5 - starts_of(lengths)[own]) / lengths[own]
-        places = starts_of(n_states)[own] + (within * n_states[own]).astype(int)
+    for path, owner in zip(data.paths, owners, strict=True):
+        lengths, n_states = np.bincount(owner), n_new[path.hmms]
+        within = (np.arange(len(owner)) + 0.5 - starts_of(lengths)[owner]) / lengths[owner]
+        places = starts_of(n_states)[owner] + (within * n_states[owner]).astype(int)
         names = [new.hmms[hmm].name for hmm in path.hmms]
         paths.append(Path(path.hmms, places, path.states).through(new, names))
     return data._replace(paths=paths)
@@ -81,10 +81,7 @@ def _resized(training: Training, data: Aligned) -> Aligned:
 
 def _flat(training: Training, sizes: Mapping[str, tuple[int, float]], skip: float) -> ModelSet:
     """`sizes` has each name's number of states, and its usual frames."""
-    kind = training.corpus.loader.load(training.corpus.utterances[0].entry).kind
-    moments = frame_moments(training.sample)
-    models = prototypes({x: (n, 1) for x, (n, _) in sizes.items()}, kind, [len(moments.mean)])
-    models.means[:], models.variances[:] = moments.mean, moments.safe_variance
+    models = flat_models({x: n for x, (n, _) in sizes.items()}, training.kind, training.sample)
     return replace(models, transitions=tuple(_moves(*size, skip) for size in sizes.values()))
 
 

@@ -18,10 +18,7 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.topology import prototypes
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.schedule import Training
-from pyhmmk.systems.stages.passes import (
-    cut_long_utterances,
-    reestimate,
-)
+from pyhmmk.systems.stages.passes import cut_long_utterances, reestimate
 
 QUIET_SHARE = 0.1  # of the frames, from which the pause model starts
 FIRST_OPENING, FEWEST_OPENING_FRAMES = 500, 60
@@ -44,10 +41,10 @@ class FlatStart:
         names = sorted({SILENCE, GENERAL}.union(*(spelling.phones for spelling in spellings)))
         words = (word for utterance in corpus.utterances for word in utterance.words)
         pace = corpus.n_frames / max(sum(len(dictionary[word][0].phones) for word in words), 1)
-        kind = corpus.loader.load(corpus.utterances[0].entry).kind
+        flat = _flat_phones(names, self.n_states, training.kind, training.sample, pace)
         spoken = {word: entry for word, entry in dictionary.items() if word[0] != " "}
         training.system = System(
-            _flat_models(names, self.n_states, kind, training.sample, pace),
+            flat,
             config=Config().overridden(FORCECXTEXP="T"),  # triphones, once there are any
             dictionary={SILENCE: [Pronunciation((SILENCE,), "")]} | spoken,
             adds_pauses=True,
@@ -57,13 +54,12 @@ class FlatStart:
         opening, longest = FIRST_OPENING, max((len(each.span) for each in training.long), default=0)
         while True:
             openings = [_opening(utterance, opening) for utterance in training.long]
-            part = _sample(corpus.with_only(training.short + openings), FLAT_START_FRAMES)
+            part = thinned(corpus.with_only(training.short + openings), FLAT_START_FRAMES)
             reestimate(training, "flat start", part, 6 if opening == FIRST_OPENING else 2, "mv")
             if part.n_frames >= FLAT_START_FRAMES or opening >= longest:
                 break
             opening += opening // 2
         if training.long:  # a phone that the openings hardly had may have settled on another sound
-            flat = _flat_models(names, self.n_states, kind, training.sample, pace)
             is_rare = (training.occupancy < FEWEST_OPENING_FRAMES)[:, None]
             training.models = replace(
                 training.models,
@@ -72,10 +68,10 @@ class FlatStart:
             )
         for _ in range(2 if training.long else 1):
             cut_long_utterances(training)
-            reestimate(training, "monophones", _sample(training.pieces, MONOPHONE_FRAMES), 3)
+            reestimate(training, "monophones", thinned(training.pieces, MONOPHONE_FRAMES), 3)
 
 
-def _sample(corpus: TranscribedCorpus, n_frames: int) -> TranscribedCorpus:
+def thinned(corpus: TranscribedCorpus, n_frames: int) -> TranscribedCorpus:
     """Evenly spread, with at least so many frames if there are."""
     return corpus.with_only(corpus.utterances[:: max(corpus.n_frames // n_frames, 1)])
 
@@ -87,7 +83,7 @@ def _opening(utterance: Utterance, n_frames: int) -> Utterance:
     return utterance.part(slice(n_frames), words)._replace(is_opening=True)
 
 
-def _flat_models(
+def _flat_phones(
     names: list[str], n_states: int, kind: ParameterKind, frames: Floats, frames_per_phone: float
 ) -> ModelSet:
     """Phones start from the louder frames and at the corpus's pace; the pause from the quietest."""

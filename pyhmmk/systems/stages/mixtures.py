@@ -10,10 +10,7 @@ from pyhmmk.edit.models.mixtures import split_mixtures
 from pyhmmk.errors import InputError
 from pyhmmk.features.transforms import check_count
 from pyhmmk.systems.schedule import Training
-from pyhmmk.systems.stages.passes import (
-    count_occupancy,
-    reestimate,
-)
+from pyhmmk.systems.stages.passes import count_occupancy, reestimate
 
 FRAMES_PER_GAUSSIAN = 150
 

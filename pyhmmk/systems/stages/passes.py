@@ -10,7 +10,7 @@ from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.decode.decoder import Decoder
 from pyhmmk.decode.forced import pruning_for
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.graph.beams import Beams, NoPathError
+from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine, HmmNetwork
 from pyhmmk.graph.transcripts import PAUSE, SILENCE, transcript_network
@@ -23,9 +23,6 @@ from pyhmmk.train.ml.embedded import gather
 from pyhmmk.train.ml.paths import Aligned
 from pyhmmk.train.ml.update import MlUpdate
 
-VARIANCE_FLOOR, WRITING_FLOOR = 0.02, 0.3  # blank paper would have no variance at all
-BEAMS = Beams(120, 0, 500, factor=4)  # a transcript that needs more is probably wrong
-WRITING_BEAMS = Beams(250, 0, 1000, factor=4)
 PIECE = 1000  # frames
 MOST_SHORTFALL, MOST_DEVIATIONS = 1.8, 7.0  # times the median; median deviations from it
 HARMLESS_SHORTFALL, FEWEST_JUDGED_FRAMES = 3.0, 100
@@ -40,12 +37,8 @@ def decoder_of(training: Training) -> Decoder:
 
 
 def floors_of(training: Training) -> Floors:
-    fraction = WRITING_FLOOR if training.is_written else VARIANCE_FLOOR
+    fraction = training.tuning.variance_floor
     return default_floors(training.models, training.variance, fraction=fraction)
-
-
-def beams_of(training: Training) -> Beams:
-    return WRITING_BEAMS if training.is_written else BEAMS
 
 
 def count_occupancy(training: Training) -> None:
@@ -69,7 +62,7 @@ def reestimate(
     update = MlUpdate(floors_of(training), flags, False)
     for number in range(n_passes):
         training.progress(stage, number, n_passes)
-        totals = gather(training.models, corpus, beams_of(training), training.workers, networks)
+        totals = gather(training.models, corpus, training.tuning.beams, training.workers, networks)
         if not totals.n_frames:
             raise InputError(NO_FIT)
         training.occupancy = totals.state_occupancy(training.models)
@@ -85,8 +78,8 @@ def align(training: Training) -> Aligned:
     training.progress("aligning", 0, 1)
     corpus = training.pieces
     data = _fitted(training, corpus, networks_of(training, corpus) or [])
-    is_mixed = training.is_written and training.models.n_gaussians > 3 * training.models.n_states
-    if not (training.system.trees or is_mixed):  # larger models learn wrong transcripts
+    most = training.tuning.most_judging_gaussians * training.models.n_states
+    if not training.system.trees and training.models.n_gaussians <= most:
         data = data.only(_plausible(training, data))
     fitting = data.corpus.utterances
     uncut = (x for x, cuts in zip(training.long, training.cuts or (), strict=False) if not cuts)
@@ -126,7 +119,7 @@ def realign(training: Training, data: Aligned) -> Aligned:
 
 
 def _fitted(training: Training, corpus: TranscribedCorpus, networks: list[HmmNetwork]) -> Aligned:
-    data = Aligned.of(training.models, corpus, networks, beams_of(training), training.workers)
+    data = Aligned.of(training.models, corpus, networks, training.tuning.beams, training.workers)
     if not data.paths:
         raise InputError(NO_FIT)
     return data

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.corpus.moments import frame_moments
 from pyhmmk.edit.models.cloning import clone_models
 from pyhmmk.edit.models.mixtures import split_mixtures
 from pyhmmk.edit.trees.automatic import add_shared, derive_questions, tie_triphones
@@ -22,16 +21,12 @@ from pyhmmk.graph.transcripts import (
     names_across_words,
 )
 from pyhmmk.model.arrays import Doubles, Floats, Indices, group_sums
-from pyhmmk.model.model_set import Macro, ModelSet
+from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.selection import compacted
 from pyhmmk.model.statistics import Statistics
-from pyhmmk.model.topology import prototypes
 from pyhmmk.systems.schedule import Training
-from pyhmmk.systems.stages.passes import (
-    beams_of,
-    floors_of,
-    realign,
-)
+from pyhmmk.systems.stages.passes import floors_of, realign
+from pyhmmk.systems.stages.shapes import flat_models, with_named_transitions
 from pyhmmk.train.floors import default_floors
 from pyhmmk.train.ml.embedded import gather
 from pyhmmk.train.ml.paths import Aligned
@@ -86,7 +81,7 @@ def retie(training: Training, data: Aligned, n_states: int | None) -> Aligned:
         return MlUpdate(floors, "mv")(models, statistics), _occupancy(models, statistics)
 
     monophones, occupancy = fitted(_unfitted(training, bases), spoken)
-    if training.is_written:  # characters have no contexts
+    if not training.tuning.has_contexts:
         training.system = training.system._replace(models=monophones, scorer=None)
         return through(monophones, spoken)
     phones = monophones.logical.keys() - {GENERAL, *PAUSE_MODELS}
@@ -127,7 +122,7 @@ def grow(
             total = n_states * factor ** ((step + 1) / N_GROWING_STEPS)
             training.models = compacted(split_mixtures(training.models, _shares(training, total)))
     networks = [path.network for path in data.paths]
-    totals = gather(training.models, data.corpus, beams_of(training), training.workers, networks)
+    totals = gather(training.models, data.corpus, training.tuning.beams, training.workers, networks)
     _update(training, totals.statistics, priors)
     return data
 
@@ -140,11 +135,11 @@ def smoothed_update(training: Training, statistics: Statistics, priors: Priors) 
     def smoothed(pool: Floats, owners: Indices, in_state: float, in_all: float = 0) -> Floats:
         if not in_state + in_all:
             return pool
-        pool, own = pool.copy(), owners[models.component_gaussian]
-        state = np.add.reduceat(weights * pool[own], models.mixture_start[:-1])
-        sums = counts * pool[own]
+        pool, rows = pool.copy(), owners[models.component_gaussian]
+        state = np.add.reduceat(weights * pool[rows], models.mixture_start[:-1])
+        sums = counts * pool[rows]
         prior = in_state * state[models.component_mixture] + in_all * sums.sum(0) / counts.sum()
-        pool[own] = (sums + prior) / (counts + in_state + in_all)
+        pool[rows] = (sums + prior) / (counts + in_state + in_all)
         return pool
 
     return replace(
@@ -176,13 +171,9 @@ def _shares(training: Training, total: float) -> Indices:
 
 def _unfitted(training: Training, bases: list[str]) -> ModelSet:
     """Monophones with the models' transitions, whose states all fit the corpus as a whole."""
-    old, moments = training.models, frame_moments(training.sample)
+    old = training.models
     hmms = dict(sorted(zip(bases, old.hmms, strict=True)))
-    sizes = {name: (len(hmm.states), 1) for name, hmm in hmms.items()}
     kind = training.front_end.kind if training.front_end else old.kind
-    models = prototypes(sizes, kind, [len(moments.mean)])
-    models.means[:], models.variances[:] = moments.mean, moments.safe_variance
-    # Clones share what has a name, so all of a phone's triphones get one transition matrix.
-    shared = (Macro("t", f"T_{hmm.name}", hmm.transition, "") for hmm in models.hmms)
+    models = flat_models({x: len(hmm.states) for x, hmm in hmms.items()}, kind, training.sample)
     transitions = tuple(old.transitions[hmm.transition] for hmm in hmms.values())
-    return replace(models, transitions=transitions, macros=(*shared, *models.macros))
+    return with_named_transitions(replace(models, transitions=transitions))

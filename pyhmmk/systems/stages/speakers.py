@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import repeat
 
-import numpy as np
-
 from pyhmmk.adapt.personal import SPEECH_LABELS, personalised
-from pyhmmk.adapt.posteriors import matched
+from pyhmmk.adapt.posteriors import matched, statistics_of
 from pyhmmk.adapt.speakers import SPEAKER_FRAMES, posteriors_along, speaker_transform
 from pyhmmk.errors import InputError
 from pyhmmk.graph.engine import Engine
@@ -20,14 +18,7 @@ from pyhmmk.model.statistics import PassTotals, Statistics
 from pyhmmk.model.transforms import Linear
 from pyhmmk.parallel.workers import ordered_map
 from pyhmmk.systems.schedule import Training
-from pyhmmk.systems.stages.passes import (
-    BEAMS,
-    NO_FIT,
-    align,
-    cut_long_utterances,
-    networks_of,
-    realign,
-)
+from pyhmmk.systems.stages.passes import NO_FIT, align, cut_long_utterances, networks_of, realign
 from pyhmmk.systems.stages.rebuilding import (
     ADAPTED,
     UNADAPTED,
@@ -52,11 +43,11 @@ class Adapt:
         if training.long and training.cuts is None:
             cut_long_utterances(training)
         corpus, networks = training.pieces, networks_of(training, training.pieces)
-        start = training.models
+        start, beams = training.models, training.tuning.beams
         for number in range(self.n_passes):
             training.progress("adapting", number, self.n_passes)
             matcher = Matcher(
-                Engine(training.models), PassTotals.zeros(start), BEAMS, 0, records=True
+                Engine(training.models), PassTotals.zeros(start), beams, 0, records=True
             )
             pairs = zip(corpus.utterances, networks or repeat(None), strict=False)
             found = (
@@ -116,16 +107,16 @@ def _with_transforms(training: Training, data: Aligned, target: ModelSet | None 
     numbers: dict[str, list[int]] = {}
     for number, utterance in enumerate(data.corpus.utterances):
         numbers.setdefault(utterance.speaker, []).append(number)
-    work = [data.only(own).sample(SPEAKER_FRAMES) for own in numbers.values()]
+    work = [data.only(rows).sample(SPEAKER_FRAMES) for rows in numbers.values()]
     job = partial(_transform, Engine(training.models), target)
     found = zip(numbers, ordered_map(job, work, training.workers), strict=True)
     transforms = {speaker: linear for speaker, linear in found if linear}
     return data._replace(corpus=data.corpus._replace(transforms=transforms))
 
 
-def _transform(engine: Engine, target: ModelSet | None, own: Aligned) -> Linear | None:
-    seen = own.corpus.transforms.get(own.corpus.utterances[0].speaker)
-    found = posteriors_along(engine, _unadapted(own).pairs(), seen)
+def _transform(engine: Engine, target: ModelSet | None, speech: Aligned) -> Linear | None:
+    seen = speech.corpus.transforms.get(speech.corpus.utterances[0].speaker)
+    found = posteriors_along(engine, _unadapted(speech).pairs(), seen)
     return speaker_transform(target or engine.models, found)
 
 
@@ -134,10 +125,6 @@ def _unadapted(data: Aligned) -> Aligned:
 
 
 def _unadapted_sums(engine: Engine, part: Aligned) -> Statistics:
-    models, statistics = engine.models, Statistics.zeros(engine.models)
-    counts, adapted = np.zeros(models.n_gaussians), posteriors_along(engine, part.pairs())
-    for (found, _), (frames, _) in zip(adapted, _unadapted(part).pairs(), strict=True):
-        found._replace(frames=frames).add_to(statistics.first, statistics.second, models)
-        counts += np.bincount(found.gaussians, found.weights, len(counts))
-    statistics.component_counts = counts[models.component_gaussian]
-    return statistics
+    pairs = zip(posteriors_along(engine, part.pairs()), _unadapted(part).pairs(), strict=True)
+    found = (posteriors._replace(frames=frames) for (posteriors, _), (frames, _) in pairs)
+    return statistics_of(engine.models, found)

@@ -8,6 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from pyhmmk.adapt.estimation import Method
+from pyhmmk.adapt.posteriors import statistics_of
 from pyhmmk.adapt.projections import Scatters, hlda
 from pyhmmk.adapt.speakers import posteriors_along
 from pyhmmk.corpus.moments import frame_moments
@@ -17,12 +18,9 @@ from pyhmmk.features.views import MOST_STACKED, View, discriminants
 from pyhmmk.graph.engine import Engine
 from pyhmmk.kernels.adaptation import weighted_rows
 from pyhmmk.model.arrays import Doubles
-from pyhmmk.model.statistics import Statistics
 from pyhmmk.model.transforms import Linear
 from pyhmmk.systems.schedule import Training
-from pyhmmk.systems.stages.passes import (
-    align,
-)
+from pyhmmk.systems.stages.passes import align
 from pyhmmk.systems.stages.rebuilding import check_sizes, grow, retie
 from pyhmmk.train.ml.paths import Aligned
 
@@ -73,9 +71,8 @@ class SpliceFrames:
 
         def semi_tie(step: int, data: Aligned) -> Aligned:
             nonlocal turn
-            if step not in SEMI_TIED_STEPS or (
-                step and training.models.n_gaussians > MOST_SCATTERS
-            ):
+            is_too_large = step and training.models.n_gaussians > MOST_SCATTERS
+            if step not in SEMI_TIED_STEPS or is_too_large:
                 return data
             turn = _semi_tie(training, data.sample(SEMI_TIED_FRAMES)) @ turn
             training.variance = frame_moments(training.sample @ turn.T).safe_variance
@@ -112,13 +109,8 @@ def _class_sums(view: View, n_states: int, part: Aligned) -> tuple[Doubles, Doub
 def _semi_tie(training: Training, data: Aligned) -> Doubles:
     """Move the models to the space that best suits diagonal Gaussians, and give its matrix."""
     models = training.models
-    statistics = Statistics.zeros(models)
-    statistics.second = np.zeros((models.n_gaussians, statistics.first.shape[1] ** 2))
-    counts = np.zeros(models.n_gaussians)
-    for found, _ in posteriors_along(Engine(models), data.pairs()):
-        found.add_to(statistics.first, statistics.second, models)
-        counts += np.bincount(found.gaussians, found.weights, len(counts))
-    statistics.component_counts = counts[models.component_gaussian]
+    found = (posteriors for posteriors, _ in posteriors_along(Engine(models), data.pairs()))
+    statistics = statistics_of(models, found, is_full=True)
     moved = hlda(models, Scatters.of(models, statistics), Method("SEMIT", least_frames=0), 0)
     assert moved.input_transform
     training.models = replace(moved, input_transform=None)

@@ -8,14 +8,10 @@ from pyhmmk.edit.models.cloning import clone_models
 from pyhmmk.edit.trees.automatic import derive_questions, tie_triphones
 from pyhmmk.errors import InputError
 from pyhmmk.graph.transcripts import GENERAL, SILENCE, triphone_names
-from pyhmmk.model.model_set import Macro
 from pyhmmk.systems.schedule import Training
-from pyhmmk.systems.stages.passes import (
-    align,
-    count_occupancy,
-    reestimate,
-)
+from pyhmmk.systems.stages.passes import align, count_occupancy, reestimate
 from pyhmmk.systems.stages.rebuilding import check_sizes, grow, retie
+from pyhmmk.systems.stages.shapes import with_named_transitions
 
 TRIPHONE_FRAMES, FRAMES_PER_STATE, MOST_STATES = 120_000, 1200, 2000
 
@@ -44,21 +40,15 @@ class TieTriphones:
         corpus, monophones = training.pieces, training.models
         if not self.n_states and corpus.n_frames < TRIPHONE_FRAMES:
             return
-        if (
-            not corpus.dictionary
-            or training.system.trees
-            or len(monophones.component_weight) > (monophones.n_states * monophones.n_streams)
-        ):
+        is_mixed = len(monophones.component_weight) > monophones.n_states * monophones.n_streams
+        if not corpus.dictionary or training.system.trees or is_mixed:
             raise InputError("tying needs a dictionary, and monophones of one Gaussian a state")
         count_occupancy(training)
         pauses = (SILENCE, GENERAL)
         phones = {name: hmm for name, hmm in monophones.logical.items() if name not in pauses}
         questions = derive_questions(replace(monophones, logical=phones), training.occupancy)
-        # Clones share what has a name, so all of a phone's triphones get one transition matrix.
-        shared = (Macro("t", f"T_{hmm.name}", hmm.transition, "") for hmm in monophones.hmms)
-        named = replace(monophones, macros=(*shared, *monophones.macros))
-        names = triphone_names(corpus.dictionary, phones)
-        training.models = clone_models(named, sorted({*names, *monophones.logical}))
+        names = sorted({*triphone_names(corpus.dictionary, phones), *monophones.logical})
+        training.models = clone_models(with_named_transitions(monophones), names)
         reestimate(training, "triphones", corpus, 1, "mv")
         n_states = self.n_states or min(corpus.n_frames // FRAMES_PER_STATE, MOST_STATES)
         models, trees = tie_triphones(training.models, training.occupancy, questions, n_states)
