@@ -11,8 +11,8 @@ from pyhmmk.edit.missing_words import describe_missing
 from pyhmmk.errors import listing, warn
 from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import DICTIONARY_LOG, NAMES, TEXT
-from pyhmmk.files.writing import renamed
-from pyhmmk.formats.htk_text import read_lines, write_lines
+from pyhmmk.files.writing import renamed, write_bytes
+from pyhmmk.formats.htk_text import encode, read_lines, write_lines
 
 from .cli.edit_scripts import SUMMARY, show_commands, write_names
 from .cli.options import Option, UsageError, count, whole
@@ -77,10 +77,10 @@ def run(raw_call: Call) -> None:
     merged = merge(sources, global_editor, words, from_all=given.from_all)
     octal = not call.config.boolean("NONUMESCAPES", False)
     if not given.no_dictionary:
-        lines = merged.lines(
+        text = merged.text(
             outputs=given.outputs, probabilities=given.probabilities, tags=given.tags, octal=octal
         )
-        write_lines(target, list(lines))
+        write_bytes(target, encode(text))
     if given.phone_list:
         phones, left_out = merged.phone_list()
         write_names(given.phone_list, phones, octal)
@@ -94,7 +94,7 @@ def run(raw_call: Call) -> None:
         write_lines(given.log, [*notes, *log_lines(target, merged, sources, known_phones)])
     if words and merged.missing:
         places = {word: f"{given.word_list}, line {words[word]}" for word in merged.missing}
-        known = dict.fromkeys(word for source in sources for word in source.entries)
+        known = dict.fromkeys(word for source in sources for word in source.entries.words)
         warn(f"no source has {len(places)} of the words:{describe_missing(places, known)}")
     call.report(
         f"Dictionary {target} created - {merged.n_required} words processed, "

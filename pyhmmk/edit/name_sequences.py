@@ -8,6 +8,7 @@ from pyhmmk.errors import InputError
 
 # Each TC may triple a name, each SP multiply a word's phones, and each AS its pronunciations.
 LONGEST_EDITED = 10_000
+BREAK = "\ud800"  # parts sequences that are edited together; no decoded text holds it
 
 
 def find_runs(names: Sequence[str], run: Sequence[str]) -> list[int]:
@@ -37,22 +38,30 @@ def add_contexts(
         raise InputError(f"a name has over {LONGEST_EDITED:,} characters; is {command} repeated?")
     lefts = rights = [""] * len(names)
     if command != "RC":
-        lefts = _preceding(names, edges[0] if edges else "", boundaries, skipped)
+        lefts = _preceding(names, edges[0] if edges else "", boundaries, skipped, "{}-")
     if command != "LC":
-        rights = _preceding(names[::-1], edges[-1] if edges else "", boundaries, skipped)[::-1]
+        edge = edges[-1] if edges else ""
+        rights = _preceding(names[::-1], edge, boundaries, skipped, "+{}")[::-1]
+    bare = {BREAK, *boundaries}
     return [
-        name if name in boundaries else f"{left and left + '-'}{name}{right and '+' + right}"
+        name if name in bare else f"{left}{name}{right}"
         for left, name, right in zip(lefts, names, rights, strict=True)
     ]
 
 
 def _preceding(
-    names: Sequence[str], edge: str, boundaries: Collection[str], skipped: Collection[str]
+    names: Sequence[str],
+    edge: str,
+    boundaries: Collection[str],
+    skipped: Collection[str],
+    form: str,
 ) -> list[str]:
-    contexts: list[str] = []
-    context = ""
-    for name in names:
-        contexts.append(context if contexts else edge)
-        if name not in skipped:
-            context = "" if name in boundaries else name
+    """What each name takes from the one before it, spelled in this form."""
+    given = {name: "" if name in boundaries else name for name in set(names)} | {BREAK: edge}
+    given = {name: context and form.format(context) for name, context in given.items()}
+    contexts = [*map(given.__getitem__, [BREAK, *names[:-1]])][: len(names)]
+    if skipped:
+        for n, name in enumerate(names[:-1]):
+            if name in skipped:
+                contexts[n + 1] = contexts[n] if n else ""
     return contexts

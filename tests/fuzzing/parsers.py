@@ -1,5 +1,6 @@
 """Each parser, with its samples. Where it is cheap, what was read is also used."""
 
+import os
 import shutil
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,7 @@ from pyhmmk.formats.arrays import kaldi
 from pyhmmk.formats.arrays.matrices import read_matrices
 from pyhmmk.formats.codebook import read_codebook
 from pyhmmk.formats.config import Config, read_config
-from pyhmmk.formats.dictionary import format_entry, read_dictionary
+from pyhmmk.formats.dictionary import read_dictionary, write_dictionary
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.grammar import read_grammar
 from pyhmmk.formats.htk_text import read_lines
@@ -144,8 +145,7 @@ def search(network):
 
 
 def use_dictionary(path):
-    for word, pronunciations in read_dictionary(path).items():
-        format_entry(word, pronunciations[0])
+    write_dictionary(os.devnull, read_dictionary(path))
 
 
 def use_labels(path):
@@ -167,10 +167,8 @@ def use_led(path):
 
 def use_ded(path):
     source = read_source(str(SAMPLES / "typed/words.dict"), DictionaryEditor())
-    list(
-        merge([source], DictionaryEditor(read_lines(path), path)).lines(
-            outputs=True, probabilities=True, tags=False, octal=True
-        )
+    merge([source], DictionaryEditor(read_lines(path), path)).text(
+        outputs=True, probabilities=True, tags=False, octal=True
     )
 
 

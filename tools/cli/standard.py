@@ -11,7 +11,6 @@ from pyhmmk.errors import require_extra
 from pyhmmk.files.guard import will_read
 from pyhmmk.formats.config import Config, read_config
 from pyhmmk.formats.script import SEGMENT, read_script
-from pyhmmk.parallel.forks import Forks, can_fork
 from pyhmmk.parallel.workers import Workers, default_threads
 
 from .options import Option, count
@@ -89,8 +88,11 @@ def _possible_paths(word: str) -> set[str]:
 
 
 def forked(n_threads: int | None) -> Workers:
-    n_threads = n_threads or default_threads()
-    return Forks(n_threads) if n_threads > 1 and can_fork() else n_threads
+    if (n_threads := n_threads or default_threads()) == 1:
+        return 1
+    from pyhmmk.parallel.forks import Forks, can_fork
+
+    return Forks(n_threads) if can_fork() else n_threads
 
 
 def workers_for(call: Call) -> Workers:

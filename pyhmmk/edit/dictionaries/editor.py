@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import cache, partial
+import re
+from collections.abc import Iterable
+from functools import reduce
 from itertools import groupby
-from typing import NamedTuple
 
 from pyhmmk.edit.line_scripts import ContextSets, LineCommand, parse_commands
-from pyhmmk.edit.name_sequences import LONGEST_EDITED, add_contexts, find_runs
+from pyhmmk.edit.name_sequences import BREAK, LONGEST_EDITED, add_contexts
 from pyhmmk.errors import InputError
+from pyhmmk.formats.dictionary import Entries, in_blocks, packed, unpacked, without_rows
+from pyhmmk.kernels.entries import repeats
 
 COMMANDS = {
     "AS": ("A ...", "append A; each further name makes another pronunciation"),
@@ -35,20 +37,9 @@ COMMANDS = {
     "UW": ("", "put words in upper case"),
 }
 WORD_COMMANDS = ("DD", "DS", "DW", "FW", "LW", "RW", "UW")
-Phones = tuple[str, ...]
-PhoneEdit = Callable[[Phones], Phones]
-
-
-class Variant(NamedTuple):
-    """A pronunciation, and the name of the source that gave it."""
-
-    phones: Phones
-    output: str | None
-    probability: float
-    source: str
-
-
-Entries = dict[str, list[Variant]]
+# Only A to Z change, as in HTK, so that existing word lists and models still match.
+CASES = {"L": {n: n + 32 for n in range(65, 91)}, "U": {n + 32: n for n in range(65, 91)}}
+NAME_END = "(?=[ \n])"
 
 
 class DictionaryEditor:
@@ -69,56 +60,60 @@ class DictionaryEditor:
                 raise InputError(f"{command.place}: the only system of stress marks is cmu")
 
     def edit(self, entries: Entries) -> Entries:
-        """Words that end up with one spelling pool their pronunciations."""
-        if not self.commands:
-            return entries
-        words, pronunciations = list(entries), list(entries.values())
+        """The words come and go in byte order. Those that end up with one spelling are pooled."""
+        originals = entries.words  # until then, each is still edited apart
         for edits_words, commands in groupby(self.commands, _edits_words):
-            if not edits_words:
-                pronunciations = _edit_phones(pronunciations, map(self._phone_edit, commands))
+            if edits_words:
+                for command in commands:
+                    entries, originals = _edit_words(entries, originals, command)
                 continue
-            for name, arguments, _ in commands:
-                for n, word in enumerate(words):
-                    words[n], pronunciations[n] = _edit_word(
-                        word, pronunciations[n], name, arguments
-                    )
-        edited: Entries = {}
-        for word, variants in zip(words, pronunciations, strict=True):
-            if word in edited:
-                edited[word] = edited[word] + variants
-            elif variants:
-                edited[word] = variants
-        return edited
+            run, phones = list(commands), list[str]()
+            for rows in in_blocks(entries.phones):
+                phones += reduce(self._edit_phones, run, "\n".join([*rows, ""])).split("\n")[:-1]
+            entries = entries._replace(phones=phones)
+        return entries if entries.words is originals else entries.in_byte_order()
 
-    def _phone_edit(self, command: LineCommand) -> PhoneEdit:
+    def _edit_phones(self, text: str, command: LineCommand) -> str:
+        """The text has a line of packed phones for each pronunciation."""
         name, arguments, _ = command
-        first, rest = tuple(arguments[:1]), tuple(arguments[1:])
+        first, rest = packed(arguments[:1]), arguments[1:]
         match name:
             case "AS":
-                return lambda phones: phones + first
+                return text.replace("\n", first + "\n")
             case "CR":
-                return partial(self._changed_in_context, arguments)
+                old, change = packed(arguments[2:3]), self._changed_in_context
+                return "\n".join(
+                    [change(arguments, x) if old in x else x for x in text.split("\n")]
+                )
             case "DP":
-                return lambda phones: tuple(p for p in phones if p not in arguments)
+                return _replaced(text, [packed([phone]) for phone in arguments], "")
             case "LP" | "UP":
-                return _for_each_phone(lambda phone: _recased(phone, name))
+                return text.translate(CASES[name[0]])
             case "MP":
-                return lambda phones: _merged(phones, rest, first) if rest[0] in phones else phones
+                return _replaced(text, [packed(rest)], first)
             case "RP":
-                return _for_each_phone(lambda phone: first[0] if phone in rest else phone)
+                return _replaced(text, [packed([phone]) for phone in rest], first)
             case "RS":
-                return _for_each_phone(lambda p: p[:-1] if p[1:] and p[-1] in "0123456789" else p)
+                return re.sub("[0-9](?<! .)" + NAME_END, "", text)
             case "SP":
-                return partial(_split, first[0], rest)
-        return lambda phones: tuple(add_contexts(phones, name, arguments, [self.boundary]))
+                sizes = (x.count(" ") + x.count(first) * len(rest) for x in text.split("\n"))
+                if max(sizes) > LONGEST_EDITED:
+                    raise InputError(
+                        f"SP {arguments[0]} would give a word over {LONGEST_EDITED:,} phones"
+                    )
+                return _replaced(text, [first], packed(rest))
+        boundary, *edges = packed([self.boundary, *arguments]).split(" ")[1:]
+        phones = text.replace("\n", " " + BREAK).split(" ")[1:]
+        text = " ".join(["", *add_contexts(phones, name, edges, [boundary])])
+        return text.replace(" " + BREAK, "\n")
 
-    def _changed_in_context(self, arguments: list[str], phones: Phones) -> Phones:
+    def _changed_in_context(self, arguments: list[str], phones: str) -> str:
         new, left, old, right = arguments
-        seen, holds = [self.boundary, *phones, self.boundary], self.contexts.holds
+        seen, holds = [self.boundary, *unpacked(phones), self.boundary], self.contexts.holds
         for n in range(1, len(seen) - 1):
             if seen[n] == old and holds(left, seen[n - 1]) and holds(right, seen[n + 1]):
                 seen[n] = new
-        return tuple(seen[1:-1])
+        return packed(seen[1:-1])
 
 
 def _edits_words(command: LineCommand) -> bool:
@@ -126,73 +121,62 @@ def _edits_words(command: LineCommand) -> bool:
     return len(command.arguments) > 1 if command.name == "AS" else command.name in WORD_COMMANDS
 
 
-def _edit_phones(
-    pronunciations: list[list[Variant]], edits: Iterable[PhoneEdit]
-) -> list[list[Variant]]:
-    """Making a variant costs more than most edits, so it is done once for a run of them."""
-    spellings = [v.phones for variants in pronunciations for v in variants]
-    for edit in edits:
-        spellings = list(map(edit, spellings))
-    edited = iter(spellings)
-    return [
-        [Variant(next(edited), output, chance, source) for _, output, chance, source in variants]
-        for variants in pronunciations
-    ]
+def _replaced(text: str, olds: list[str], new: str) -> str:
+    if not (found := [re.escape(old) for old in olds if old in text]):
+        return text
+    return re.sub(f"(?:{'|'.join(found)}){NAME_END}", new.replace("\\", "\\\\"), text)
 
 
-def _for_each_phone(change: Callable[[str], str]) -> PhoneEdit:
-    changed = cache(change)
-    return lambda phones: tuple(map(changed, phones))
-
-
-def _merged(phones: Phones, run: Phones, replacement: Phones) -> Phones:
-    merged = list(phones)
-    for first in reversed(find_runs(phones, run)):
-        merged[first : first + len(run)] = replacement
-    return tuple(merged)
-
-
-def _split(old: str, parts: Phones, phones: Phones) -> Phones:
-    if len(phones) + phones.count(old) * len(parts) > LONGEST_EDITED:
-        raise InputError(f"SP {old} would give a word over {LONGEST_EDITED:,} phones")
-    return tuple(part for phone in phones for part in (parts if phone == old else [phone]))
-
-
-def _edit_word(
-    word: str, variants: list[Variant], name: str, arguments: list[str]
-) -> tuple[str, list[Variant]]:
+def _edit_words(
+    entries: Entries, originals: list[str], command: LineCommand
+) -> tuple[Entries, list[str]]:
+    name, arguments, _ = command
+    words, phones, named = entries.words, entries.phones, set(arguments)
     match name:
         case "AS":
-            if len(variants) * len(arguments) > LONGEST_EDITED:
-                raise InputError(f"AS would give {word} over {LONGEST_EDITED:,} pronunciations")
-            pairs = [(variant, arguments[0]) for variant in variants]
-            pairs += [(variant, phone) for variant in variants[::-1] for phone in arguments[1:]]
-            variants = [Variant((*v.phones, phone), *v[1:]) for v, phone in pairs]
-        case "DD" if word == arguments[0]:
-            start = tuple(arguments[1:])
-            variants = _without_first(variants, lambda v: v.phones[: len(start)] == start)
-        case "DS" if len(variants) > 1:
-            variants = _without_first(variants, lambda v: v.source == arguments[0])
-        case "DW" if word in arguments:
-            variants = []
-        case "FW" if word in arguments:
-            variants = [v._replace(phones=tuple(f"{word}.{p}" for p in v.phones)) for v in variants]
+            rows, endings = _with_each_ending(originals, arguments)
+            entries = entries.take(rows)
+            phones = [start + end for start, end in zip(entries.phones, endings, strict=True)]
+            return entries._replace(phones=phones), [originals[row] for row in rows]
+        case "FW":
+            phones = [
+                packed(f"{word}.{x}" for x in unpacked(said)) if word in named else said
+                for word, said in zip(words, phones, strict=True)
+            ]
+            return entries._replace(phones=phones), originals
         case "LW" | "UW":
-            variants = [v._replace(output=word) if v.output is None else v for v in variants]
-            word = _recased(word, name)
-        case "RW" if word in arguments[1:]:
-            word = arguments[0]
-    return word, variants
+            outputs = [
+                x if x is not None else w for w, x in zip(words, entries.outputs, strict=True)
+            ]
+            words = [word.translate(CASES[name[0]]) for word in words]
+            return entries._replace(words=words, outputs=list(outputs)), originals
+        case "RW":
+            words = [*map(dict.fromkeys(arguments[1:], arguments[0]).get, words, words)]
+            return entries._replace(words=words), originals
+        case "DD":
+            start = packed(arguments[1:]) + " "
+            fitting = [row for row, word in enumerate(words) if word == arguments[0]]
+            unwanted = _firsts([n for n in fitting if f"{phones[n]} ".startswith(start)], originals)
+        case "DS":
+            shared = sorted({n for row in repeats(originals) for n in (row - 1, row)})
+            unwanted = _firsts([n for n in shared if entries.sources[n] == arguments[0]], originals)
+        case _:
+            unwanted = [row for row, word in enumerate(words) if word in named]
+    gone = set(unwanted)
+    return without_rows(entries, unwanted), [x for n, x in enumerate(originals) if n not in gone]
 
 
-def _recased(text: str, command: str) -> str:
-    """Only A to Z change, as in HTK, so that existing word lists and models still match."""
-    data = text.encode("utf-8", "surrogatepass")
-    return (data.lower() if command[0] == "L" else data.upper()).decode("utf-8", "surrogatepass")
+def _firsts(rows: list[int], words: list[str]) -> list[int]:
+    return [next(group) for _, group in groupby(rows, words.__getitem__)]
 
 
-def _without_first(
-    variants: list[Variant], is_unwanted: Callable[[Variant], bool]
-) -> list[Variant]:
-    first = next((index for index, variant in enumerate(variants) if is_unwanted(variant)), None)
-    return [variant for index, variant in enumerate(variants) if index != first]
+def _with_each_ending(words: list[str], phones: list[str]) -> tuple[list[int], list[str]]:
+    """In HTK's order: a word's rows with the first phone, then backwards with each other one."""
+    first, *others = (packed([phone]) for phone in phones)
+    rows, endings = list[int](), list[str]()
+    for word, group in groupby(range(len(words)), words.__getitem__):
+        if len(said := list(group)) * len(phones) > LONGEST_EDITED:
+            raise InputError(f"AS would give {word} over {LONGEST_EDITED:,} pronunciations")
+        rows += said + [row for row in said[::-1] for _ in others]
+        endings += [first] * len(said) + others * len(said)
+    return rows, endings

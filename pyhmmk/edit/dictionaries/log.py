@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 
-from pyhmmk.edit.dictionaries.merging import Merged, SourceDictionary
+from pyhmmk.edit.dictionaries.merging import Merged, SourceDictionary, n_words
 from pyhmmk.formats.labels import strip_context
 
 
@@ -19,11 +20,10 @@ def log_lines(
     yield ""
     yield from _heading("Dictionary Usage Statistics")
     yield "  Dictionary    TotalWords WordsUsed  TotalProns PronsUsed"
+    words = merged.entries.words
     for source in sources:
-        used = [sum(v.source == source.name for v in ways) for ways in merged.entries.values()]
-        yield _usage(source, used)
-    whole = SourceDictionary(os.path.basename(path), merged.entries)
-    yield _usage(whole, [len(ways) for ways in merged.entries.values()])
+        yield _usage(source, [*compress(words, map(source.name.__eq__, merged.entries.sources))])
+    yield _usage(SourceDictionary(os.path.basename(path), merged.entries), words)
     yield from ("", f"{merged.n_required} words required, {len(merged.missing)} missing", "")
     counts: Counter[str] = Counter()
     for phone, n_uses in merged.phone_counts().items():
@@ -42,7 +42,7 @@ def _heading(title: str, width: int = 0) -> Iterable[str]:
     return title, "-" * (width or len(title))
 
 
-def _usage(source: SourceDictionary, used: list[int]) -> str:
-    n_pronunciations = sum(map(len, source.entries.values()))
-    numbers = (len(source.entries), sum(map(bool, used)), n_pronunciations, sum(used))
+def _usage(source: SourceDictionary, used: list[str]) -> str:
+    words = source.entries.words
+    numbers = (n_words(words), n_words(used), len(words), len(used))
     return f"{source.name:>12}" + " ".join(f"{number:10}" for number in numbers)

@@ -6,14 +6,23 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
+from operator import add
 from typing import NamedTuple
 
-from pyhmmk.edit.dictionaries.editor import DictionaryEditor, Entries, Phones, Variant
+from pyhmmk.edit.dictionaries.editor import DictionaryEditor
 from pyhmmk.errors import warn
-from pyhmmk.formats.dictionary import COLUMN_WIDTH, COMMENT, format_entry, parse_dictionary
-from pyhmmk.formats.htk_text import encode, read_lines, split_names
+from pyhmmk.formats.dictionary import (
+    COMMENT,
+    Entries,
+    format_entries,
+    in_blocks,
+    parse_entries,
+    unpacked,
+    without_rows,
+)
+from pyhmmk.formats.htk_text import encode, read_lines, read_text, split_names
 from pyhmmk.formats.labels import strip_context
-from pyhmmk.model.dictionary import Pronunciation
+from pyhmmk.kernels.entries import repeats
 
 
 class SourceDictionary(NamedTuple):
@@ -26,39 +35,38 @@ class Merged(NamedTuple):
     missing: list[str]
     n_required: int
 
+    def _phones(self) -> Iterator[str]:
+        return chain.from_iterable(map(unpacked, map("".join, in_blocks(self.entries.phones))))
+
     def phone_counts(self) -> Counter[str]:
-        variants = chain.from_iterable(self.entries.values())
-        return Counter(chain.from_iterable(variant.phones for variant in variants))
+        return Counter(self._phones())
 
     def phone_list(self) -> tuple[list[str], list[str]]:
         """HTK's list, and what it leaves out: each bare phone first met inside a triphone."""
         listed: list[str] = []
         left_out: list[str] = []
         centres = set()
-        for phone in self.phone_counts():
+        for phone in dict.fromkeys(self._phones()):
             (left_out if phone in centres else listed).append(phone)
             centres.add(strip_context(phone))
         return listed, left_out
 
-    def lines(
-        self, *, outputs: bool, probabilities: bool, tags: bool, octal: bool
-    ) -> Iterator[str]:
-        # The usual line has nothing to spell out, and is made several times faster without asking.
-        is_bare = not (outputs or probabilities) and all(map(_is_plain, self.phone_counts()))
-        for word, variants in self.entries.items():
-            usual = word if variants[0].output is None else variants[0].output
-            for phones, output, probability, source in variants:
-                if is_bare and phones and word.isascii() and word.isalnum():
-                    line = f"{word.ljust(COLUMN_WIDTH)} {' '.join(phones)}"
-                else:
-                    symbol = (usual if output is None else output) if outputs else None
-                    shown = Pronunciation(phones, symbol, probability if probabilities else 1.0)
-                    line = format_entry(word, shown, octal=octal, with_probability=probabilities)
-                yield f"{line}   [{source}]" if tags else line
+    def text(self, *, outputs: bool, probabilities: bool, tags: bool, octal: bool) -> str:
+        entries, n_rows = self.entries, len(self.entries.words)
+        shown = entries._replace(
+            outputs=_symbols(entries) if outputs else [None] * n_rows,
+            probabilities=entries.probabilities if probabilities else [1.0] * n_rows,
+        )
+        return format_entries(shown, octal=octal, with_probabilities=probabilities, tags=tags)
 
 
-def _is_plain(phone: str) -> bool:
-    return format_entry("w", Pronunciation((phone,))).split() == ["w", phone]
+def _symbols(entries: Entries) -> list[str | None]:
+    """A pronunciation with no output symbol takes that of the word's first, or else the word."""
+    words, outputs = entries.words, entries.outputs
+    usual: list[str | None] = [w if x is None else x for w, x in zip(words, outputs, strict=True)]
+    for row in repeats(words):
+        usual[row] = usual[row - 1]
+    return [first if x is None else x for first, x in zip(usual, outputs, strict=True)]
 
 
 def read_source(
@@ -70,17 +78,12 @@ def read_source(
     raw: bool = False,
 ) -> SourceDictionary:
     """A source after its own edits."""
-    name, marks = os.path.basename(path), tuple(comment_marks)
-    lines = ["" if line.lstrip().startswith(marks) else line for line in read_lines(path)]
-    lines[:n_skipped] = [""] * len(lines[:n_skipped])
-    dictionary = parse_dictionary(lines, path, raw=raw or editor.is_raw)
-    if not dictionary:
+    lines = read_text(path).split("\n", n_skipped)
+    text = "\n" * (len(lines) - 1) + "".join(lines[n_skipped:])
+    entries = parse_entries(text, path, raw=raw or editor.is_raw, comment_marks=comment_marks)
+    if not entries.words:
         warn(f"{path} holds no pronunciations")
-    entries = {
-        word: [Variant(phones, output, chance, name) for phones, output, chance in pronunciations]
-        for word, pronunciations in dictionary.items()
-    }
-    return SourceDictionary(name, editor.edit(entries))
+    return SourceDictionary(os.path.basename(path), editor.edit(entries.in_byte_order()))
 
 
 def read_name_list(path: str) -> dict[str, int]:
@@ -100,29 +103,29 @@ def merge(
     from_all: bool = False,
 ) -> Merged:
     """A word comes from the first source that has it, or from all. Then `editor` is applied."""
-    found: Entries = {}
-    for source in sources:
-        pooled = {
-            word: found[word] + source.entries[word] if from_all else found[word]
-            for word in found.keys() & source.entries.keys()
-        }
-        found |= source.entries
-        found |= pooled
-    required = _in_byte_order(found if words is None else set(words))
-    chosen = {word: _distinct(found[word]) for word in required if word in found}
-    edited = editor.edit(chosen)
-    entries = {word: _distinct(edited[word]) for word in _in_byte_order(edited)}
-    return Merged(entries, [word for word in required if word not in found], len(required))
+    parts = [source.entries for source in sources]
+    if words is not None:
+        parts = [part.take([n for n, x in enumerate(part.words) if x in words]) for part in parts]
+    found = parts[0]
+    for part in parts[1:]:
+        taken = set(() if from_all else found.words)
+        new = without_rows(part, [row for row, word in enumerate(part.words) if word in taken])
+        found = Entries._make(map(add, found, new))
+    found = _distinct(found.in_byte_order() if parts[1:] else found)
+    missing = sorted(set(words).difference(found.words), key=encode) if words else []
+    n_required = n_words(found.words) + len(missing)
+    return Merged(_distinct(editor.edit(found)), missing, n_required)
 
 
-def _in_byte_order(words: Collection[str]) -> list[str]:
-    return sorted(words) if "".join(words).isascii() else sorted(words, key=encode)
+def n_words(words: list[str]) -> int:
+    """How many different ones a sorted list has."""
+    return len(words) - len(repeats(words))
 
 
-def _distinct(variants: list[Variant]) -> list[Variant]:
-    if len(variants) == 1:
-        return variants
-    firsts: dict[Phones, Variant] = {}
-    for variant in variants:
-        firsts.setdefault(variant.phones, variant)
-    return list(firsts.values())
+def _distinct(entries: Entries) -> Entries:
+    words, phones, seen, twins = entries.words, entries.phones, set(), []
+    for row in repeats(words):
+        seen.add((words[row], phones[row - 1]))
+        if (words[row], phones[row]) in seen:
+            twins.append(row)
+    return without_rows(entries, twins)
