@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.edit.labels.editor import COMMANDS, DEFAULT_GAP, TALLIES, LabelEditor
@@ -43,7 +43,7 @@ def result_name(call: HtkCall, file: LabelFile) -> str:
     given = call.options
     name = renamed(file.name, given.result_folder, given.extension)
     is_pattern_a_path = file.entry and not given.result_mlf and given.result_folder is None
-    if is_pattern_a_path and (os.path.isabs(name) or ".." in name.split("/") or "*" in name):
+    if is_pattern_a_path and (PurePath(name).anchor or ".." in name.split("/") or "*" in name):
         raise InputError(f"the pattern {file.name} is not a file in this folder; give -l or -i")
     return name
 

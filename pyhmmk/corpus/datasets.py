@@ -22,6 +22,7 @@ from pyhmmk.corpus.data.segments import segment
 from pyhmmk.corpus.data.sources import DataFile, find_sources
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_read
+from pyhmmk.files.names import slashed
 from pyhmmk.files.reading import keeping_pipes
 from pyhmmk.formats.pen.files import pen_format
 from pyhmmk.parallel.workers import ordered_map
@@ -86,7 +87,7 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
     origins = [os.path.abspath(source.path) for source, held in read for _ in held]
     is_cut = any(source.span for source in sources) and 1 < len(set(origins)) < len(origins)
     if labelled and is_cut and not any(groups):  # a file's segments must share a held-out fold
-        groups = [os.path.normpath(source.path) for source, held in read for _ in held]
+        groups = [slashed(os.path.normpath(source.path)) for source, held in read for _ in held]
     return Dataset(
         next(iter(examples)),
         [sample.name for sample in samples],

@@ -14,6 +14,7 @@ from pyhmmk.errors import InputError, warn
 from pyhmmk.features.views import Frames
 from pyhmmk.files.guard import will_fill, will_write
 from pyhmmk.files.kinds import document
+from pyhmmk.files.names import DEVICE, below_shared_folder
 from pyhmmk.files.writing import together
 from pyhmmk.formats.feature_file import Features, write_features
 from pyhmmk.formats.htk_text import write_lines
@@ -80,13 +81,11 @@ def write_feature_folder(
 
 def _unique_stems(names: Sequence[str]) -> list[str]:
     """Each sample's path below the folder that all share, in characters that are safe anywhere."""
-    paths = [os.path.abspath(name) for name in names]
-    common = os.path.commonpath([os.path.dirname(path) for path in paths])
     stems, counts = [], dict[str, int]()
-    for path in paths:
-        stem = os.path.relpath(path, common)
-        stem = stem if re.search(r"#\d+$|(?i:\.xml)#", stem) else os.path.splitext(stem)[0]
+    for path in below_shared_folder(names):
+        stem = path if re.search(r"#\d+$|(?i:\.xml)#", path) else os.path.splitext(path)[0]
         stem = re.sub(r"[^A-Za-z0-9_]+", "_", stem)[-LONGEST_STEM:]
+        stem += "_" * bool(re.match(DEVICE, stem))
         count = counts[stem.lower()] = counts.get(stem.lower(), 0) + 1
         stems.append(stem if count == 1 else f"{stem}-{count}")
     return stems

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_read
+from pyhmmk.files.names import slashed
 from pyhmmk.files.writing import PathLike, renamed
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.labels import (
@@ -148,7 +149,7 @@ class LabelFinder:
         names = [entry.pattern for entry in self._entries if entry.arrow is None]
         if not self.mlfs and self.folder and os.path.isdir(self.folder):
             files = sorted(n for n in os.listdir(self.folder) if n.endswith(f".{self.extension}"))
-            names = [os.path.join(self.folder, name) for name in files]
+            names = [renamed(name, self.folder) for name in files]
         return [name for name in dict.fromkeys(names) if name not in used]
 
     def _rivals(self) -> dict[MlfEntry, MlfEntry]:
@@ -196,6 +197,7 @@ class LabelFinder:
         return not os.path.exists(path) and place == self._locate(path)
 
     def _matching(self, label_name: str) -> Iterator[MlfEntry]:
+        label_name = slashed(label_name)
         rooted = f"/{label_name}"  # so that */x.lab matches x.lab
         candidates: set[int] = set()
         for length, table in self._by_ending.items():
@@ -212,7 +214,7 @@ class LabelFinder:
         for entry in self._matching(label_name):
             if entry.arrow is None:
                 return entry
-            parts = label_name.split("/")
+            parts = slashed(label_name).split("/")
             for depth in range(1, len(parts) + 1 if entry.arrow == "=>" else 2):
                 if _is_file(path := os.path.join(entry.folder, *parts[-depth:])):
                     return path

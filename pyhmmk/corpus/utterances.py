@@ -62,7 +62,7 @@ class TranscribedCorpus(NamedTuple):
         found = finder.find_all([entry.logical for entry in entries])
         for entry, labels in zip(entries, found, strict=True):
             words = [spellings.setdefault(label.name, label.name) for label in labels]
-            speaker = entry.logical.rpartition(os.sep)[0]
+            speaker = entry.logical.rpartition("/")[0]
             utterances.append(Utterance(entry, speaker, words, labels if timed else ()))
         if unknown := [name for name in spellings if name not in known]:
             users = {word: each.entry.logical for each in utterances for word in each.words}

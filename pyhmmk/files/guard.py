@@ -16,6 +16,7 @@ from unicodedata import normalize
 
 from pyhmmk.errors import InputError
 from pyhmmk.files.kinds import Kind, other_kind
+from pyhmmk.files.names import check_output_name, slashed
 
 PathLike = str | os.PathLike[str]
 Identity = tuple[int, int, int]
@@ -70,15 +71,16 @@ class _Ledger:
         updates: Iterable[str] = (),
         is_bulk: bool = False,
     ) -> _Output | None:
+        check_output_name(path)
         status = _status(path)
         if status and stat.S_ISDIR(status.st_mode):
             raise InputError(f"{path} is a folder; name a file")
-        if status and (not stat.S_ISREG(status.st_mode) or descriptor_of(path) is not None):
+        if (status and not stat.S_ISREG(status.st_mode)) or descriptor_of(path) is not None:
             return None
         identity = status and _identity(status)
         is_update = identity is not None and identity in map(_identity_at, updates)
         output = _Output(path, self._real_path(path), source, is_update or not is_bulk)
-        if not self._is_new(output, is_update):
+        if not self.is_new(output, is_update):
             return output
         if status and identity:
             check_writable(path)
@@ -93,7 +95,7 @@ class _Ledger:
                 self.replaced[identity] = path
         return output
 
-    def _is_new(self, output: _Output, is_update: bool) -> bool:
+    def is_new(self, output: _Output, is_update: bool) -> bool:
         path, real_path, source, _ = output
         alike = self.outputs.setdefault(normalize("NFC", real_path).casefold(), [])
         for other in alike:
@@ -201,6 +203,13 @@ def before_writing(path: str, status: os.stat_result | None) -> bool:
     return output is None or output.needs_sync
 
 
+def check_distinct(real_paths: Iterable[str]) -> None:
+    """Refuse names that this file system takes for one, even where no command is running."""
+    ledger = _Ledger()
+    for path in real_paths:
+        ledger.is_new(_Output(path, path, path, False), False)
+
+
 def check_kind(path: str, *kinds: Kind) -> None:
     if found := other_kind(path, kinds):
         raise InputError(
@@ -216,6 +225,7 @@ def check_writable(path: PathLike) -> None:
 
 
 def check_folder(folder: PathLike) -> None:
+    check_output_name(os.fspath(folder))
     if not os.path.isdir(nearest := _nearest(folder)):
         raise InputError(f"{nearest} is a file; name a folder to write to")
     if not os.access(nearest, os.W_OK | os.X_OK):
@@ -223,8 +233,8 @@ def check_folder(folder: PathLike) -> None:
 
 
 def descriptor_of(path: PathLike) -> int | None:
-    """Of names such as /dev/stdout."""
-    found = DESCRIPTOR_PATH.fullmatch(name := os.path.normpath(path))
+    """Of names such as /dev/stdout, which we understand on Windows too."""
+    found = DESCRIPTOR_PATH.fullmatch(name := slashed(os.path.normpath(path)))
     return int(found[1]) if found else STANDARD_STREAMS.get(name)
 
 

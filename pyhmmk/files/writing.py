@@ -10,7 +10,8 @@ from contextvars import ContextVar
 from typing import Any, BinaryIO
 
 from pyhmmk.errors import InputError
-from pyhmmk.files.guard import PathLike, before_writing, descriptor_of
+from pyhmmk.files.guard import PathLike, before_writing, check_distinct, descriptor_of
+from pyhmmk.files.names import check_output_name, name_fault, slashed
 from pyhmmk.files.reading import plain_name
 
 __all__ = ["PathLike"]
@@ -27,13 +28,14 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     Missing folders are created. Pipes, devices and names such as /dev/stdout are written directly.
     A name that ends in .gz or .xz gets packed contents.
     """
+    check_output_name(os.fspath(path))
     try:
         status = os.stat(path)
     except FileNotFoundError:
         status = None
     mode = status.st_mode if status else None
     # Replacing the file that a shell redirected to would lose all else that goes there.
-    direct = None if mode is None else descriptor_of(path) if stat.S_ISREG(mode) else path
+    direct = descriptor_of(path) if mode is None or stat.S_ISREG(mode) else path
     if direct is not None:
         with _blaming(path), open(direct, "wb", closefd=direct is path) as stream:
             yield stream
@@ -108,6 +110,7 @@ def _swap_in(partials: dict[str, str]) -> None:
     """All old files leave before any new one comes, so the two never stand side by side."""
     aside = {}
     if len(partials) > 1:  # one rename needs no help
+        check_distinct(partials)
         for target in filter(os.path.exists, partials):
             folder, name = os.path.split(target)  # cut short, since names have a longest length
             aside[target] = os.path.join(folder, f"{name[:50]}.{os.urandom(8).hex()}.old")
@@ -166,11 +169,13 @@ def renamed(path: str, folder: str | None = None, extension: str | None = None) 
     old_folder, name = os.path.split(path)
     if extension is not None:
         name = os.path.splitext(plain_name(name))[0] + (f".{extension}" if extension else "")
-    return os.path.join(old_folder if folder is None else folder, name)
+    return slashed(os.path.join(old_folder if folder is None else folder, name))
 
 
 def file_named(folder: str, name: str) -> str:
     """The path for a model or label name, which must not lead out of the folder."""
     if name in ("", ".", "..") or "\0" in name or os.path.basename(name) != name:
         raise InputError(f"{name!r} cannot be used as a file name; rename it")
+    if fault := name_fault(name):
+        raise InputError(f"{name!r} cannot be used as a file name, since {fault}; rename it")
     return os.path.join(folder, name)

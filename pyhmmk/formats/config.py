@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from pyhmmk.errors import InputError, suggestion, warn
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.config_variables import KNOWN, LACKING, MODULE_VARIABLES, TOOL_VARIABLES
-from pyhmmk.formats.htk_text import read_lines, unquote
+from pyhmmk.formats.htk_text import read_lines, unquote_path
 
 Default = TypeVar("Default")
 
@@ -141,7 +141,7 @@ def _assignments(path: str, depth: int, opened: list[str]) -> Iterator[tuple[str
         if include := INCLUDE.match(line):
             if depth >= DEEPEST_INCLUDE or len(opened) >= MOST_FILES:
                 raise InputError(f"{place}too many nested #includes; does a file include itself?")
-            included = os.path.join(os.path.dirname(path), unquote(include[1] or include[2]))
+            included = os.path.join(os.path.dirname(path), unquote_path(include[1] or include[2]))
             yield from _assignments(included, depth + 1, opened)
             continue
         position = 0
@@ -151,7 +151,7 @@ def _assignments(path: str, depth: int, opened: list[str]) -> Iterator[tuple[str
                     f"{place}expected NAME = value, not {line.strip()[:60]!r}; "
                     "begin a comment with #, and quote a value that has blanks"
                 )
-            yield found[2].upper(), Setting(unquote(found[3]), place, (found[1] or "").upper())
+            yield found[2].upper(), Setting(unquote_path(found[3]), place, (found[1] or "").upper())
             position = found.end()
 
 

@@ -24,6 +24,7 @@ HEADERS = {order: struct.Struct(f"{order}iihH") for order in "><"}
 HEADER_BYTES = 12
 SHORT_KINDS = ("WAVEFORM", "IREFC", "DISCRETE")  # stored as 16-bit integers
 LARGEST_SHORT = 32767
+READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)  # or Windows reads it as text
 N_SCALE_ROWS = 4  # a compressed file's two float vectors count as four frames
 
 
@@ -56,7 +57,7 @@ def read_features(path: PathLike, first: int | None = None, last: int | None = N
         return _from_bytes(read_input(path), path, first, last)
     note_input(path)
     is_small = first is None and status.st_size < 1 << 20
-    descriptor = os.open(path, os.O_RDONLY)  # a file object would double a small file's cost
+    descriptor = os.open(path, READING)  # a file object would double a small file's cost
     try:
         start = os.read(descriptor, status.st_size if is_small else HEADER_BYTES)
         if start.startswith(PACKED_MARKS) and not _is_plain(start, status.st_size):

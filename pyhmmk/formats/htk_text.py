@@ -6,6 +6,7 @@ import math
 import re
 
 from pyhmmk.errors import InputError
+from pyhmmk.files.names import slashed
 from pyhmmk.files.text import plain_newlines, read_bytes
 from pyhmmk.files.writing import PathLike, write_bytes
 
@@ -14,6 +15,8 @@ TOKEN = re.compile(
     r""""(?:[^"\\]|\\.)*"(?!\S)|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.?)+""", re.ASCII
 )
 ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
+# A backslash, a quote, or a character in UTF-8; not the start of a folder's name such as \2019.
+WRITTEN_ESCAPE = re.compile(r"""\\[\\"']|\\3[0-7]{2}(?:\\2[0-7]{2})+""")
 PLAIN_LINE = re.compile(r"[\t !#-&(-\[\]-~]*")
 
 
@@ -58,6 +61,17 @@ def unquote(token: str) -> str:
         return token
     data = ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], encode(token))
     return data.decode("utf-8", "surrogateescape")  # not `decode`, which drops a leading U+FEFF
+
+
+def unquote_path(token: str) -> str:
+    """On Windows backslashes part folders, unless they all are escapes such as HTK writes."""
+    if has_windows_folders(token):
+        token = slashed(token)
+    return slashed(unquote(token))
+
+
+def has_windows_folders(text: str) -> bool:
+    return "\\" in text and slashed(rest := WRITTEN_ESCAPE.sub("", text)) != rest
 
 
 def number_or_nan(token: str) -> float:

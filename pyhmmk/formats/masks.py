@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pyhmmk.files.names import slashed
+
 
 def matches(pattern: str, text: str) -> bool:
     """Whether the pattern covers the whole text. Here `%` is an ordinary character."""
@@ -9,8 +11,8 @@ def matches(pattern: str, text: str) -> bool:
 
 
 def mask_capture(mask: str, text: str) -> str | None:
-    """The characters under the mask's `%` signs. Each `*` takes as much as it can."""
-    pieces = mask.split("*")
+    """The characters of a path under the mask's `%` signs. Each `*` takes as much as it can."""
+    pieces, text = slashed(mask).split("*"), slashed(text)
     if (starts := _place(pieces, text, "?%")) is None:
         return None
     return "".join(

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, warn
+from pyhmmk.files.names import slashed
 from pyhmmk.files.writing import PathLike, replacing
-from pyhmmk.formats.htk_text import encode, read_text, unquote
+from pyhmmk.formats.htk_text import encode, has_windows_folders, read_text, unquote
 from pyhmmk.formats.labels import (
     MLF_HEADER,
     PATTERN_LINE,
@@ -64,8 +65,8 @@ def parse_mlf(text: str, source: str) -> list[MlfEntry]:
                 f'{source}, line {line}: expected a pattern in double quotes, such as "*/a.lab", '
                 f"but found: {head[0][:80]}"
             )
-        # Any other backslash is literal, as in HTK.
-        pattern = ESCAPED_BYTES.sub(lambda escaped: unquote(escaped[0]), definition[1])
+        if "\\" in (pattern := definition[1]):
+            pattern = _unescaped(pattern)
         if definition[2]:
             entries.append(MlfEntry(pattern, source, line, "", definition[2], definition[3]))
             continue
@@ -81,6 +82,13 @@ def parse_mlf(text: str, source: str) -> list[MlfEntry]:
     return entries
 
 
+def _unescaped(pattern: str) -> str:
+    """Any backslash but an escaped byte's is literal, as in HTK."""
+    if not has_windows_folders(pattern):
+        pattern = ESCAPED_BYTES.sub(lambda escaped: unquote(escaped[0]), pattern)
+    return slashed(pattern)
+
+
 def write_mlf(
     path: PathLike,
     entries: Iterable[tuple[str, Transcription]],
@@ -92,6 +100,7 @@ def write_mlf(
     with replacing(path) as stream:
         stream.write(encode(f"{MLF_HEADER}\n"))
         for pattern, transcription in entries:
+            pattern = slashed(pattern)
             head = f'"{pattern}"'  # HTK does not undo escapes in a pattern
             definition = DEFINITION.fullmatch(head)
             if not definition or definition[1] != pattern or "\r" in pattern:

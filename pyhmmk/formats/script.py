@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError
+from pyhmmk.files.names import slashed
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import read_lines
 
@@ -41,4 +42,4 @@ def parse_entry(word: str) -> ScriptEntry:
     logical, equals, path = name.partition("=")
     if not logical or (equals and not path):
         raise InputError(f"{word!r} is not a file name; write file, name=file or name=file[s,e]")
-    return ScriptEntry(logical, path or logical, first, last)
+    return ScriptEntry(slashed(logical), slashed(path or logical), first, last)

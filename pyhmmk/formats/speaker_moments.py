@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError
@@ -78,6 +77,6 @@ def masked_name(mask: str, name: str, setting: str) -> str:
 
 def cluster_path(folder: str, subfolder: str, cluster: str) -> str:
     """Masks may pick out slashes, but nothing that leads out of the folder."""
-    for name in filter(None, f"{subfolder}/{cluster}".replace(os.sep, "/").split("/")):
+    for name in filter(None, f"{subfolder}/{cluster}".split("/")):
         folder = file_named(folder, name)
     return folder

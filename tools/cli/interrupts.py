@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from pyhmmk.files.names import IS_WINDOWS
 from pyhmmk.files.writing import discard_unfinished
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -30,7 +31,8 @@ def run_interruptibly(command: Callable[[], int]) -> int:
         raise KeyboardInterrupt
 
     reading, writing = os.pipe()
-    os.set_blocking(writing, False)
+    if not IS_WINDOWS:  # which does not ask for it, and before Python 3.12 cannot do it
+        os.set_blocking(writing, False)
     signal.set_wakeup_fd(writing)
     # Not one of threading's, which `can_fork` counts: this one holds no lock while it waits.
     _thread.start_new_thread(_exit_if_stuck, (reading,))
@@ -43,6 +45,8 @@ def run_interruptibly(command: Callable[[], int]) -> int:
             discard_unfinished()
             with suppress(OSError):
                 sys.stdout.flush()
+            if IS_WINDOWS:  # there the signal gives status 3, which means "incomplete"
+                os._exit(INTERRUPTED)
             signal.raise_signal(signal.SIGINT)  # a shell's loop stops only if we die of it
 
 

@@ -15,8 +15,10 @@ from typing import NamedTuple
 from pyhmmk import __version__
 from pyhmmk.errors import InputError, InputWarning
 from pyhmmk.files.guard import guarding
+from pyhmmk.files.names import IS_WINDOWS
 from pyhmmk.files.reading import keeping_pipes
 
+from . import windows
 from .interrupts import INTERRUPTED, run_interruptibly
 from .options import Option, UsageError, parse
 
@@ -48,7 +50,7 @@ class Tool(NamedTuple):
             return run_interruptibly(lambda: self(sys.argv[1:]))
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # names pass through as the bytes they were
-                stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+                stream.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", InputWarning)
@@ -64,8 +66,10 @@ class Tool(NamedTuple):
         except BrokenPipeError:
             return PIPE_CLOSED
         except OSError as error:
+            if IS_WINDOWS and windows.is_closed_pipe(error):
+                return PIPE_CLOSED
             place = f"{error.filename}: " if error.filename else ""
-            self._say(f"error: {place}{error.strerror or error}")
+            self._say(f"error: {place}{error.strerror or error}{windows.advice(error)}")
         except MemoryError:
             self._say("error: out of memory")
         except KeyboardInterrupt:
@@ -80,7 +84,8 @@ class Tool(NamedTuple):
         elif words in (["--version"], ["-V"]):
             print(f"{self.name} (pyhmmk) {__version__}")
         else:
-            options, arguments = parse(words, self.options, self.refused or {})
+            parser = windows.parse_as_shell if IS_WINDOWS else parse
+            options, arguments = parser(words, self.options, self.refused or {})
             with guarding(), keeping_pipes(), ExitStack() as resources:
                 if hasattr(options, "encoding"):
                     from pyhmmk.files.text import assumed_encoding

@@ -17,6 +17,7 @@ from pyhmmk.corpus.writing.loader import Writings
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_read, will_write, will_write_each
 from pyhmmk.files.kinds import LAYOUT, table
+from pyhmmk.files.names import below_shared_folder
 from pyhmmk.formats.scans.filled import Box, write_filled
 from pyhmmk.formats.scans.pages import Page
 from pyhmmk.formats.tables.writing import write_table
@@ -113,12 +114,9 @@ def _dataset(lines: Sequence[Line]) -> Dataset:
 
 def _page_outputs(lines: Sequence[Line], folder: str, overwrite: bool) -> dict[str, str]:
     """For each page, its output. One that is there may have been corrected."""
-    if not (
-        sources := {x.path: os.path.abspath(x.path) for x in lines if isinstance(x.source, Page)}
-    ):
-        return {}
-    root = os.path.commonpath([os.path.dirname(path) for path in sources.values()])
-    paths = {x: os.path.join(folder, os.path.relpath(path, root)) for x, path in sources.items()}
+    pages = list({x.path: None for x in lines if isinstance(x.source, Page)})
+    names = zip(pages, below_shared_folder(pages), strict=True)
+    paths = {page: os.path.join(folder, name) for page, name in names}
     will_write_each(paths.items(), LAYOUT)
     if not overwrite and (present := list(filter(os.path.exists, paths.values()))):
         raise InputError(f"{listing(present)} would be lost; name another folder, or --overwrite")

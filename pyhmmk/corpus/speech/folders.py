@@ -18,6 +18,7 @@ from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES, MEDIA_SUFFIXES
 from pyhmmk.files.guard import is_earlier_output
+from pyhmmk.files.names import slashed
 from pyhmmk.files.reading import plain_suffix
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.transcripts.listings import Listed, is_listing
@@ -64,7 +65,7 @@ def find_items(
     passed_over, listed, is_lacking = [], Listings(root), False
 
     def unreadable(error: OSError) -> None:
-        name = os.path.relpath(error.filename, root).replace(os.sep, "/")
+        name = slashed(os.path.relpath(error.filename, root))
         failures.append(Failure(name, f"the folder cannot be read: {error.strerror}"))
 
     for place, folders, files in os.walk(root, onerror=unreadable, followlinks=True):

@@ -16,6 +16,7 @@ from pyhmmk.corpus.speech.records import Failure, Item, Passage, Token
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.speech.turns import from_turns
 from pyhmmk.errors import InputError, blaming
+from pyhmmk.files.names import slashed
 from pyhmmk.files.text import read_text
 from pyhmmk.files.writing import file_named
 from pyhmmk.formats.praat.textgrid import Span
@@ -128,7 +129,7 @@ def _audio(scp: _Table, key: str) -> str:
 
 def _decoded_file(command: str, scp_path: str) -> str:
     try:
-        program, *options, name = shlex.split(command.removesuffix("|"))
+        program, *options, name = shlex.split(slashed(command).removesuffix("|"))
     except ValueError:
         program, options, name = "", [], ""
     if not (found := DECODERS.fullmatch(" ".join([os.path.basename(program), *options]))):

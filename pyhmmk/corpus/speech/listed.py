@@ -8,6 +8,7 @@ import unicodedata
 
 from pyhmmk.errors import InputError
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES
+from pyhmmk.files.names import below_shared_folder
 from pyhmmk.formats.transcripts.listings import Listed, read_listing
 
 
@@ -30,7 +31,8 @@ class Listings:
         for line in lines:
             folder, name = posixpath.split(line.file.replace("\\", "/"))
             if os.path.isabs(folder):
-                folder = os.path.relpath(folder, os.path.dirname(path)).replace(os.sep, "/")
+                there, here = below_shared_folder([f"{folder}/_", path])  # on any two drives
+                folder = os.pardir if "/" in here else posixpath.dirname(there)
             is_here = os.path.isdir(os.path.join(os.path.dirname(path), folder))
             if not is_here or folder.startswith(".."):  # it was written on another computer
                 folder = ""

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pyhmmk.corpus.speech.records import Item, Passage
 from pyhmmk.errors import InputError, listing
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES
+from pyhmmk.files.names import below_shared_folder, slashed
 from pyhmmk.files.reading import files_within, plain_suffix
 
 
@@ -27,8 +28,7 @@ def find_recordings(paths: Sequence[str]) -> list[Item]:
         raise InputError(f"there are no recordings in {listing(paths)}{hint}")
     if max(Counter(item.name for item in items).values()) == 1:
         return items
-    root = os.path.commonpath([os.path.dirname(os.path.abspath(item.audio)) for item in items])
-    names = [_name(item.audio, root) for item in items]
+    names = [os.path.splitext(x)[0] for x in below_shared_folder(item.audio for item in items)]
     n_uses = Counter(names)
     return [
         item._replace(name=name + os.path.splitext(item.audio)[1] * (n_uses[name] > 1))
@@ -49,4 +49,4 @@ def _items(path: str) -> Iterator[Item]:
 
 
 def _name(path: str, folder: str) -> str:
-    return os.path.splitext(os.path.relpath(path, folder))[0].replace(os.sep, "/")
+    return slashed(os.path.splitext(os.path.relpath(path, folder))[0])

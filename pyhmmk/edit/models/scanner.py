@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.htk_text import unquote
+from pyhmmk.formats.htk_text import unquote, unquote_path
 
 BLANKS = re.compile(r"\s*")
 COMMENT = r"(?:#|//(?!\S))[^\n]*"
@@ -49,6 +49,9 @@ class Scanner:
 
     def word(self, expected: str) -> str:
         return unquote(self.take(WORD, expected))
+
+    def path(self) -> str:
+        return unquote_path(self.take(WORD, "a name"))
 
     def pattern(self) -> str:
         return unquote(self.take(PATTERN, "a model's name or a pattern"))

@@ -13,38 +13,38 @@ from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import read_text
 from pyhmmk.model.kinds import ParameterKind
 
-# Arguments: n a count, z a whole number, f a number, w a word, + a count or an increment, k a
-# parameter kind, s a kind of set, {types} an item list, ? optional if the line ends, * as many as
-# the count before.
+# Arguments: n a count, z a whole number, f a number, w a word, p a path, + a count or an increment,
+# k a parameter kind, s a kind of set, {types} an item list, ? optional if the line ends, * as many
+# as the count before.
 SIGNATURES = {
     "AT": "n n f {t}",
-    "AU": "w",
-    "CL": "w",
-    "CO": "w",
+    "AU": "p",
+    "CL": "p",
+    "CO": "p",
     "DP": "w n w*",
     "FA": "f",
     "FC": "",
-    "FV": "w",
+    "FV": "p",
     "HK": "s",
     "JO": "n f",
-    "LS": "w",
-    "LT": "w",
+    "LS": "p",
+    "LT": "p",
     "MD": "n {p}",
     "MM": "w {tswmuv}",
-    "MT": "w w?",
+    "MT": "p p?",
     "MU": "+ {p}",
     "NC": "n w {s}",
     "PS": "f f n?",
     "QS": "w {h}",
     "RC": "n w {pm}?",
-    "RM": "w",
+    "RM": "p",
     "RN": "w",
-    "RO": "f w?",
+    "RO": "f p?",
     "RT": "n n {t}",
     "SH": "",
     "SK": "k",
     "SS": "n",
-    "ST": "w",
+    "ST": "p",
     "SU": "n n*",
     "SW": "n n",
     "TB": "f w {sh}",
@@ -52,7 +52,7 @@ SIGNATURES = {
     "TI": "w {htswpmuv}",
     "TR": "z",
     "UT": "{tswmuv}",
-    "XF": "w",
+    "XF": "p",
 }
 REFUSED = {
     "PR": "projection by a transform",
@@ -118,11 +118,11 @@ def _argument(scanner: Scanner, form: str) -> object:
         if (kind := scanner.word("a kind of set").upper()) not in SET_KINDS:
             raise InputError(f"expected {' or '.join(SET_KINDS)}, but found {kind}")
         return kind
-    if form in "wk":
+    if form in "wpk":
         # Or a forgotten name would swallow the next line's command.
         if scanner.is_at_line_end() and NEXT_COMMAND.match(scanner.text, scanner.at):
             raise InputError("a name is missing at the end of the line")
-        word = scanner.word("a name")
+        word = scanner.path() if form == "p" else scanner.word("a name")
         return ParameterKind.parse(word) if form == "k" else word
     if form == "f":
         if not 0 <= (value := float(text := scanner.take(REAL, "a number"))) < math.inf:

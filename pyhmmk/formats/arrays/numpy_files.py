@@ -87,6 +87,6 @@ def write_npz(path: PathLike, members: Iterable[Member]) -> None:
             if not name.isprintable():
                 raise InputError(f"{name!r} cannot name an array; rename it")
             entry = zipfile.ZipInfo(f"{name}.npy")  # with a fixed date, so that runs agree
-            entry.comment = comment
+            entry.comment, entry.create_system = comment, 3  # Unix, so that systems agree
             with archive.open(entry, "w", force_zip64=True) as member:
                 write_array(member, array, allow_pickle=False)
