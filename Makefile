@@ -21,7 +21,7 @@ KERNEL_SOURCES := $(wildcard pyhmmk/kernels/*.pyx pyhmmk/kernels/*.pxd pyhmmk/ke
 # The checkout holds one build at a time, and this file's name says which.
 KERNELS := build/in-place/$(subst /,_,$(VENV))$(if $(filter 1,$(PYHMMK_CHECK_BOUNDS)),-checked)
 
-.PHONY: build demo test lint bench fuzz clean
+.PHONY: build demo test test-windows test-arm lint bench fuzz clean
 .NOTPARALLEL:  # two pips must not write to one environment
 
 # Like pip, compile the Python too: tools start much faster where imports may not write byte code.
@@ -33,6 +33,10 @@ demo: build
 
 test: build $(VENV)/.extra-test $(EXTRAS:%=$(VENV)/.extra-%)
 	$(BIN)/python -m pytest $(ARGS)
+
+# Under wine and qemu. PLATFORM_CACHE names a folder for their Pythons; ARGS replaces the tests.
+test-windows test-arm: test-%: build
+	bash .ci/platforms/run $* $(BIN)/python $(ARGS)
 
 lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
