@@ -78,4 +78,4 @@ def test_a_sequence_that_outlasts_a_model_with_no_loops_has_no_path(n_frames):
     graph = topologies.expand(4, [0, 2], [1, 3], [0, 0], np.zeros(2))
     for beam in (10, np.inf):
         scores = np.zeros((n_frames, 1), np.float32)
-        assert Trellis(Scorer(1), beam=beam).occupy(graph, scores)[0] == -np.inf
+        assert Trellis(Scorer(1), beam=beam).trace(graph, scores)[0] == -np.inf

@@ -21,6 +21,3 @@ class Accumulator:
     def take(
         self, frames: NDArray[np.float32]
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]: ...
-    def add_table(
-        self, frames: NDArray[np.float32], table: NDArray[np.float32], sign: float = 1
-    ) -> None: ...

@@ -106,23 +106,6 @@ cdef class Accumulator:
                 if at + 1 == n or row[at + 1] // BLOCK != row[at] // BLOCK:
                     self.flush(cache, row[at] // BLOCK)
 
-    def add_table(self, const float[:, ::1] frames not None, const float[:, ::1] table not None,
-                  float sign=1):
-        """Take occupancies from a (frames, states) table: those that are positive after `sign`."""
-        require(frames.shape[1] == self.scorer.width and table.shape[0] == frames.shape[0] > 0
-                and table.shape[1] == self.scorer.n_states, "an occupancy per frame and state")
-        cdef ScoreCache cache = ScoreCache(self.scorer)
-        cdef int64_t frame, n_frames = frames.shape[0]
-        cdef int state
-        with nogil:
-            cache.start(&frames[0, 0], n_frames, n_frames)
-            for frame in range(n_frames):
-                for state in range(self.scorer.n_states):
-                    if sign * table[frame, state] > self.least_occupancy:
-                        self.add(state, frame, sign * table[frame, state])
-                if (frame + 1) % BLOCK == 0 or frame + 1 == n_frames:
-                    self.flush(cache, frame // BLOCK)
-
     cdef void add(self, int state, int64_t frame, double weight) noexcept nogil:
         """Note a state's occupancy. All frames up to the next flush must share a block."""
         self.occupancy[state, frame % BLOCK] += weight

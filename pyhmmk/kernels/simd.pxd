@@ -84,5 +84,6 @@ cdef extern from "simd.h" nogil:
         void (*best_moves)(Py_ssize_t n, const double* row, const double* moves, Py_ssize_t stride,
                            double* out) noexcept nogil
         void (*viterbi)(const Dense* dense, double* ahead, uint16_t* origins) noexcept nogil
+        void (*exponentiate)(float* scores, int n, float* peaks) noexcept nogil
 
     const Variant* supported_variant "hmmk_supported_variant"(int index)

@@ -28,12 +28,6 @@ class Trellis:
         accumulator: Accumulator | None = None,
         weights: ArrayLike | None = None,
     ) -> NDArray[np.float64]: ...
-    def occupy(
-        self, graph: Graph, frames: NDArray[np.float32]
-    ) -> tuple[float, NDArray[np.float32], NDArray[np.float64]]: ...
-    def expect(
-        self, rewards: NDArray[np.float32], entry_reward: float
-    ) -> tuple[float, NDArray[np.float32], NDArray[np.float64]]: ...
     def trace(
         self, graph: Graph, frames: NDArray[np.float32]
     ) -> tuple[

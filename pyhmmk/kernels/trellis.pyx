@@ -18,15 +18,18 @@ from pyhmmk.kernels.checks import indices, own, require
 cimport cython
 from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, exp, expf, fabs, log1p
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from pyhmmk.kernels.accumulation cimport Accumulator
-from pyhmmk.kernels.buffer cimport Buffer, reserve
+from pyhmmk.kernels.buffer cimport reserve
 from pyhmmk.kernels.graph cimport Arc, Graph, GraphView, Node
 from pyhmmk.kernels.scoring cimport ScoreCache, Scorer
 from pyhmmk.kernels.simd cimport BLOCK
+
+cdef extern from * nogil:
+    int leading_zeros "__builtin_clzll"(uint64_t bits)
 
 # An arc with a smaller posterior leaves it to the other arcs into the same node, so none is lost.
 # In long graphs very many arcs can be near the limit, so there it is lower.
@@ -65,28 +68,13 @@ cdef inline double log_add(double a, double b) noexcept nogil:
     return (a if a > b else b) + (c[0] + x * c[1]) + x * x * (c[2] + x * c[3])
 
 
-cdef struct Row:
-    int64_t offset  # of node `low` in the store
-    int low
-    int size
-    double best
-
-
-cdef struct Mass:
-    double whole
-    double kept
-
-
-cdef struct Step:
-    double posterior
-    int n_consumed  # frames, once the arc has been taken
-    int arc
-    int node  # the arc's target
-
-
 cdef inline double arriving(const Arc* arc, const double* store, Row row) noexcept nogil:
     cdef unsigned int place = arc.source - row.low
     return store[row.offset + place] + arc.log_weight if place < <unsigned int>row.size else -INFINITY
+
+
+cdef inline void flip(uint64_t* marks, int node) noexcept nogil:
+    marks[node >> 6] ^= <uint64_t>1 << (node & 63)
 
 
 cdef inline double combine(double total, double other, const bint viterbi) noexcept nogil:
@@ -95,17 +83,21 @@ cdef inline double combine(double total, double other, const bint viterbi) noexc
     return log_add(total, other) if other > -INFINITY else total
 
 
+cdef double gather_rest(const GraphView* graph, const Node* node, const double* row, double total,
+                        bint viterbi) noexcept nogil:
+    cdef int arc
+    for arc in range(node.first_arc + 2, node.first_arc + node.n_arcs):
+        total = combine(total, row[graph.arcs[arc].source] + graph.arcs[arc].log_weight, viterbi)
+    return total
+
+
 cdef inline double gather(const GraphView* graph, const Node* node, const double* row,
                           const bint viterbi) noexcept nogil:
     """Combine the arcs into a node."""
-    cdef double total = row[node.source_0] + node.weight_0, other
-    cdef int arc
+    cdef double total = row[node.source_0] + node.weight_0
     if node.n_arcs > 1:
         total = combine(total, row[node.source_1] + node.weight_1, viterbi)
-        for arc in range(node.first_arc + 2, node.first_arc + node.n_arcs):
-            other = row[graph.arcs[arc].source] + graph.arcs[arc].log_weight
-            total = combine(total, other, viterbi)
-    return total
+    return gather_rest(graph, node, row, total, viterbi) if node.n_arcs > 2 else total
 
 
 cdef inline double advance(const GraphView* graph, ScoreCache cache, const double* before,
@@ -134,7 +126,6 @@ cdef inline double advance(const GraphView* graph, ScoreCache cache, const doubl
     return best
 
 
-@cython.final
 @cython.auto_pickle(False)
 cdef class Trellis:
     """Each thread needs its own.
@@ -149,16 +140,8 @@ cdef class Trellis:
     `least_posterior` replaces the usual limit under which an arc leaves its posterior to others.
     """
 
-    cdef ScoreCache cache
-    cdef bint viterbi, is_busy
-    cdef double beam, chain_floor, least_posterior
-    cdef Graph occupied
-    cdef int min_frames
-    cdef Buffer store, rows, pair, shares, steps
-    cdef int64_t n_steps
-
     def __cinit__(self, Scorer scorer not None, *, bint viterbi=False, double beam=INFINITY,
-                  int min_frames=0, double chain_floor=0, double least_posterior=0):
+                  int min_frames=0, double chain_floor=0, double least_posterior=0, **_):
         require(beam > 0, "the beam must be positive")
         self.cache = ScoreCache(scorer)
         self.viterbi = viterbi
@@ -173,6 +156,7 @@ cdef class Trellis:
         free(self.pair.data)
         free(self.shares.data)
         free(self.steps.data)
+        free(self.marks.data)
 
     def run(self, graphs, const float[:, ::1] frames not None, starts, lengths, graph_numbers,
             Accumulator accumulator=None, weights=None):
@@ -248,32 +232,6 @@ cdef class Trellis:
             score_view[i] = (<double*>self.store.data)[row.offset + step.node - row.low]
         return score, counts, arcs, posteriors, scores
 
-    def occupy(self, Graph graph not None, const float[:, ::1] frames not None):
-        """One sequence's log likelihood, its (frames, states) posteriors and its transition counts."""
-        score = self.list_steps(graph, frames)
-        return score, *self.tabulate(graph)
-
-    def expect(self, const float[:, ::1] rewards not None, double entry_reward):
-        """After `occupy`: the expected reward of a path, and its gradient in the same two tables.
-
-        A path earns rewards[t, state] at each frame, and `entry_reward` for each HMM that it enters.
-        The gradient, with respect to a score or a log transition, is the posterior times how much
-        more than the average the paths through it earn.
-        """
-        cdef Graph graph = self.occupied
-        require(graph is not None and not self.is_busy, "occupy must have found a path just before")
-        require(rewards.shape[0] == self.cache.n_frames
-                and rewards.shape[1] == self.cache.scorer.n_states, "a reward per frame and state")
-        if not (reserve(&self.pair, 4 * <size_t>graph.view.n_nodes * sizeof(double))
-                and reserve(&self.shares, 2 * self.n_steps * sizeof(double))):
-            raise MemoryError
-        cdef double expected
-        self.occupied, self.is_busy = None, True
-        with nogil:
-            expected = self.differentiate(&graph.view, &rewards[0, 0], entry_reward)
-        self.is_busy = False
-        return expected, *self.tabulate(graph)
-
     cdef double list_steps(self, Graph graph, const float[:, ::1] frames) except? -1:
         self.check(graph, frames, None)
         require(0 < frames.shape[0] < 1 << 30, "a sequence needs a frame")
@@ -289,83 +247,12 @@ cdef class Trellis:
         self.is_busy = False
         if not fits:
             raise MemoryError
-        self.occupied = graph if self.n_steps else None
         return score
-
-    cdef tuple tabulate(self, Graph graph):
-        occupancy = np.zeros((self.cache.n_frames, self.cache.scorer.n_states), np.float32)
-        transition_counts = np.zeros(graph.n_parameters)
-        cdef float[:, ::1] table = occupancy
-        cdef double[::1] counts = transition_counts
-        cdef const Step* step
-        cdef int64_t i
-        self.is_busy = True
-        with nogil:
-            for i in range(self.n_steps):
-                step = <Step*>self.steps.data + i
-                if graph.arcs[step.arc].parameter >= 0:
-                    counts[graph.arcs[step.arc].parameter] += step.posterior
-                if graph.nodes[step.node].state >= 0:
-                    table[step.n_consumed - 1, graph.nodes[step.node].state] += step.posterior
-        self.is_busy = False
-        return occupancy, transition_counts
-
-    cdef double differentiate(self, const GraphView* graph, const float* rewards,
-                              double entry_reward) noexcept nogil:
-        """Multiply each step's posterior by its paths' mean reward less the overall mean.
-
-        Two sweeps carry, for each node, its posterior and the reward so far or still to come.
-        """
-        cdef Py_ssize_t n_nodes = graph.n_nodes, n_states = self.cache.scorer.n_states
-        cdef Mass* rows = <Mass*>self.pair.data  # even frames, then odd ones
-        cdef double* earned = <double*>self.shares.data
-        cdef double* so_far = earned + self.n_steps
-        cdef Step* step
-        cdef Mass* current = NULL
-        cdef Mass* target
-        cdef Mass* source
-        cdef int64_t i
-        cdef int t, state, origin
-        cdef double to_come = 0
-        rows[graph.start] = Mass(1, 0)
-        for i in range(self.n_steps - 1, -1, -1):
-            step = <Step*>self.steps.data + i
-            t, state, origin = step.n_consumed, graph.nodes[step.node].state, graph.arcs[step.arc].source
-            target = rows + (t & 1) * n_nodes + step.node
-            source = rows + ((t - (state >= 0)) & 1) * n_nodes + origin
-            if target != current:
-                current = target
-                current[0] = Mass(0, 0)
-            earned[i] = 0
-            if state >= 0:
-                earned[i] = rewards[(t - 1) * n_states + state]
-                earned[i] += entry_reward * (graph.nodes[origin].state < 0)
-            so_far[i] = source.kept / source.whole + earned[i]
-            current.whole += step.posterior
-            current.kept += step.posterior * so_far[i]
-        cdef double expected = current.kept / current.whole
-
-        memset(rows, 0, 2 * n_nodes * sizeof(Mass))
-        current = NULL
-        for i in range(self.n_steps):
-            step = <Step*>self.steps.data + i
-            t, state, origin = step.n_consumed, graph.nodes[step.node].state, graph.arcs[step.arc].source
-            target = rows + (t & 1) * n_nodes + step.node
-            source = rows + ((t - (state >= 0)) & 1) * n_nodes + origin
-            if target != current:
-                current = target
-                to_come = current.kept / current.whole if current.whole > 0 else 0
-                current[0] = Mass(0, 0)
-            source.whole += step.posterior
-            source.kept += step.posterior * (earned[i] + to_come)
-            step.posterior *= so_far[i] + to_come - expected
-        return expected
 
     cdef check(self, Graph graph, const float[:, ::1] frames, Accumulator accumulator):
         cdef Scorer scorer = self.cache.scorer
         if self.is_busy:
             raise RuntimeError("a trellis cannot be shared between threads")
-        self.occupied = None
         if graph is None or graph.view.n_nodes == 0 or graph.n_states > scorer.n_states:
             raise ValueError("the graph is not one of this scorer's states")
         if frames.shape[1] != scorer.width:
@@ -436,8 +323,8 @@ cdef class Trellis:
         score[0] = now[graph.end]
         return True
 
-    cdef inline bint keep_row(self, int t, const double* scores, int low, int high,
-                              double best) noexcept nogil:
+    cdef bint keep_row(self, int t, const double* scores, int low, int high,
+                       double best) noexcept nogil:
         cdef Row* rows = <Row*>self.rows.data
         rows[t] = Row(rows[t - 1].offset + rows[t - 1].size if t else 0, low, high - low + 1, best)
         if not reserve(&self.store, (rows[t].offset + rows[t].size) * sizeof(double)):
@@ -447,37 +334,46 @@ cdef class Trellis:
 
     cdef bint backward(self, const GraphView* graph) noexcept nogil:
         """List the arcs' posteriors in `steps`, last first. Returns False if memory ran out."""
+        cdef size_t n_words = graph.n_nodes // 64 + 1
         if not (reserve(&self.pair, 2 * <size_t>graph.n_nodes * sizeof(double))
-                and reserve(&self.shares, graph.n_arcs * sizeof(double))):
+                and reserve(&self.shares, graph.n_arcs * sizeof(double))
+                and reserve(&self.marks, 2 * n_words * sizeof(uint64_t))):
             return False
+        memset(self.marks.data, 0, 2 * n_words * sizeof(uint64_t))
         memset(self.pair.data, 0, 2 * <size_t>graph.n_nodes * sizeof(double))
         cdef double* now = <double*>self.pair.data
         cdef double* earlier = now + graph.n_nodes
         cdef double* shares = <double*>self.shares.data
-        cdef const Row* rows = <Row*>self.rows.data
-        cdef int t, node, state, first, n_arcs, rank, source
+        # A bit for each node that has a posterior: in a loop they are few, and far apart.
+        cdef uint64_t* marks = <uint64_t*>self.marks.data
+        cdef uint64_t* earlier_marks = marks + n_words
+        cdef int t, node, state, first, n_arcs, rank, source, word
         cdef int low = graph.end, high = graph.end, earlier_low, earlier_high
         cdef double posterior, share
         cdef double least = self.least_posterior or (
             LEAST_POSTERIOR if graph.n_nodes < LONG_GRAPH_NODES else LEAST_POSTERIOR_IF_LONG
         )
         now[graph.end] = 1
+        flip(marks, graph.end)
         self.n_steps = 0
         for t in range(self.cache.n_frames, -1, -1):
             earlier_low, earlier_high = graph.n_nodes, -1
-            node = high + 1
-            while node > low:
-                node -= 1
-                posterior = now[node]
-                now[node] = 0
-                if posterior == 0 or (t == 0 and node == graph.start):
+            word = high >> 6
+            while word >= low >> 6 and high >= 0:
+                if marks[word] == 0:
+                    word -= 1
+                    continue
+                node = 64 * word + 63 - leading_zeros(marks[word])
+                flip(marks, node)
+                posterior, now[node] = now[node], 0
+                if t == 0 and node == graph.start:
                     continue
                 state, first = graph.nodes[node].state, graph.nodes[node].first_arc
                 n_arcs = graph.nodes[node].n_arcs
                 if not reserve(&self.steps, (self.n_steps + n_arcs) * sizeof(Step)):
                     return False
-                posterior /= self.share_out(graph.arcs + first, n_arcs,
-                                            rows[t - 1 if state >= 0 else t], least / posterior, shares)
+                posterior /= self.share_out(graph, graph.nodes + node, t - (state >= 0),
+                                            least / posterior, shares)
                 for rank in range(n_arcs):
                     share = posterior * shares[rank]
                     if not share > 0:
@@ -487,19 +383,23 @@ cdef class Trellis:
                     source = graph.arcs[first + rank].source
                     if state >= 0:
                         earlier[source] += share
+                        earlier_marks[source >> 6] |= <uint64_t>1 << (source & 63)
                         earlier_low = min(earlier_low, source)
                         earlier_high = max(earlier_high, source)
                     else:
                         now[source] += share
+                        marks[source >> 6] |= <uint64_t>1 << (source & 63)
                         low = min(low, source)
-            now, earlier = earlier, now
+            now, earlier, marks, earlier_marks = earlier, now, earlier_marks, marks
             low, high = earlier_low, earlier_high
         return True
 
-    cdef inline double share_out(self, const Arc* arcs, int n_arcs, Row row, double least_share,
-                                 double* shares) noexcept nogil:
-        """Each arc's share of its target, not normalised; returns their sum."""
-        cdef int rank, best = 0
+    cdef double share_out(self, const GraphView* graph, const Node* node, int t, double least_share,
+                          double* shares) noexcept nogil:
+        """Each arc's share of the node, from row t and not normalised; returns their sum."""
+        cdef const Arc* arcs = graph.arcs + node.first_arc
+        cdef Row row = (<Row*>self.rows.data)[t]
+        cdef int rank, best = 0, n_arcs = node.n_arcs
         cdef double peak = -INFINITY, total = 1, gap
         for rank in range(n_arcs):
             shares[rank] = arriving(arcs + rank, <double*>self.store.data, row)

@@ -10,6 +10,7 @@ from pyhmmk.kernels import (
     arpa,
     deltas,
     dense,
+    entries,
     frontend,
     lattice,
     nearest,
@@ -25,6 +26,7 @@ from pyhmmk.kernels.ngram import Trie
 from pyhmmk.kernels.phone_outlook import PhoneOutlook
 from pyhmmk.kernels.prefix_tree import Expansion, PrefixTree
 from pyhmmk.kernels.responses import pooled_responses
+from pyhmmk.kernels.rivals import BoostedScorer, RivalTrellis
 from pyhmmk.kernels.scoring import DiscreteScorer, GaussianScorer, Scorer
 from pyhmmk.kernels.search import BeamSearch
 from pyhmmk.kernels.search_graph import SearchGraph
@@ -83,9 +85,11 @@ def training(call, rng):
     trellis = call(Trellis, scorer, viterbi=rng.random() < 0.5, **settings)
     call(trellis.run, [graph], FRAMES, [0, 2], [2, 38], [0, 0], accumulator, [1.0, 2.0])
     call(trellis.trace, graph, FRAMES)
-    table = call(trellis.occupy, graph, FRAMES)[1]
-    call(trellis.expect, call(scorer.scores, FRAMES), -1.0)
-    call(accumulator.add_table, FRAMES, table, 1.0)
+    boosted, marked = call(BoostedScorer, scorer, [0, 0, 1], 0.1, 0.1), FRAMES[:, [0, 1, 1]].copy()
+    rivals = call(RivalTrellis, boosted, beam=12.0, is_loop=rng.random() < 0.8)
+    cells = call(rivals.occupy, graph, marked)[1]
+    call(rivals.expect, [0, 0, 1], [0, 1] * 20, np.ones(40), -1.0)
+    call(accumulator.add_states, FRAMES, *cells)
 
 
 def searching(call, rng):
@@ -209,6 +213,10 @@ def rescoring(call, _):
 
 
 def spelling(call, _):
+    words, phones, _ = call(entries.split_entries, "a b c\n\n'x y\né\tb", "#")
+    for check in entries.words_to_spell, entries.repeats, entries.is_sorted_ascii:
+        call(check, words)
+    call(entries.phones_to_spell, phones)
     known, scores = call(arpa.Spellings, [b"a", b"bc"]), np.float32([-1, -300])
     lines = call(
         arpa.spell, known, np.int32([[0, 1], [1, 1]]), scores, scores, np.uint8([1, 0]), 6, True

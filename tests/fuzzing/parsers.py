@@ -137,7 +137,7 @@ def use_models(loaded):
     if loaded.hmms:
         engine = Engine(loaded, stored_constants=True)
         frames = np.ones((4, engine.scorer.width), np.float32)
-        Trellis(engine.scorer).occupy(engine.chain([0]), frames)
+        Trellis(engine.scorer).trace(engine.chain([0]), frames)
 
 
 def search(network):

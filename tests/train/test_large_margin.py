@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from pyhmmk.graph.denominator import PhoneBigram
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.model.ellipsoids import Ellipsoids
-from pyhmmk.train.discriminative.sequence import Occupier
+from pyhmmk.train.discriminative.occupancy import Occupier
 from pyhmmk.train.large_margin.hmms import UtteranceMargin
 from pyhmmk.train.large_margin.objectives import (
     frame_margin,

@@ -12,8 +12,9 @@ from pyhmmk.decode.forced import transcribed
 from pyhmmk.formats.labels import Label
 from pyhmmk.graph.denominator import PhoneBigram, state_phones
 from pyhmmk.graph.engine import make_topologies
+from pyhmmk.kernels.scoring import Scorer
+from pyhmmk.train.discriminative.occupancy import Occupier
 from pyhmmk.train.discriminative.sequence import (
-    Occupier,
     Rivalry,
     SequenceCriterion,
     sequence_statistics,
@@ -25,6 +26,7 @@ EXACT = {"scale": 0.4, "beam": np.inf, "least_posterior": 1e-12}
 CRITERIA = [
     SequenceCriterion("mmi", **EXACT),
     SequenceCriterion("mmi", boost=0.3, **EXACT),
+    SequenceCriterion("mmi", 0.1, 0.3, beam=35, least_posterior=1e-12),  # with no logs
     SequenceCriterion("mpe", **EXACT),
     SequenceCriterion("mpfe", **EXACT),
 ]
@@ -128,7 +130,7 @@ def test_triphones_meet_only_where_their_contexts_agree():
     def is_allowed(labels):
         table = np.full((len(labels), len(names)), -np.inf, np.float32)
         table[np.arange(len(labels)), [names.index(label) for label in labels]] = 0
-        return Occupier(len(names), np.inf)(graph, table)[0] > -np.inf
+        return Occupier(Scorer(len(names)), np.inf)(graph, table)[0] > -np.inf
 
     assert all(map(is_allowed, transcripts))
     assert is_allowed(["sil", "sil-a+b", "a-b+sil", "sil"])
@@ -136,13 +138,32 @@ def test_triphones_meet_only_where_their_contexts_agree():
     assert not is_allowed(["sil", "sil-a+b", "sil"])
 
 
-def test_a_beam_loses_no_posterior_where_only_a_sum_of_paths_survives(rng):
+def phone_loop(rng):
     names = [str(number) for number in range(12)]
     models = random_models(rng, sizes=dict.fromkeys(names, (2, 1)), topology="linear")
     transcripts = [rng.choice(names, 40).tolist() for _ in range(20)]
     network = PhoneBigram(transcripts, models).network()
     graph = network._replace(log_weights=0 * network.log_weights).graph(make_topologies(models))
-    occupier = Occupier(models.n_states, beam=1.0)
-    for table in rng.normal(size=(30, 50, models.n_states)).astype(np.float32):
-        assert_allclose(occupier(graph, table)[1].sum(axis=1), 1, atol=1e-5)
-        assert occupier.latest.expect(np.ones_like(table), 0.0)[0] == pytest.approx(50)
+    return graph, models.n_states
+
+
+@pytest.mark.parametrize("is_loop", [False, True])
+def test_a_beam_loses_no_posterior_where_only_a_sum_of_paths_survives(rng, is_loop):
+    graph, n_states = phone_loop(rng)
+    occupier = Occupier(Scorer(n_states), beam=1.0, is_loop=is_loop)
+    for table in rng.normal(size=(30, 50, n_states)).astype(np.float32):
+        assert_allclose(occupier(graph, table)[1].table(table.shape).sum(axis=1), 1, atol=1e-5)
+        expected = occupier.latest.expect([0] * n_states, [0] * 50, np.ones(50), 0.0)[0]
+        assert expected == pytest.approx(50)
+
+
+@pytest.mark.parametrize("spread", [0.5, 3, 30, 300])
+@pytest.mark.parametrize("n_frames", [1, 2, 32, 77])
+def test_scaled_probabilities_give_what_logs_do_even_where_they_underflow(rng, spread, n_frames):
+    graph, n_states = phone_loop(rng)
+    scaled, in_logs = (Occupier(Scorer(n_states), 30, is_loop=way) for way in (True, False))
+    for table in rng.normal(-50, spread, (10, n_frames, n_states)).astype(np.float32):
+        (score, cells, moves), expected = scaled(graph, table), in_logs(graph, table)
+        assert score == pytest.approx(expected[0], abs=1e-3)
+        assert_allclose(cells.table(table.shape), expected[1].table(table.shape), atol=1e-4)
+        assert_allclose(moves, expected[2], atol=1e-3)

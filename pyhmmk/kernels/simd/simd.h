@@ -113,6 +113,8 @@ typedef struct {
     void (*best_moves)(ptrdiff_t n, const double *row, const double *moves, ptrdiff_t stride, double *out);
     /* origins[t][to] is the best state at t. The last frame's scores are left in `work`. */
     void (*viterbi)(const hmmk_dense *dense, double *ahead, uint16_t *origins);
+    /* Turns scores[n][HMMK_BLOCK] into exp(score - peaks[frame]), in place; at least e^-80. */
+    void (*exponentiate)(float *scores, int n, float *peaks);
 } hmmk_variant;
 
 /* The variants that this processor can run, slowest first; NULL past the last. */

@@ -200,6 +200,15 @@ TARGET static void OWN(posteriors)(float *components, int n, int begin, int end)
     }
 }
 
+TARGET static void OWN(exponentiate)(float *scores, int n, float *peaks)
+{
+    for (int t = 0; t < HMMK_BLOCK; t += LANES) {
+        vec peak = AT(vec, peaks + t) = OWN(peak)(scores + t, n);
+        for (ptrdiff_t at = t; at < (ptrdiff_t)n * HMMK_BLOCK; at += HMMK_BLOCK)
+            AT(vec, scores + at) = OWN(exp)(AT(vec, scores + at) - peak);
+    }
+}
+
 TARGET static void OWN(widen)(const float *row, int width, double *wide_row)
 {
     if (width < WIDE_LANES) {
@@ -276,7 +285,7 @@ static const hmmk_variant OWN(table) = {
     EXPAND_SPELL(VARIANT), OWN(transpose),    OWN(score),    OWN(posteriors),
     OWN(widen),            OWN(add_diagonal), OWN(add_full), OWN(sweep),
     OWN(add_scaled),       OWN(count_responses), OWN(likelihoods), OWN(forward),
-    OWN(backward),         OWN(best_moves),   OWN(viterbi),
+    OWN(backward),         OWN(best_moves),   OWN(viterbi),  OWN(exponentiate),
 };
 
 #undef VARIANT

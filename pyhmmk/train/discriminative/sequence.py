@@ -14,15 +14,15 @@ from pyhmmk.decode.forced import Reference, Transcribed
 from pyhmmk.errors import InputError, listing
 from pyhmmk.graph.denominator import PhoneBigram, state_phones
 from pyhmmk.graph.engine import Engine, HmmNetwork, chain_graph, make_topologies
-from pyhmmk.kernels.graph import Graph
+from pyhmmk.kernels.rivals import BoostedScorer
 from pyhmmk.kernels.scoring import Scorer
-from pyhmmk.kernels.trellis import Trellis
-from pyhmmk.model.arrays import Doubles, Floats, Integers, Mask
+from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.parallel.pickling import PickledAsArguments
 from pyhmmk.train.discriminative.ascent import AscentSettings, Iteration, climb
 from pyhmmk.train.discriminative.ebw import DefaultUpdate
+from pyhmmk.train.discriminative.occupancy import Cells, Occupier
 from pyhmmk.train.discriminative.statistics import EbwStatistics, Performance, Side
 from pyhmmk.train.floors import Floors
 from pyhmmk.train.ml.gaussian_update import with_floored_variances
@@ -31,7 +31,6 @@ USUAL_SCALE = 0.1
 TRANSCRIPT_BEAM = 50.0
 I_SMOOTHING = {"mmi": 25.0, "mpe": 50.0, "mpfe": 100.0}
 SETTINGS = AscentSettings(max_iterations=6, patience=2)
-PRUNING_LOSS = 0.1  # the most that a beam may take from a sum of paths, in nats
 
 
 class SequenceCriterion(NamedTuple):
@@ -63,7 +62,7 @@ class Rivalry(NamedTuple):
         def log_probability(reference: Reference) -> float:
             if (labels := tuple(reference.labels)) not in known:
                 chain = chain_graph(topologies, [models.logical[name] for name in labels])
-                occupier = Occupier(models.n_states, np.inf)
+                occupier = Occupier(Scorer(models.n_states), np.inf)
                 within, alone = (occupier.along(way, reference.states) for way in (graph, chain))
                 known[labels] = within - alone
             return known[labels]
@@ -76,32 +75,6 @@ class Rivalry(NamedTuple):
                 "the same models"
             )
         return cls(network, log_probability)
-
-
-class Occupier:
-    """Posteriors from tables of scores. A search that went wrong is repeated unpruned."""
-
-    def __init__(self, n_states: int, beam: float, least_posterior: float = 0.0) -> None:
-        self._n_states, scorer = n_states, Scorer(n_states)
-        self._trellises = [
-            Trellis(scorer, beam=width, least_posterior=least_posterior) for width in (beam, np.inf)
-        ]
-
-    def __call__(
-        self, graph: Graph, scores: Floats, at_least: float = -np.inf
-    ) -> tuple[float, Floats, Doubles]:
-        """`at_least` is the score of some paths that the graph is known to have."""
-        for trellis in self._trellises:
-            self.latest = trellis
-            if (result := trellis.occupy(graph, scores))[0] > at_least - PRUNING_LOSS:
-                break
-        return result
-
-    def along(self, graph: Graph, states: Integers) -> float:
-        """The log probability that the graph's arcs give this sequence of states."""
-        table = np.full((len(states), self._n_states), -np.inf, np.float32)
-        table[np.arange(len(states)), states] = 0
-        return self(graph, table)[0]
 
 
 def sequence_statistics(
@@ -128,7 +101,6 @@ class _SequencePass(PickledAsArguments):
         self, models: ModelSet, network: HmmNetwork, criterion: SequenceCriterion, gathers: bool
     ) -> None:
         self.engine, self.phones = Engine(models), state_phones(models)
-        self.same_phone = np.arange(self.phones.max() + 1)[:, None] == self.phones
         self.topologies = make_topologies(models, criterion.scale)
         self.rivals = network.graph(self.topologies)
         self.criterion, self.gathers = criterion, gathers
@@ -136,56 +108,67 @@ class _SequencePass(PickledAsArguments):
     def __call__(
         self, batch: Batch, references: Sequence[Reference], log_probabilities: Sequence[float]
     ) -> EbwStatistics:
-        engine, models, criterion = self.engine, self.engine.models, self.criterion
-        widening = max(criterion.scale / USUAL_SCALE, 1)  # a larger scale spreads the scores
+        models, criterion = self.engine.models, self.criterion
+        frames = self.engine.arranged(batch.used_frames())
+        right = self.phones[np.concatenate([reference.states for reference in references])]
+        marked = np.column_stack([frames, right.astype(np.float32)])
+        among_rivals = self._occupier(criterion.beam, criterion.boost, is_loop=True)
+        in_transcript = self._occupier(TRANSCRIPT_BEAM, 0.0, is_loop=False)
         for_, against, ml = (Statistics.zeros(models) for _ in range(3))
-        least = criterion.least_posterior
-        adders = [engine.accumulator(sums, least_occupancy=least) for sums in (for_, against, ml)]
-        among_rivals = Occupier(models.n_states, criterion.beam * widening, least)
-        in_transcript = Occupier(models.n_states, TRANSCRIPT_BEAM * widening, least)
-        total = Performance(0.0, 0, 0)
-        for given, reference, log_probability in zip(
-            batch.sequences(), references, log_probabilities, strict=True
-        ):
-            frames = engine.arranged(given)
-            scores = engine.scorer.scores(frames)
-            scores -= scores.max(axis=1, keepdims=True)  # it cancels, and float32 keeps more digits
-            scores *= np.float32(criterion.scale)
+        gradients, occupancies, saids = list[Cells](), list[Cells](), list[Cells]()
+        objective, n_frames, end = 0.0, 0, 0
+        for reference, log_probability in zip(references, log_probabilities, strict=True):
+            rows = slice(start := end, end := end + len(reference.states))
             said_graph = chain_graph(self.topologies, [models.logical[x] for x in reference.labels])
-            said_score, said, said_moves = in_transcript(said_graph, scores)
+            said_score, said, said_moves = in_transcript(said_graph, marked[rows])
             said_score += log_probability
-            is_right = self.same_phone[self.phones[reference.states]]
-            if criterion.boost:
-                np.subtract(scores, np.float32(criterion.boost), out=scores, where=is_right)
-            at_least = said_score - criterion.boost * len(frames)
-            all_score, occupancy, moves = among_rivals(self.rivals, scores, at_least)
+            at_least = said_score - criterion.boost * (end - start)
+            all_score, occupancy, moves = among_rivals(self.rivals, marked[rows], at_least)
             if -np.inf in (said_score, all_score):
                 continue
-            n_correct = int(is_right[np.arange(len(frames)), occupancy.argmax(axis=1)].sum())
+            saids.append(said.moved(start))
+            occupancies.append(occupancy.moved(start))
             if criterion.name == "mmi":
-                objective = said_score - all_score
-                gradient, moves = said - occupancy, said_moves - moves
+                gain, moves = said_score - all_score, said_moves - moves
             else:
-                rewards = _rewards(criterion, is_right, reference)
-                objective, gradient, moves = among_rivals.latest.expect(*rewards)
-            total = total.add(Performance(objective, n_correct, len(frames)))
-            if self.gathers:
-                adders[0].add_table(frames, gradient)
-                adders[1].add_table(frames, gradient, -1)
-                if criterion.i_smoothing != 0:
-                    adders[2].add_table(frames, said)
-                for_.transition_counts += np.maximum(moves, 0)
-                against.transition_counts += np.maximum(-moves, 0)
+                rewards = _rewards(criterion, reference)
+                gain, gradient, moves = among_rivals.latest.expect(
+                    self.phones, right[rows], *rewards
+                )
+                gradients.append(Cells(*gradient).moved(start))
+            objective, n_frames = objective + gain, n_frames + end - start
+            for_.transition_counts += np.maximum(moves, 0)
+            against.transition_counts += np.maximum(-moves, 0)
+        said, occupancy = Cells.joined(saids), Cells.joined(occupancies)
+        if self.gathers:
+            slope = said.less(occupancy) if criterion.name == "mmi" else Cells.joined(gradients)
+            self._add(for_, frames, slope)
+            self._add(against, frames, slope._replace(values=-slope.values))
+            if criterion.i_smoothing != 0:
+                self._add(ml, frames, said)
+        likeliest = occupancy.likeliest()
+        n_correct = int((self.phones[likeliest.states] == right[likeliest.frames]).sum())
+        total = Performance(objective, n_correct, n_frames)
         return EbwStatistics(total, Side(for_, np.zeros(1)), Side(against, np.zeros(1)), ml)
 
+    def _occupier(self, beam: float, boost: float, is_loop: bool) -> Occupier:
+        scale, least = self.criterion.scale, self.criterion.least_posterior
+        widening = max(scale / USUAL_SCALE, 1)  # a larger scale spreads the scores
+        scorer = BoostedScorer(self.engine.scorer, self.phones, scale, boost)
+        return Occupier(scorer, beam * widening, least, is_loop)
 
-def _rewards(
-    criterion: SequenceCriterion, is_right: Mask, reference: Reference
-) -> tuple[Floats, float]:
+    def _add(self, statistics: Statistics, frames: Floats, cells: Cells) -> None:
+        """Only the positive weights."""
+        least = self.criterion.least_posterior
+        adder = self.engine.accumulator(statistics, least_occupancy=least)
+        adder.add_states(frames, *cells.chosen(cells.values > least))
+
+
+def _rewards(criterion: SequenceCriterion, reference: Reference) -> tuple[Doubles, float]:
     if criterion.name == "mpfe":
-        return is_right.astype(np.float32), 0.0
+        return np.ones(len(reference.states)), 0.0
     # A phone earns -1 + 2 * (its overlap with the same phone), which a graph can sum by frames.
-    return (2 * is_right / reference.phone_lengths[:, None]).astype(np.float32), -1.0
+    return 2 / reference.phone_lengths, -1.0
 
 
 def train_sequences(

@@ -14,11 +14,13 @@ from pyhmmk.decode.forced import Transcribed
 from pyhmmk.graph.denominator import state_phones
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.kernels.graph import Graph
-from pyhmmk.kernels.trellis import Trellis
+from pyhmmk.kernels.rivals import RivalTrellis
+from pyhmmk.kernels.scoring import Scorer
 from pyhmmk.model.arrays import Floats, Indices, Integers
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.train.discriminative.sequence import Occupier, Rivalry
+from pyhmmk.train.discriminative.occupancy import Occupier
+from pyhmmk.train.discriminative.sequence import Rivalry
 from pyhmmk.train.large_margin.objectives import (
     Loss,
     MarginPass,
@@ -32,7 +34,8 @@ class UtteranceMargin:
     """The reference must beat the softmax of all other paths, each by its Hamming distance."""
 
     def __init__(self, graph: Graph, n_states: int, beam: float = 25.0) -> None:
-        self.graph, self.occupier = graph, Occupier(n_states, beam, 1e-5 if beam < np.inf else 0)
+        self.graph, least = graph, 1e-5 if beam < np.inf else 0
+        self.occupier = Occupier(Scorer(n_states), beam, least, is_loop=True)
 
     def __call__(self, states: Integers) -> Loss:
         # The reference's transitions are not trained, so one search gives their score for good.
@@ -44,11 +47,12 @@ class UtteranceMargin:
         at = np.arange(len(states)), states
         table = scores - scores[at][:, None] + 1
         table[at] = 0
-        everything, occupancy, _ = self.occupier(self.graph, table, moves)
+        everything, cells, _ = self.occupier(self.graph, table, moves)
         reference_share = np.exp(moves - everything) if moves > -np.inf else 1.0
         if reference_share < 1 - 1e-6:
             rivals = everything + np.log1p(-reference_share)
             if (slack := rivals - moves + float((scores[at] - right).sum(dtype=np.float64))) > 0:
+                occupancy = cells.table(table.shape)
                 occupancy[at] -= reference_share
                 occupancy /= np.float32(1 - reference_share)
                 return slack, occupancy, np.full_like(right, -1)
@@ -92,8 +96,8 @@ def _frame_error(ellipsoids: Ellipsoids, data: Transcribed, graph: Graph, phones
     scorer = ellipsoids.scorer()
 
     def n_wrong(batch: Batch) -> int:
-        trellis = Trellis(scorer, viterbi=True)
-        found = [trellis.occupy(graph, frames)[1].argmax(axis=1) for frames in batch.sequences()]
+        trellis = RivalTrellis(scorer, viterbi=True)
+        found = [trellis.occupy(graph, frames)[1][1] for frames in batch.sequences()]
         right = [reference.states for reference in data.references[batch.rows]]
         return int((phones[np.concatenate(found)] != phones[np.concatenate(right)]).sum())
 
