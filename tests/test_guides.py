@@ -92,11 +92,11 @@ def test_align_a_corpus(rng):
     subprocess.run(["pyhmmk", "align", "corpus", "-o", "aligned"], check=True)
     for path in Path("aligned").glob("*/*.TextGrid"):
         path.write_text(path.read_text() + "\n")  # as if corrected
-    assert "24 of 24 aligned" in follow("align.md", "## Using", since="## 4.")
+    assert "24 of 24 aligned" in follow("align.md", "## Reuse", since="## 4.")
     shutil.rmtree("aligned")
     subprocess.run(["pyhmmk", "align", "corpus", "my.dict", "-o", "aligned"], check=True)
     assert "24 of 24 aligned" in follow("align.md", "## 3.")
-    assert "24 of 24 aligned" in follow("align.md", since="## Using")
+    assert "24 of 24 aligned" in follow("align.md", since="## Reuse")
 
 
 def test_train_a_recogniser_in_one_command(rng):
@@ -106,7 +106,7 @@ def test_train_a_recogniser_in_one_command(rng):
             record(path, words := rng.choice(list(WORDS), 4), rng)
             write(path.with_suffix(".txt"), [" ".join(words)])
     write("words.dict", (f"{word} {phones}" for word, phones in WORDS.items()))
-    printed = follow("recogniser.md", "## With the separate")
+    printed = follow("recogniser.md")
     assert f"{path}\t{' '.join(words)}\n" in printed
     assert "word error: 0.0%" in printed
     assert re.findall("[A-Z]{2,3}(?= -?[0-9])", Path("new.mlf").read_text()) == list(words)
@@ -124,7 +124,7 @@ def test_read_handwriting(rng):
 
 def test_train_a_recogniser_and_then_a_hybrid(torch, rng):
     htk_corpus(rng, 4, ["words.mlf"])
-    found = accuracies(follow("recogniser.md", since="## With the separate"))
+    found = accuracies(follow("speech.md", until="## A complete recipe"))
     assert len(found) == 3 and min(found) > 90
 
 
@@ -151,8 +151,7 @@ def test_tag_text(rng):
 
 
 def test_one_model_and_moving_from_hmmlearn():
-    assert follow("hmm.md") == "2\n"
-    assert follow("hmmlearn.md") == "4 changes of state\n"
+    assert follow("hmm.md") == "2\n4 changes of state\n"
     assert Path("regimes.png").read_bytes().startswith(b"\x89PNG")
 
 

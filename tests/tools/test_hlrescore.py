@@ -74,8 +74,9 @@ def test_the_guides_examples(run, capsys):
     Path("trigram.arpa").write_text(UNIGRAM)
     Path("take.lat").write_text(LATTICE)
     Path("lattices.scp").write_text("take.lat")
-    page = (Path(__file__).parents[2] / "docs/lattices.md").read_text()
-    for line in re.findall(r"(?m)^HLRescore .*", page):
+    page = (Path(__file__).parents[2] / "docs/decoding.md").read_text()
+    page = page[page.index("## Rescore lattices") :]
+    for line in re.findall(r"(?m)^HLRescore -.*", page):
         run(*shlex.split(line))
     assert Path("rec.ctm").read_text().split()[4] == "no" and " no " in Path("rec.mlf").read_text()
     exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
