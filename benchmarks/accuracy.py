@@ -1,8 +1,9 @@
-"""The default classifier's cross-validated accuracy. This is not part of `make bench`.
+"""The default classifier's accuracy on held-out data. This is not part of `make bench`.
 
 python benchmarks/accuracy.py folds character_trajectories.mat 1000  # scoring from the 1,001st
 python benchmarks/accuracy.py speakers fsdd/recordings             # each speaker left out
 python benchmarks/accuracy.py writers uji-penchars-v1              # each writer left out
+python benchmarks/accuracy.py unfamiliar fsdd                      # from recipes/lay_out.py
 """
 
 import sys
@@ -12,7 +13,9 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
+from pyhmmk import AudioFeatures, HMMClassifier
 from pyhmmk.corpus.datasets import read_dataset
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.systems.classifier.automatic import train_classifier
@@ -20,7 +23,19 @@ from pyhmmk.systems.classifier.search import Request
 from pyhmmk.train.folds import held_out_folds
 
 
-def main(protocol: str, path: str, n_uncounted: str = "0") -> None:
+def unfamiliar(folder: Path) -> None:
+    """Train on the digits 0 to 6, and tell the test recordings of 7 to 9 from theirs."""
+    train, test = sorted(folder.glob("train/[0-6]/*.wav")), sorted(folder.glob("test/*/*.wav"))
+    features = AudioFeatures().fit(train)
+    model = HMMClassifier().fit(features.transform(train), [path.parent.name for path in train])
+    familiarity = model.familiarity(features.transform(test))
+    is_known, is_rejected = np.array([path.parent.name < "7" for path in test]), familiarity < 0.05
+    print(f"area under the ROC curve: {roc_auc_score(is_known, familiarity):.2f}")
+    for name, rows in (("unknown", ~is_known), ("known", is_known)):
+        print(f"{name} digits rejected at 0.05: {is_rejected[rows].mean():.0%}")
+
+
+def cross_validate(protocol: str, path: str, n_uncounted: str = "0") -> None:
     dataset = read_dataset([path], labelled=protocol != "speakers")
     if protocol == "speakers":  # FSDD's names are digit_speaker_index
         digits, speakers, _ = zip(*(Path(n).stem.split("_") for n in dataset.names), strict=True)
@@ -55,4 +70,9 @@ def main(protocol: str, path: str, n_uncounted: str = "0") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    if sys.argv[1] == "unfamiliar":
+        unfamiliar(Path(sys.argv[2]))
+    else:
+        cross_validate(*sys.argv[1:])

@@ -10,7 +10,7 @@ RECIPES=$(absolute "$(dirname "${BASH_SOURCE[0]}")")
 
 STATES="2 3 4 5 6 7" MIXTURES="2 3 4" SYSTEMS="ml cll margin cll-thesis margin-thesis"
 EXTRAS="ml-forward cll-forward margin-forward margin-cv sizes" EXTRAS_AT=5x2 COVARIANCE=diag
-SYSTEM_NAME='^(ml(-forward)?|cll(-thesis(-F[0-9]+)?)?(-forward)?|margin(-thesis(-F[0-9]+)?)?(-forward)?(-cv)?|sizes)$'
+SYSTEM_NAME='^(ml(-forward)?|cll(-thesis(-F[0-9]+)?)?(-forward)?|margin(-thesis(-F[0-9]+)?|-unwidened)?(-forward)?(-cv)?|sizes)$'
 
 # start_recipe "OPTION..." WORD...: read the grid's options and the recipe's own, and set CORPUS.
 start_recipe() {
@@ -24,9 +24,10 @@ start_recipe() {
   --covariance diag|full  of the Gaussians (default: $COVARIANCE)
 
 A system is ml, cll or margin, then any of these that apply, in this order:
-  -thesis   the thesis's update rule; -thesis-F15 also fixes its F
-  -forward  scores summed over all paths, in training and testing
-  -cv       lambda chosen by 3-fold cross-validation
+  -thesis     the thesis's update rule; -thesis-F15 also fixes its F
+  -unwidened  the margin's default rule with HDisc's --widen no
+  -forward    scores summed over all paths, in training and testing
+  -cv         lambda chosen by 3-fold cross-validation
 The system 'sizes' compares equal sizes with a size for each class.
 
 The results are WORK/results.tsv and WORK/convergence.png. A second run trains only what is missing.
@@ -108,6 +109,7 @@ train_system() {
             options=(--criterion "${system%%-*}" --scores "$scores")
             [[ $system != *-thesis* ]] || options+=(--update thesis)
             [[ ! $system =~ -F([0-9]+) ]] || options+=(--F "${BASH_REMATCH[1]}")
+            [[ $system != *-unwidened* ]] || options+=(--widen no)
             [[ $system != *-cv ]] || options+=(--lambda cv)
             logged HDisc "${options[@]}" -I labels.mlf -S "$fold/train.scp" -H "$start/hmmdefs" \
                 -M "$OUT" "$start/init/hmmlist"

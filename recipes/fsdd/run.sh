@@ -12,13 +12,15 @@
 #                     speakers   theo and yweweler, who are left out of training
 #                     folds      recordings 0-4, 5-9 ... 45-49 in turn, with the errors pooled
 #                     unseen     each speaker in turn, left out of training, likewise
+#   --widen yes|no  HDisc's option, for the margin (default: yes)
 
 source "$(dirname "$0")/../common.sh"
 
-STATES=${STATES:-3} MIXTURES=${MIXTURES:-2} SPLIT=${SPLIT:-official}
-parse_options "STATES MIXTURES SPLIT" "$@"
+STATES=${STATES:-3} MIXTURES=${MIXTURES:-2} SPLIT=${SPLIT:-official} WIDEN=yes
+parse_options "STATES MIXTURES SPLIT WIDEN" "$@"
 ((${#ARGUMENTS[@]} == 2)) || misused "name the corpus and a work folder"
 require_counts STATES MIXTURES
+require_choice WIDEN yes no
 case $SPLIT in
     official | speakers) FOLDS=$SPLIT ;;
     unseen) ;;  # a fold for each speaker, once the corpus is known
@@ -76,7 +78,9 @@ train_ml() {
 train_discriminatively() {
     for fold in $FOLDS; do
         for criterion in cll margin; do
-            logged HDisc -T 1 --criterion "$criterion" -I words.mlf -S "$fold/train.scp" \
+            options=(--criterion "$criterion")
+            [[ $criterion != margin ]] || options+=(--widen "$WIDEN")
+            logged HDisc -T 1 "${options[@]}" -I words.mlf -S "$fold/train.scp" \
                 -H "$fold/ml/hmmdefs" -M "$fold/$criterion" "$fold/init/hmmlist"
         done
     done
@@ -96,7 +100,7 @@ classify() {
 stage features "$(fingerprint audio "$RECORDING")" "$(mfcc_config)"
 stage lists "$SPLIT"
 stage train_ml "$STATES" "$MIXTURES"
-stage train_discriminatively
+stage train_discriminatively "$WIDEN"
 stage classify
 
 rows=$(for system in ml cll margin; do

@@ -49,6 +49,10 @@ def test_it_runs_resumes_and_notices_changes(recipe, corpus, tmp_path):
     assert recipe(corpus / "recordings", work).stdout.count("already done") == 5
     assert results(work) == first
 
+    widened = (work / "official/margin/hmmdefs").read_text()
+    assert recipe("--widen", "no", corpus, work).stdout.count("already done") == 3
+    assert (work / "official/margin/hmmdefs").read_text() != widened
+
     assert recipe("--split", "speakers", corpus, work).stdout.count("already done") == 1
     assert results(work)["ml", "samples"] == 6
     assert "theo" not in (work / "speakers" / "train.scp").read_text()

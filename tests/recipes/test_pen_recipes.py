@@ -90,6 +90,14 @@ def test_williams_tests_a_fifth_of_each_letter_at_ten_frames(experiment, tmp_pat
     assert read_features(first).frames.shape == (10, 3)
 
 
+def test_the_margin_can_be_trained_without_widening(experiment, tmp_path, rng):
+    for suffix in ("tra", "tes"):
+        samples = [(d, d, f"{d} {writer} 0") for d, writer in product((1, 2), range(6))]
+        (tmp_path / f"pendigits-orig.{suffix}").write_text(unipen(rng, "DIGIT", samples))
+    folder = experiment("pendigits", ".", "--systems", "margin margin-unwidened").work / "test/2x1"
+    assert lines(folder / "margin/hmmdefs") != lines(folder / "margin-unwidened/hmmdefs")
+
+
 def test_the_separate_tools_read_scanned_lines(experiment, tmp_path, rng):
     scanned_lines(tmp_path / "in/train", AWKWARD, 40, rng)
     scanned_lines(tmp_path / "in/test", AWKWARD, 5, rng)
