@@ -13,7 +13,7 @@ from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.errors import InputError, warn
 from pyhmmk.files.guard import will_write
 from pyhmmk.files.kinds import ACCUMULATORS, FAILURES, OCCUPANCY
-from pyhmmk.files.writing import renamed, together
+from pyhmmk.files.writing import together, with_extension
 from pyhmmk.graph.beams import Beams, NoPathError
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
@@ -175,14 +175,14 @@ class _Progress:
     def __call__(self, outcomes: list[Outcome]) -> None:
         call = self.call
         for outcome, utterance in zip(outcomes, self._waiting, strict=False):
-            name = utterance.entry.logical
             if call.trace & 1:
-                paths = name, renamed(name, None, call.options.label_extension)
-                print(" Processing Data: {}; Label {}".format(*map(os.path.basename, paths)))
+                name = utterance.entry.logical.rpartition("/")[2]
+                label = with_extension(name, call.options.label_extension)
+                sys.stdout.write(f" Processing Data: {name}; Label {label}\n")
             if isinstance(outcome, NoPathError):
-                self.tally.fail(name, outcome)
+                self.tally.fail(utterance.entry.logical, outcome)
             elif call.trace & 1:
-                print(f" Utterance prob per frame = {outcome:e}")
+                sys.stdout.write(f" Utterance prob per frame = {outcome:e}\n")
         sys.stdout.flush()
 
     def finish(self) -> int:

@@ -129,14 +129,18 @@ class LabelFinder:
 
     def find_all(self, names: Sequence[str]) -> Iterator[list[Label]]:
         """`find` for each, once all have been checked."""
-        for name, place in zip(names, self.check(names), strict=True):
-            yield self._read(place, self.label_name(name), self.format)[0]
+        label_names = [*map(self.label_name, names)]
+        for label_name, place in zip(label_names, self._checked(names, label_names), strict=True):
+            yield self._read(place, label_name, self.format)[0]
 
     def check(self, names: Sequence[str]) -> list[MlfEntry | str]:
         """Where each data file's labels are. One error names all that have none, or another's."""
-        places = [self._locate(self.label_name(name)) for name in names]
-        pairs = zip(names, places, strict=True)
-        if missing := {self.label_name(name): 0 for name, place in pairs if place is None}:
+        return self._checked(names, [*map(self.label_name, names)])
+
+    def _checked(self, names: Sequence[str], label_names: list[str]) -> list[MlfEntry | str]:
+        places = [*map(self._locate, label_names)]
+        pairs = zip(label_names, places, strict=True)
+        if missing := {label_name: 0 for label_name, place in pairs if place is None}:
             raise self._missing(list(missing))
         found = [place for place in places if place is not None]
         will_read(place for place in found if isinstance(place, str))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterable
 from copy import copy
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,8 @@ class Spool:
     """A loader. Threads may share one; on another machine it is the loader that filled it."""
 
     def __init__(self, loader: Loader, entries: Iterable[ScriptEntry]) -> None:
+        from tempfile import TemporaryFile  # slow to import, and seldom needed
+
         self._loader, self._file = loader, TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._places: dict[ScriptEntry, tuple[int, int, Features]] = {}

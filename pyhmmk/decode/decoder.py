@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from copy import copy
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.traceback import Level, SearchNetwork, Traceback
-from pyhmmk.decode.tree import TreeNetwork, WordEnds
 from pyhmmk.graph.beams import Beams, Pruning, check_length
 from pyhmmk.graph.contexts import ContextRules, Contexts
 from pyhmmk.graph.engine import Acoustics, Engine
-from pyhmmk.graph.prefix_tree import word_tree
 from pyhmmk.graph.word_graph import Weights, expand_words
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.ngram import NGram
 from pyhmmk.model.words import WordNetwork
 
+if TYPE_CHECKING:  # HVite starts sooner without the prefix tree
+    from pyhmmk.decode.tree import Network, TreeNetwork, WordEnds
+
 Language = WordNetwork | NGram
-Network = SearchNetwork | TreeNetwork
 
 
 class Search:
@@ -79,6 +79,9 @@ class Decoder:
         ends: tuple[str, str] | None = None,
     ) -> TreeNetwork:
         """Its search gives only words. `ends` open and close a sentence."""
+        from pyhmmk.decode.tree import TreeNetwork
+        from pyhmmk.graph.prefix_tree import word_tree
+
         words = word_tree(ngram, self.dictionary, self.contexts, self.engine.models, weights, ends)
         return TreeNetwork(words, self.engine.topologies, keeps_rivals)
 
@@ -104,7 +107,7 @@ class Decoder:
             search = self.start(network, pruning._replace(beams=Beams(beam)))
             search.advance(frames)
             found = search.finish()
-            is_cut_short = isinstance(found, WordEnds) and not found.is_whole
+            is_cut_short = found is not None and not found.is_whole
             return None if is_cut_short and beam < max(pruning.beams.widths()) else found
 
         return pruning.beams.first_success(attempt)

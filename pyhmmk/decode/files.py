@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from pyhmmk.decode.decoder import Decoder, Language, Network
+from pyhmmk.decode.decoder import Decoder, Language
 from pyhmmk.decode.hypothesis import Hypothesis
-from pyhmmk.decode.traceback import Level
-from pyhmmk.decode.tree import WordEnds
+from pyhmmk.decode.traceback import Level, Traceback
 from pyhmmk.errors import InputError, listing
 from pyhmmk.features.loader import Loader
 from pyhmmk.formats.script import ScriptEntry
@@ -21,6 +20,9 @@ from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.ngram import NGram
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.pickling import PickledAsArguments
+
+if TYPE_CHECKING:
+    from pyhmmk.decode.tree import Network
 
 # A file's own network: its words, or the path of its lattice. None where all share one.
 NetworkSource = list[str] | str | None
@@ -101,7 +103,7 @@ class DecodingJob(PickledAsArguments):
         decoder = self.decoder.with_acoustics(self.adapted(entry)) if self.adapted else self.decoder
         traceback = decoder.search(frames, network, pruning)
         hypotheses, as_network = [traceback.best()], None
-        if isinstance(traceback, WordEnds):
+        if not isinstance(traceback, Traceback):
             if self.makes_lattices:
                 as_network = traceback.lattice(period_100ns, self.n_predecessors)
         elif network.keeps_rivals:

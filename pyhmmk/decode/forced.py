@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +83,12 @@ def transcribed(
     engine, period_100ns = Engine(models), corpus.period_100ns
     acoustics, n_transitions = scoring or engine, len(models.flat_transitions)
 
-    def reference(frames: Floats, labels: Sequence[Label], counts: Doubles) -> Reference | None:
+    def reference(
+        frames: Floats,
+        labels: Sequence[Label],
+        counts: Doubles,
+        trellis: Callable[[float], Trellis],
+    ) -> Reference | None:
         hmms, names = [models.logical[label.name] for label in labels], [x.name for x in labels]
         if not hmms:
             return None
@@ -97,8 +103,7 @@ def transcribed(
             graph, arranged = engine.chain(hmms), acoustics.arranged(frames)
 
             def attempt(beam: float) -> Integers | None:
-                trellis = Trellis(acoustics.scorer, viterbi=True, beam=beam)
-                return arcs if len(arcs := trellis.trace(graph, arranged)[2]) else None
+                return arcs if len(arcs := trellis(beam).trace(graph, arranged)[2]) else None
 
             try:
                 check_length(graph, len(frames))
@@ -114,8 +119,9 @@ def transcribed(
         batch: Batch, said: Sequence[Sequence[Label]]
     ) -> tuple[list[Reference | None], Doubles]:
         counts = np.zeros(n_transitions)
+        trellis = cache(lambda beam: Trellis(acoustics.scorer, viterbi=True, beam=beam))
         pairs = zip(batch.sequences(), said, strict=True)
-        return [reference(frames, labels, counts) for frames, labels in pairs], counts
+        return [reference(frames, labels, counts, trellis) for frames, labels in pairs], counts
 
     found: list[Reference | None] = []
     transition_counts = np.zeros(n_transitions)

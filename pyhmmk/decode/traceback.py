@@ -74,6 +74,8 @@ class RecordStep(NamedTuple):
 class Traceback:
     """What a search recorded. Record 0 is the start, and the last is where the best path ends."""
 
+    is_whole = True  # a graph's search gives no part of a path
+
     def __init__(
         self,
         network: SearchNetwork,

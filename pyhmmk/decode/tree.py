@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyhmmk.decode.hypothesis import Hypothesis, PartialHypothesis, Word
+from pyhmmk.decode.traceback import SearchNetwork
 from pyhmmk.graph.beams import Beams, Pruning
 from pyhmmk.graph.prefix_tree import WordTree
 from pyhmmk.graph.transcripts import PAUSE
@@ -117,3 +118,6 @@ class WordEnds:
             np.array([leaf.variant + 1 for leaf in leaves], np.int32),
             self.acoustic[targets] + gains,
         )
+
+
+Network = SearchNetwork | TreeNetwork

@@ -38,6 +38,7 @@ class _Ledger:
     def __init__(self) -> None:
         self.unexamined: set[str] = set()
         self.unlisted: list[Iterable[PathLike | None]] = []
+        self.examined: set[str] = set()
         self.inputs: set[Identity] = set()
         self.outputs: dict[str, list[_Output]] = {}  # by real path, without regard to case
         self.by_path: dict[str, _Output] = {}
@@ -54,6 +55,7 @@ class _Ledger:
         paths, self.unexamined = self.unexamined, set()
         for path in tuple(paths):  # other threads may still add to it
             if status := _status(path):
+                self.examined.add(path)
                 self.inputs.add(identity := _identity(status))
                 if identity in self.replaced:
                     self.refuse_input(self.replaced[identity])
@@ -142,8 +144,8 @@ def will_read(paths: Iterable[PathLike | None]) -> None:
 
 def note_input(path: PathLike) -> None:
     """Readers call this for each file that they open."""
-    if _LEDGERS:
-        (ledger := _LEDGERS[-1]).unexamined.add(os.fspath(path))
+    if _LEDGERS and (path not in (ledger := _LEDGERS[-1]).examined or ledger.refusal):
+        ledger.unexamined.add(os.fspath(path))
         if ledger.replaced:
             ledger.examine_inputs()
 
@@ -208,6 +210,12 @@ def check_distinct(real_paths: Iterable[str]) -> None:
     ledger = _Ledger()
     for path in real_paths:
         ledger.is_new(_Output(path, path, path, False), False)
+
+
+def real_path(path: str) -> str:
+    """That of an output was found when it was claimed."""
+    output = _LEDGERS[-1].by_path.get(path) if _LEDGERS else None
+    return output.real_path if output else os.path.realpath(path)
 
 
 def check_kind(path: str, *kinds: Kind) -> None:

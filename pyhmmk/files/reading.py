@@ -84,8 +84,8 @@ def files_within(path: str) -> Iterator[str]:
 
 def plain_name(path: PathLike) -> str:
     """Without .gz or .xz."""
-    stem, suffix = os.path.splitext(path)
-    return stem if suffix.lower() in (".gz", ".xz") else stem + suffix
+    name = os.fspath(path)
+    return os.path.splitext(name)[0] if name[-3:].lower() in (".gz", ".xz") else name
 
 
 def plain_suffix(path: PathLike) -> str:

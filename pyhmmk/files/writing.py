@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any, BinaryIO
 
 from pyhmmk.errors import InputError
-from pyhmmk.files.guard import PathLike, before_writing, check_distinct, descriptor_of
+from pyhmmk.files.guard import PathLike, before_writing, check_distinct, descriptor_of, real_path
 from pyhmmk.files.names import check_output_name, name_fault, slashed
 from pyhmmk.files.reading import plain_name
 
@@ -41,9 +41,10 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     needs_sync = before_writing(os.fspath(path), status) and status is not None
-    target = os.path.realpath(path)  # a link keeps pointing at the new contents
+    target = real_path(os.fspath(path))  # a link keeps pointing at the new contents
     folder = os.path.dirname(target)
-    os.makedirs(folder, exist_ok=True)
+    if not status and not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
     partial = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
     try:
         _UNFINISHED.add(partial)
@@ -164,11 +165,15 @@ def write_bytes(path: PathLike, data: bytes) -> None:
         stream.write(data)
 
 
+def with_extension(name: str, extension: str) -> str:
+    return os.path.splitext(plain_name(name))[0] + (f".{extension}" if extension else "")
+
+
 def renamed(path: str, folder: str | None = None, extension: str | None = None) -> str:
     """Give a path another folder or extension, as HTK's -M, -L, -l, -x and -y do."""
     old_folder, name = os.path.split(path)
     if extension is not None:
-        name = os.path.splitext(plain_name(name))[0] + (f".{extension}" if extension else "")
+        name = with_extension(name, extension)
     return slashed(os.path.join(old_folder if folder is None else folder, name))
 
 

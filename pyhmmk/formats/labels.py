@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pyhmmk.errors import InputError, warn
 from pyhmmk.files.writing import PathLike
@@ -54,16 +54,15 @@ def check_label_format(format: str) -> str:
 
 
 def parse_labels(
-    lines: Iterable[str], source: str, first_line: int = 1, format: str = "HTK"
+    lines: Sequence[str], source: str, first_line: int = 1, format: str = "HTK"
 ) -> Transcription:
     """`source` and `first_line` say where the lines come from, for messages."""
     format = check_label_format(format)
+    if format == "HTK" and all(map(_plain_label, names := [*filter(None, lines)])):
+        return [cast("list[Label]", [*map(_plain_label, names)])]
     alternatives: Transcription = [[]]
     in_header = format == "ESPS"
     for number, line in enumerate(lines, first_line):
-        if format == "HTK" and (bare_name := _plain_label(line)):
-            alternatives[-1].append(bare_name)
-            continue
         if not (tokens := split_tokens(line)):
             continue
         labels = alternatives[-1]

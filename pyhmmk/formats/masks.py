@@ -7,6 +7,8 @@ from pyhmmk.files.names import slashed
 
 def matches(pattern: str, text: str) -> bool:
     """Whether the pattern covers the whole text. Here `%` is an ordinary character."""
+    if pattern[:1] == "*" and text.endswith(pattern[1:]):  # the usual case
+        return True
     return _place(pattern.split("*"), text, "?") is not None
 
 

@@ -34,9 +34,13 @@ class Beams(NamedTuple):
         for width in self.widths():
             if (result := attempt(width)) is not None:
                 return result
-        if width == math.inf:
-            raise NoPathError("no path through the models has this many frames")
-        raise NoPathError(
+        raise self.failure()
+
+    def failure(self) -> NoPathError:
+        """Why none did."""
+        if (width := max(self.widths())) == math.inf:
+            return NoPathError("no path through the models has this many frames")
+        return NoPathError(
             f"every path was pruned away by the beam of {width:g}; "
             "check the transcript, or widen the beam"
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 from pyhmmk.errors import InputError, suggestion
@@ -47,9 +48,11 @@ class ParameterKind(NamedTuple):
     def has(self, letter: str) -> bool:
         return letter in self.qualifiers
 
+    @cache  # noqa: B019 - there are few kinds, and these run for every file
     def adding(self, letters: str) -> ParameterKind:
         return ParameterKind(self.base, self.qualifiers | set(letters))
 
+    @cache  # noqa: B019
     def without(self, letters: str) -> ParameterKind:
         return ParameterKind(self.base, self.qualifiers - set(letters))
 

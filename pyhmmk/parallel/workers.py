@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pyhmmk.errors import InputError
@@ -45,10 +44,15 @@ def cpu_quota(folder: str) -> int | None:
     """From either version of Linux's control groups. joblib can tell too, but is slow to load."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):  # version 2 says "max" for none, and version 1 says -1
-            texts = " ".join(Path(folder, name).read_text() for name in names)
+            texts = " ".join(_text(os.path.join(folder, name)) for name in names)
             quota, period = map(int, texts.split())
             return -(-quota // period) if quota > 0 < period else None
     return None
+
+
+def _text(path: str) -> str:
+    with open(path, encoding="ascii") as stream:  # pathlib is slow to import
+        return stream.read()
 
 
 def is_cluster(workers: Workers) -> bool:

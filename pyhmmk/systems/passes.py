@@ -10,10 +10,10 @@ import numpy as np
 
 from pyhmmk.adapt.speakers import SPEAKER_FRAMES
 from pyhmmk.decode.confidences import confidences
-from pyhmmk.decode.decoder import Decoder, Language, Network
+from pyhmmk.decode.decoder import Decoder, Language
 from pyhmmk.decode.hypothesis import Hypothesis, PartialHypothesis, Word
 from pyhmmk.decode.lattice import Lattice
-from pyhmmk.decode.tree import TreeNetwork, WordEnds
+from pyhmmk.decode.tree import Network, TreeNetwork, WordEnds
 from pyhmmk.errors import InputError
 from pyhmmk.formats.native.records import from_json_data
 from pyhmmk.graph.acoustics import BlendedAcoustics

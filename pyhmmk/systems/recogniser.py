@@ -18,11 +18,12 @@ from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.records import Token
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.utterances import file_tasks
-from pyhmmk.decode.decoder import Decoder, Language, Network
+from pyhmmk.decode.decoder import Decoder, Language
 from pyhmmk.decode.files import DecodingJob, FailedFile, best_or_failure
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.traceback import SearchNetwork
+from pyhmmk.decode.tree import Network
 from pyhmmk.errors import InputError, listing
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike

@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pyhmmk.corpus.utterances import file_tasks
-from pyhmmk.decode.confidences import ctm_rows
 from pyhmmk.decode.decoder import Decoder
 from pyhmmk.decode.files import DecodingJob, NetworkSource, Result
 from pyhmmk.decode.hypothesis import Hypothesis
-from pyhmmk.decode.paths import Paths, Scales
 from pyhmmk.decode.transcription import FORMAT_LETTERS, LabelLayout, as_labels
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.features.loader import FeatureLoader, Loader
@@ -161,6 +159,9 @@ class Decoding:
                 _report(call, entry, shown(best), result)
                 cut_short.extend([entry.logical] * best.is_partial)
                 if given.ctm and result.lattice:
+                    from pyhmmk.decode.confidences import ctm_rows
+                    from pyhmmk.decode.paths import Paths, Scales
+
                     paths = Paths(result.lattice, Scales(*job.weights[:2]))
                     rows.extend(ctm_rows(entry.logical, best, period_100ns, paths))
                 if learner:

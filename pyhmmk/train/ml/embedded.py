@@ -6,15 +6,17 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import repeat
+from itertools import accumulate, repeat
 
 import numpy as np
 
+from pyhmmk.corpus.corpus import BATCH_FRAMES
 from pyhmmk.corpus.moments import Moments
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.errors import listing, warn
 from pyhmmk.graph.beams import Beams, NoPathError, check_length
 from pyhmmk.graph.engine import Engine, HmmNetwork, columns_by_stream
+from pyhmmk.kernels.graph import Graph
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.model_set import ABSENT, ModelSet
@@ -27,6 +29,7 @@ from pyhmmk.train.ml.distributions import with_transitions
 from pyhmmk.train.ml.update import MlUpdate
 
 LEAST_OCCUPANCY = math.exp(-10)
+MOST_AT_ONCE = 32  # utterances
 UNPRUNED = Beams()
 
 
@@ -47,7 +50,7 @@ def gather(
     `report` gets the outcomes, in order. `Trellis` describes `chain_floor`.
     """
     # Enough data that making and merging a task's statistics costs little beside it.
-    tasks = corpus.tasks(16 * models.means.size + 8 * models.precisions.size)
+    tasks = corpus.tasks(32 * models.means.size + 16 * models.precisions.size)
     pairs = list(zip(corpus.utterances, networks or repeat(None), strict=False))
     job = _EmbeddedPass(models, corpus.with_only(()), beams, chain_floor)
     work = [pairs[task.start : task.stop] for task in tasks]
@@ -71,28 +74,47 @@ class Matcher:
         self._trellis = cache(lambda beam: Trellis(engine.scorer, beam=beam, chain_floor=floor))
 
     def add(self, arranged: Floats, words: Sequence[str], network: HmmNetwork | None) -> Outcome:
-        engine, n_frames = self.engine, len(arranged)
-        hmms = [] if network else [engine.models.logical[word] for word in words]
-        if not network and not hmms:
-            return NoPathError("its transcript is empty")
-        graph = network.graph(engine.topologies) if network else engine.chain(hmms)
+        return self.add_all(arranged, [len(arranged)], [(words, network)])[0]
 
-        def attempt(beam: float) -> float | None:
-            (score,) = self._trellis(beam).run([graph], arranged, [0], [n_frames], [0], self.adder)
-            return score if score > -math.inf else None
-
-        try:
-            check_length(graph, n_frames)
-            score = self._beams.first_success(attempt)
-        except NoPathError as error:
-            return error.with_traceback(None)
-        self.count(hmms, score, n_frames)
-        return score / n_frames
+    def add_all(
+        self,
+        arranged: Floats,
+        lengths: Sequence[int],
+        transcripts: Sequence[tuple[Sequence[str], HmmNetwork | None]],
+    ) -> list[Outcome]:
+        """Utterances that lie end to end. One call for all keeps Python out of the way."""
+        engine, logical = self.engine, self.engine.models.logical
+        outcomes, graphs = dict[int, Outcome](), dict[int, Graph]()
+        chains = [[] if network else [logical[x] for x in words] for words, network in transcripts]
+        for row, (hmms, (_, network)) in enumerate(zip(chains, transcripts, strict=True)):
+            try:
+                if not network and not hmms:
+                    raise NoPathError("its transcript is empty")
+                graph = network.graph(engine.topologies) if network else engine.chain(hmms)
+                check_length(graph, lengths[row])
+                graphs[row] = graph
+            except NoPathError as error:
+                outcomes[row] = error.with_traceback(None)
+        starts = [0, *accumulate(lengths)]
+        for beam in self._beams.widths():
+            if not (rows := list(graphs)):
+                break
+            places = [starts[row] for row in rows], [lengths[row] for row in rows], range(len(rows))
+            scores = self._trellis(beam).run(list(graphs.values()), arranged, *places, self.adder)
+            for row, score in zip(rows, scores.tolist(), strict=True):
+                if score > -math.inf:
+                    self.count(chains[row], score, lengths[row])
+                    outcomes[row] = score / lengths[row]
+                    del graphs[row]
+        return [
+            outcomes[n] if n in outcomes else self._beams.failure() for n in range(len(lengths))
+        ]
 
     def count(self, hmms: Sequence[int], score: float, n_frames: int) -> None:
         self.totals.log_likelihood += score
         self.totals.n_frames += n_frames
-        np.add.at(self.totals.n_examples, np.array(hmms, int), 1)
+        if hmms:
+            np.add.at(self.totals.n_examples, np.array(hmms), 1)
 
 
 def checked_frames(corpus: TranscribedCorpus, utterance: Utterance, engine: Engine) -> Floats:
@@ -116,11 +138,19 @@ class _EmbeddedPass(PickledAsArguments):
     def __call__(
         self, task: Sequence[tuple[Utterance, HmmNetwork | None]]
     ) -> tuple[PassTotals, list[Outcome]]:
-        engine, outcomes = self.engine, []
+        engine, outcomes = self.engine, list[Outcome]()
         matcher = Matcher(engine, PassTotals.zeros(engine.models), *self.limits)
-        for utterance, network in task:
-            frames = engine.arranged(checked_frames(self.corpus, utterance, engine))
-            outcomes.append(matcher.add(frames, utterance.words, network))
+        while len(outcomes) < len(task):
+            batch, lengths, transcripts = [], [], []
+            for utterance, network in task[len(outcomes) : len(outcomes) + MOST_AT_ONCE]:
+                batch.append(checked_frames(self.corpus, utterance, engine))
+                lengths.append(len(batch[-1]))
+                transcripts.append((utterance.words, network))
+                if sum(lengths) >= BATCH_FRAMES:
+                    break
+            outcomes += matcher.add_all(
+                engine.arranged(np.concatenate(batch)), lengths, transcripts
+            )
         return matcher.totals, outcomes
 
 
