@@ -25,7 +25,7 @@ _HOMES = {
     "HandwritingReader": "systems.handwriting.reader",
     "train_handwriting": "systems.handwriting.training",
     "System": "systems.folder",
-    "read_speech": "systems.words",
+    "read_speech": "systems.speech",
     "train_system": "systems.schedule",
     "align_corpus": "align.job",
     "read_ink": "formats.pen.files",
@@ -33,7 +33,7 @@ _HOMES = {
     "perplexity": "evaluate.perplexity",
     "read_arpa": "formats.arpa",
     "write_arpa": "formats.arpa",
-    "Failure": "corpus.speech.records",
+    "Failure": "corpus.failures",
     "InputError": "errors",
     "InputWarning": "errors",
 }

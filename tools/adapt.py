@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
-
 import numpy as np
 
+from pyhmmk.align.models import means_english
 from pyhmmk.errors import InputError, unknown_listing, warn
 from pyhmmk.files.guard import will_read
 from pyhmmk.systems.classifier.trained import will_save_classifier
-from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
+from pyhmmk.systems.folder import RECOGNISER_FILES, System, will_save
 
+from .cli.classifier_tasks import described_accuracy, score_data
 from .cli.data_options import READING_OPTIONS
-from .cli.model_folder import described_accuracy, score_data
 from .cli.options import Option, UsageError
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
@@ -36,7 +35,7 @@ def run(call: Call) -> int:
         raise UsageError("name the model, the labelled data, and a new model folder with -o")
     will_read(call.arguments)
     model = call.arguments[0]
-    system = None if model == "english" and not os.path.exists(model) else System.load(model)
+    system = None if means_english(model) else System.load(model)
     status = _classifier(call) if system and not system.adds_pauses else _recogniser(call, system)
     print(f"saved {call.options.output}")
     return status
@@ -66,7 +65,7 @@ def _recogniser(call: Call, system: System | None) -> int:
     given = call.options
     if len(call.arguments) > 2:
         raise UsageError("name one folder of recordings with their transcripts")
-    will_save(given.output, SPEECH_FILES)
+    will_save(given.output, RECOGNISER_FILES)
     new, seconds, skipped = adapted_system(
         system, call.arguments[1], given.dictionaries, bool(given.skip_bad), given.n_threads
     )

@@ -9,6 +9,7 @@ from textwrap import shorten
 
 from pyhmmk.align.job import AlignmentJob, CorpusAlignment
 from pyhmmk.align.outputs import SCORE_COLUMNS, write_ctm, write_mlf, write_scores
+from pyhmmk.corpus.speech.unknown import describe_unknown
 from pyhmmk.corpus.writing.lines import holds_writing
 from pyhmmk.errors import MOST_LISTED, listing, warn
 from pyhmmk.files.guard import will_read, will_write
@@ -18,7 +19,7 @@ from pyhmmk.guess.vocabulary import guesses_text, write_guesses
 
 from .cli.options import Option, UsageError, count, real, refuse_given
 from .cli.progress import stage_bar
-from .cli.speech_tasks import LEVEL, is_for_handwriting
+from .cli.recogniser_tasks import LEVEL, is_for_handwriting
 from .cli.standard import ENCODING, THREADS, forked
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
@@ -136,7 +137,7 @@ def run(call: Call) -> int:
 
 
 def _list_unknown(job: AlignmentJob, path: str) -> None:
-    unknown = job.unknown_words()
+    unknown = describe_unknown(job.items, job.lexicon)
     rows: list[list[str | float]] = [
         [word, n, place, " ".join(near)] for word, n, place, near in unknown
     ]
@@ -163,9 +164,7 @@ def _list_guesses(job: AlignmentJob, folder: str) -> None:
 
 
 def _list_stretches(result: CorpusAlignment, n_shown: int, path: str) -> None:
-    found = [
-        (each.name, own) for each in result.alignments + result.partial for own in each.stretches
-    ]
+    found = [(each.name, x) for each in result.alignments + result.partial for x in each.stretches]
     rows = ([name, x.tier, x.kind, f"{x.start:.2f}", f"{x.end:.2f}", x.text] for name, x in found)
     write_table(path, [STRETCH_COLUMNS, *rows])
     if found:

@@ -11,9 +11,8 @@ from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import PAGE
 from pyhmmk.formats.native.model_documents import read_model_document
 
-from .cli import speech_tasks
-from .cli.data_options import READING_OPTIONS
-from .cli.model_folder import (
+from .cli import recogniser_tasks
+from .cli.classifier_tasks import (
     ADAPT,
     REPORT,
     described_accuracy,
@@ -21,17 +20,17 @@ from .cli.model_folder import (
     score_data,
     write_report,
 )
+from .cli.data_options import READING_OPTIONS
 from .cli.options import refuse_given
+from .cli.recogniser_tasks import DICTIONARY, GRAMMAR, LEVEL, LM, is_for_handwriting
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
 
-SPEECH_OPTIONS = speech_tasks.LM, speech_tasks.GRAMMAR, speech_tasks.DICTIONARY, speech_tasks.LEVEL
+RECOGNISER_OPTIONS = LM, GRAMMAR, DICTIONARY, LEVEL
 
 
 def _is_recogniser(model: str) -> bool:
-    return bool(read_model_document(model).get("adds_pauses")) or speech_tasks.is_for_handwriting(
-        model
-    )
+    return bool(read_model_document(model).get("adds_pauses")) or is_for_handwriting(model)
 
 
 def run(call: Call) -> int:
@@ -39,8 +38,8 @@ def run(call: Call) -> int:
     will_write(call.options.report, PAGE)
     if call.arguments and _is_recogniser(call.arguments[0]):
         refuse_given(call.options, [ADAPT], "to a recogniser")
-        return speech_tasks.evaluate(call)
-    refuse_given(call.options, SPEECH_OPTIONS, "to a classifier")
+        return recogniser_tasks.evaluate(call)
+    refuse_given(call.options, RECOGNISER_OPTIONS, "to a classifier")
     trained, dataset, sequences, scores = score_data(call, labelled=True)
     classes = trained.classifier.classes
     numbers = {name: number for number, name in enumerate(classes)}
@@ -76,8 +75,9 @@ def run(call: Call) -> int:
 TOOL = Tool(
     "pyhmmk evaluate",
     "MODEL DATA...",
-    "Measure a classifier's accuracy, or a recogniser's errors, on labelled data.",
+    "Measure a classifier's accuracy, or a recogniser's errors, on labelled data.\n"
+    "A classifier takes any number of files or folders, and a recogniser one corpus.",
     "pyhmmk evaluate model test/ --report results.html",
-    (REPORT, ADAPT, *SPEECH_OPTIONS, *READING_OPTIONS, THREADS),
+    (REPORT, ADAPT, *RECOGNISER_OPTIONS, *READING_OPTIONS, THREADS),
     run,
 )

@@ -17,7 +17,7 @@ from pyhmmk.systems.folder import stored_front_end
 
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
 from .cli.options import Option, UsageError, one_of, refuse_given
-from .cli.speech_tasks import LEVEL
+from .cli.recogniser_tasks import LEVEL
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool
 

@@ -77,7 +77,7 @@ def _sentences(path: str, given: SimpleNamespace) -> Sentences:
 def _text(paths: list[str], given: SimpleNamespace) -> Text:
     each = [_sentences(path, given) for path in paths]
     with blaming(", ".join(paths)):
-        return number_text((sentence for own in each for sentence in own), *given.ends)
+        return number_text((sentence for text in each for sentence in text), *given.ends)
 
 
 def _models(sources: list[str], given: SimpleNamespace) -> list[NGram]:
@@ -89,7 +89,8 @@ def _models(sources: list[str], given: SimpleNamespace) -> list[NGram]:
     if not (paths := [path for path in sources if path not in models]):
         refuse_given(given, ESTIMATION, "to a model that is already estimated")
     is_pooled = not (models or given.weights or given.dev)
-    texts = {own[0]: _text(own, given) for own in ([paths] if is_pooled else [[p] for p in paths])}
+    pools = [paths] if is_pooled else [[path] for path in paths]
+    texts = {pool[0]: _text(pool, given) for pool in pools}
     if given.vocabulary:
         vocabulary = read_word_list(given.vocabulary)
     else:  # the same for all, or a text would give the others' words no probability

@@ -9,8 +9,8 @@ from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import table
 from pyhmmk.formats.tables.writing import table_text, write_table
 
+from .cli.classifier_tasks import ADAPT, score_data
 from .cli.data_options import READING_OPTIONS
-from .cli.model_folder import ADAPT, score_data
 from .cli.options import Option, real
 from .cli.standard import THREADS
 from .cli.tool import INCOMPLETE, Call, Tool

@@ -16,9 +16,9 @@ from pyhmmk.systems.classifier.search import Request
 from pyhmmk.systems.classifier.trained import TrainedClassifier, will_save_classifier
 from pyhmmk.train.discriminative.ascent import AscentSettings
 
-from .cli import speech_tasks
+from .cli import recogniser_tasks
+from .cli.classifier_tasks import REPORT, described_accuracy, print_recalls, write_report
 from .cli.data_options import FRONT_END_OPTIONS, READING_OPTIONS, choices
-from .cli.model_folder import REPORT, described_accuracy, print_recalls, write_report
 from .cli.options import Option, UsageError, count, one_of, refuse_given, whole
 from .cli.progress import stage_bar
 from .cli.shape_options import SHAPE_OPTIONS
@@ -64,7 +64,7 @@ OPTIONS = (
         "classify",
     ),
     *CLASSIFIER_OPTIONS,
-    *speech_tasks.TRAINING_OPTIONS,
+    *recogniser_tasks.TRAINING_OPTIONS,
     *READING_OPTIONS,
     THREADS,
 )
@@ -93,8 +93,8 @@ def run(call: Call) -> int:
         raise UsageError("name the data, and a model folder with -o")
     if given.task == "transcribe":
         refuse_given(given, CLASSIFIER_OPTIONS, "to a recogniser")
-        return speech_tasks.train(call)
-    refuse_given(given, speech_tasks.TRAINING_OPTIONS, "without --task transcribe")
+        return recogniser_tasks.train(call)
+    refuse_given(given, recogniser_tasks.TRAINING_OPTIONS, "without --task transcribe")
     will_read(call.arguments)
     will_save_classifier(given.output)
     will_write(given.report, PAGE)
@@ -166,7 +166,7 @@ TOOL = Tool(
     "Train a classifier of recordings, pen traces or sensor logs; or a recogniser.\n"
     "DATA is a folder with a subfolder for each class, a CSV manifest of path, label and perhaps\n"
     "group, a .ts file or a labelled pen file. Every choice is made on held-out data.\n"
-    "With --task transcribe, DATA is a folder of recordings or handwriting, with transcripts.",
+    "With --task transcribe, DATA is one folder of recordings or handwriting, with transcripts.",
     "pyhmmk train recordings/ -o model --report training.html\n"
     "pyhmmk train corpus/ --task transcribe --dictionary words.dict -o recogniser",
     OPTIONS,

@@ -5,13 +5,12 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from collections.abc import Sequence
 from functools import partial
 
-from pyhmmk.corpus.speech.records import Failure, Item
+from pyhmmk.corpus.failures import Failure
 from pyhmmk.corpus.speech.untranscribed import find_recordings
 from pyhmmk.errors import InputError, listing, warn
-from pyhmmk.files.guard import will_read, will_write, will_write_each
+from pyhmmk.files.guard import will_read, will_write
 from pyhmmk.files.kinds import CTM, SRT, TEXTGRID
 from pyhmmk.formats.ctm import Row, write_ctm
 from pyhmmk.formats.praat.textgrid import Span, Tier, write_textgrid
@@ -20,7 +19,15 @@ from pyhmmk.systems.transcriber.transcriber import Transcriber, Transcript
 
 from .cli.options import Option, UsageError, real, refuse_given
 from .cli.progress import stage_bar
-from .cli.speech_tasks import DICTIONARY, GRAMMAR, LEVEL, LM, is_for_handwriting
+from .cli.recogniser_tasks import (
+    DICTIONARY,
+    GRAMMAR,
+    LEVEL,
+    LM,
+    is_for_handwriting,
+    transcriber_for,
+    will_write_new,
+)
 from .cli.standard import ENCODING, THREADS
 from .cli.tool import FAILED, INCOMPLETE, Call, Tool
 
@@ -75,15 +82,10 @@ def run(call: Call) -> int:
     items = [] if "-" in data else find_recordings(data)
     will_read(item.audio for item in items)
     will_write(given.ctm, CTM)
-    for folder, suffix in ((given.srt, "srt"), (given.textgrid, "TextGrid")):
-        _will_write(items if folder else (), folder, suffix, given.overwrite)
-    transcriber = Transcriber(
-        model,
-        lm=given.lm,
-        grammar=given.grammar,
-        dictionary=given.dictionaries,
-        n_threads=given.n_threads,
-    )
+    for folder, suffix, kind in ((given.srt, "srt", SRT), (given.textgrid, "TextGrid", TEXTGRID)):
+        paths = {item.audio: _path(folder, item.name, suffix) for item in items if folder}
+        will_write_new(paths, kind, given.overwrite)
+    transcriber = transcriber_for(call)
     if not items:
         _listen(transcriber, given.rate_hz or 16000)
         gc.collect()  # a resampler that outlives the program complains of a leak
@@ -116,14 +118,6 @@ def run(call: Call) -> int:
 
 def _path(folder: str, name: str, suffix: str) -> str:
     return os.path.join(folder, f"{name}.{suffix}")
-
-
-def _will_write(items: Sequence[Item], folder: str, suffix: str, overwrite: bool) -> None:
-    """One that is there may be a transcript that someone made or corrected."""
-    paths = [(item.audio, _path(folder, item.name, suffix)) for item in items]
-    if not overwrite and (present := [path for _, path in paths if os.path.exists(path)]):
-        raise InputError(f"{listing(present)} would be lost; name another folder, or --overwrite")
-    will_write_each(paths, SRT if suffix == "srt" else TEXTGRID)
 
 
 def _write_textgrid(path: str, transcript: Transcript) -> None:

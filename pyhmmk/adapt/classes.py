@@ -17,10 +17,13 @@ from pyhmmk.formats.models.keywords import SET_ID
 from pyhmmk.model.arrays import Doubles, Indices, Mask
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.selection import used_by
-from pyhmmk.model.transforms import BaseClasses, RegressionTree
+from pyhmmk.model.transforms import BaseClasses, Linear, RegressionTree, Transform
 
 # The form in which trees list every Gaussian. The general parser would take a hundred times longer.
 ONE_COMPONENT = re.compile(r"""([^\s\\.,(){}"'*?]+)\.state\[(\d{1,5})\]\.mix\[(\d{1,5})\]""")
+
+
+Groups = list[tuple[list[int], list[int]]]
 
 
 class Classes(NamedTuple):
@@ -54,7 +57,15 @@ class Classes(NamedTuple):
     def members(self, bases: Sequence[int]) -> Mask:
         return np.bincount(bases, minlength=self.n_classes).astype(bool)[self.of_gaussian]
 
-    def groups(self, counts: Doubles, least: float) -> list[tuple[list[int], list[int]]]:
+    def transform(
+        self, kind: str, groups: Groups, linears: Sequence[Linear], parent: str | None
+    ) -> Transform:
+        """From a matrix for each of the `groups`."""
+        linear_of = {base: number for number, (_, users) in enumerate(groups) for base in users}
+        details = self.tree is not None, parent, self.n_classes
+        return Transform(kind, self.name, tuple(linears), linear_of, *details)
+
+    def groups(self, counts: Doubles, least: float) -> Groups:
         """For each transform, the classes whose frames it is estimated from, and those that use it.
 
         In a tree, a class takes the lowest node above it that has `least` frames.
@@ -80,20 +91,17 @@ def _joined(lists: dict[int, list[int]], keys: Sequence[int]) -> list[int]:
 
 
 def _components(items: str, finder: ItemFinder) -> Indices:
-    models, plain = (
-        finder.models,
-        [ONE_COMPONENT.fullmatch(x.strip()) for x in items[1:-1].split(",")],
-    )
+    models = finder.models
+    plain = [ONE_COMPONENT.fullmatch(x.strip()) for x in items[1:-1].split(",")]
     if all(plain):
         starts, found = models.mixture_start.tolist(), list[int]()
         physical = {hmm.name: number for number, hmm in enumerate(models.hmms)}
         for name, state, component in (match.groups() for match in plain if match):
             hmm = models.logical.get(name, physical.get(name))
             states = () if hmm is None else models.hmms[hmm].states
-            for own in states[max(int(state) - 2, 0) : int(state) - 1]:
-                found += range(starts[own], starts[own + 1])[
-                    max(int(component) - 1, 0) : int(component)
-                ]
+            for tied in states[max(int(state) - 2, 0) : int(state) - 1]:
+                mixture = range(starts[tied], starts[tied + 1])
+                found += mixture[max(int(component) - 1, 0) : int(component)]
         return np.array(found, np.int32)
     type, owners = finder.find(parse_item_list(Scanner(items)))
     if type not in "mp":

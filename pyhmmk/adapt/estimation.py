@@ -67,13 +67,12 @@ class SpeakerSums:
         classes, method = self.classes, self.method
         groups = classes.groups(self._counts, method.least_frames)
         linears = tuple(self._linear(pooled) for pooled, _ in groups)
-        linear_of = {base: number for number, (_, users) in enumerate(groups) for base in users}
-        details = classes.tree is not None, parent, classes.n_classes
-        transform = Transform(method.kind, classes.name, linears, linear_of, *details)
+        transform = classes.transform(method.kind, groups, linears, parent)
         if not (method.scales_variances and method.kind == "MLLRMEAN"):
             return transform
         factors = (
-            self._variance_factors(x, own) for (x, _), own in zip(groups, linears, strict=True)
+            self._variance_factors(x, linear)
+            for (x, _), linear in zip(groups, linears, strict=True)
         )
         return transform._replace(kind="MLLRVAR", linears=tuple(factors), parent=transform)
 
@@ -113,8 +112,8 @@ class SpeakerSums:
         bases, rows = np.divmod(used, n_rows)
         bounds = np.searchsorted(bases, np.arange(self.classes.n_classes + 1))
         for base in np.flatnonzero(np.diff(bounds)).tolist():
-            own = slice(bounds[base], bounds[base + 1])
-            new = self._blocks(seen.frames[rows[own]], sums[own, :width], sums[own, width:])
+            part = slice(bounds[base], bounds[base + 1])
+            new = self._blocks(seen.frames[rows[part]], sums[part, :width], sums[part, width:])
             self._of_frames[base] = _total([new, *filter(None, [self._of_frames.get(base)])])
 
     def _blocks(self, inputs: Frames, precisions: Doubles, targets: Doubles) -> list[Quadratics]:
@@ -145,8 +144,8 @@ class SpeakerSums:
     def _expected(self, means: Doubles, precisions: Doubles, count: float) -> list[Quadratics]:
         """Of so many frames drawn from each of these Gaussians."""
         blocks = self._blocks(means, count * precisions, count * precisions * means)
-        for block, own in zip(blocks, self._slices, strict=True):
-            spreads = count * precisions[:, own].T @ (1 / precisions[:, own])
+        for block, columns in zip(blocks, self._slices, strict=True):
+            spreads = count * precisions[:, columns].T @ (1 / precisions[:, columns])
             np.einsum("ijj->ij", block.G)[:, :-1] += spreads
         return blocks
 

@@ -18,7 +18,7 @@ from pyhmmk.edit.pools import components_of, indices
 from pyhmmk.errors import InputError
 from pyhmmk.formats.script import ScriptEntry
 from pyhmmk.graph.beams import Beams, NoPathError
-from pyhmmk.graph.engine import check_fit
+from pyhmmk.graph.engine import Engine, check_fit
 from pyhmmk.model.arrays import Floats, Indices, starts_of
 from pyhmmk.model.model_set import Hmm, ModelSet
 from pyhmmk.model.statistics import PassTotals
@@ -42,6 +42,11 @@ class Setting(NamedTuple):
 
     def under(self, name: str | None, models: ModelSet) -> ModelSet:
         return self.store.applied(name) if self.store and name else models
+
+    def matcher(self, engine: Engine, totals: PassTotals, name: str | None = None) -> Matcher:
+        """One that records, with the engine's models under this transform."""
+        engine = engine.with_gaussians(self.under(name, engine.models)) if name else engine
+        return Matcher(engine, totals, self.beams, self.chain_floor, records=True)
 
 
 class Estimate(NamedTuple):
@@ -80,19 +85,15 @@ class _SpeakerPass(PickledAsArguments):
         setting, models, outcomes = self.setting, self.engine.models, []
         totals, parent = PassTotals.zeros(models), setting.names(utterances[0].entry)[1]
         sums = SpeakerSums(setting.under(parent, models), self.classes, self.method)
-        for (name, own_parent), run in _by_names(setting, utterances):
-            if own_parent != parent:
+        for (name, other_parent), run in _by_names(setting, utterances):
+            if other_parent != parent:
                 raise InputError(
-                    f"one transform cannot have both {parent} and {own_parent} as its parent"
+                    f"one transform cannot have both {parent} and {other_parent} as its parent"
                 )
-            engine = (
-                self.engine.with_gaussians(setting.under(name, models)) if name else self.engine
-            )
-            matcher = Matcher(engine, totals, setting.beams, setting.chain_floor, records=True)
+            matcher = setting.matcher(self.engine, totals, name)
             for utterance in run:
-                outcome, found = matched(
-                    matcher, checked_frames(self.corpus, utterance, engine), utterance.words
-                )
+                frames = checked_frames(self.corpus, utterance, matcher.engine)
+                outcome, found = matched(matcher, frames, utterance.words)
                 outcomes.append(outcome)
                 if found:
                     sums.add(found)
@@ -148,13 +149,11 @@ class _RetargetedPass(PickledAsArguments):
         if self.retraining.is_full:
             statistics.second = np.zeros((models.n_gaussians, statistics.first.shape[1] ** 2))
         for (name, parent), run in _by_names(setting, [first for first, _ in task]):
-            engine = (
-                self.engine.with_gaussians(setting.under(name, models)) if name else self.engine
-            )
+            matcher = setting.matcher(self.engine, totals, name)
+            engine = matcher.engine
             target = engine.models if parent == name else setting.under(parent, models)
             if target.means is not models.means or target.variances is not models.variances:
                 raise InputError(f"{parent}: adaptive training takes only CMLLR transforms")
-            matcher = Matcher(engine, totals, setting.beams, setting.chain_floor, records=True)
             for utterance, second in zip(run, seconds, strict=False):
                 frames = checked_frames(self.corpus, utterance, engine)
                 arranged = engine.arranged(frames)
@@ -184,23 +183,14 @@ class _RetargetedPass(PickledAsArguments):
         self, matcher: Matcher, frames: Floats, arranged: Floats, utterance: Utterance
     ) -> Outcome:
         assert self.aligner
-        setting, seen = self.setting, self.aligner.arranged(frames)
-        own = Matcher(
-            self.aligner,
-            PassTotals.zeros(self.aligner.models),
-            setting.beams,
-            setting.chain_floor,
-            True,
-        )
-        if isinstance(outcome := own.add(seen, utterance.words, None), NoPathError):
+        seen = self.aligner.arranged(frames)
+        aligning = self.setting.matcher(self.aligner, PassTotals.zeros(self.aligner.models))
+        if isinstance(outcome := aligning.add(seen, utterance.words, None), NoPathError):
             return outcome
-        rows, components, weights = own.adder.take(seen)
+        rows, components, weights = aligning.adder.take(seen)
         matcher.adder.add_states(arranged, rows, self.own_states[components], weights)
-        matcher.count(
-            [matcher.engine.models.logical[x] for x in utterance.words],
-            outcome * len(frames),
-            len(frames),
-        )
+        hmms = [matcher.engine.models.logical[word] for word in utterance.words]
+        matcher.count(hmms, outcome * len(frames), len(frames))
         return outcome
 
 
@@ -216,19 +206,15 @@ def _paired(aligner: ModelSet, models: ModelSet) -> tuple[ModelSet, Indices]:
     Also gives the models' state for each of its components.
     """
     check_fit(aligner, models.kind, models.vector_size, "the model set to update")
-    states, numbers, hmms, logical = (
-        dict[tuple[int, int], int](),
-        dict[tuple[int, int], int](),
-        list[Hmm](),
-        {},
-    )
-    for name, own in models.logical.items():
+    states, numbers = dict[tuple[int, int], int](), dict[tuple[int, int], int]()
+    hmms, logical = list[Hmm](), {}
+    for name, hmm in models.logical.items():
         other = aligner.hmms[aligner.logical[name]] if name in aligner.logical else None
-        if not other or len(other.states) != len(models.hmms[own].states):
+        if not other or len(other.states) != len(models.hmms[hmm].states):
             raise InputError(f"the aligning models need a {name} with as many states as it has")
-        logical[name] = numbers.setdefault((aligner.logical[name], own), len(hmms))
+        logical[name] = numbers.setdefault((aligner.logical[name], hmm), len(hmms))
         if logical[name] == len(hmms):
-            pairs = zip(other.states, models.hmms[own].states, strict=True)
+            pairs = zip(other.states, models.hmms[hmm].states, strict=True)
             hmms.append(
                 other._replace(states=tuple(states.setdefault(x, len(states)) for x in pairs))
             )

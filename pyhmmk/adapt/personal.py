@@ -31,14 +31,9 @@ SPEECH_LABELS = Trust(5, 10, False)  # a state of a phone is heard in many words
 
 def personalised(models: ModelSet, posteriors: Iterable[Posteriors], trust: Trust) -> ModelSet:
     blocks = (1,) * models.vector_size * (models.vector_size > WIDEST_MATRIX)
-    method = Method(
-        "MLLRMEAN",
-        blocks,
-        True,
-        0,
-        1,
-        trust.scales_variances,
-        trust.in_transform * models.vector_size,
+    method = Method("MLLRMEAN", blocks, least_frames=0, n_sweeps=1)._replace(
+        scales_variances=trust.scales_variances,
+        prior_frames=trust.in_transform * models.vector_size,
     )
     sums = SpeakerSums(models, Classes.single(models), method)
     for each in posteriors:

@@ -52,16 +52,11 @@ class Scatters(NamedTuple):
     def best_rows(self, n_dropped: int, n_rounds: int, n_sweeps: int) -> Doubles:
         """The last `n_dropped` rows are those in which all Gaussians are taken to be alike."""
         total, width = self.counts.sum(), self.means.shape[1]
-        flat, rows, n_kept = (
-            self.covariances.reshape(len(self.counts), -1),
-            np.eye(width),
-            width - n_dropped,
-        )
+        flat = self.covariances.reshape(len(self.counts), -1)
+        rows, n_kept = np.eye(width), width - n_dropped
         gaps = self.means - self.counts @ self.means / total
-        within, between = (
-            (self.counts @ flat).reshape(width, -1) / total,
-            gaps.T * self.counts @ gaps / total,
-        )
+        within = (self.counts @ flat).reshape(width, -1) / total
+        between = gaps.T * self.counts @ gaps / total
         if n_dropped:  # as in HTK, it starts by dropping the axes with the least Fisher ratios
             rows = rows[np.argsort(-between.diagonal() / within.diagonal(), kind="stable")]
         for _ in range(n_rounds):
@@ -95,9 +90,7 @@ def semi_tied(
         raise InputError(f"there are under {method.least_frames:g} frames; lower SPLITTHRESH")
     models, floors = _projected(models, scatters, [x.matrix for x in linears], members)
     linears = [linear._replace(floor=floor) for linear, floor in zip(linears, floors, strict=True)]
-    linear_of = {base: number for number, (_, users) in enumerate(groups) for base in users}
-    details = classes.tree is not None, None, classes.n_classes
-    return models, Transform("SEMIT", classes.name, tuple(linears), linear_of, *details)
+    return models, classes.transform("SEMIT", groups, linears, None)
 
 
 def hlda(
@@ -111,14 +104,9 @@ def hlda(
         raise InputError("these models already have a transform that cannot be joined with another")
     if n_dropped:
         check_adaptable(models)
-        matrix, everyone = (
-            scatters.best_rows(n_dropped, n_rounds, method.n_sweeps),
-            scatters.counts >= 0,
-        )
-        new, linear = (
-            _projected(models, scatters, [matrix], [everyone])[0],
-            Linear(matrix, (width,)),
-        )
+        matrix = scatters.best_rows(n_dropped, n_rounds, method.n_sweeps)
+        new, _ = _projected(models, scatters, [matrix], [np.ones(models.n_gaussians, bool)])
+        linear = Linear(matrix, (width,))
     else:
         new, transform = semi_tied(models, scatters, Classes.single(models), method, n_rounds)
         linear = transform.linears[0]._replace(floor=None)
@@ -139,8 +127,8 @@ def _projected(
         share = np.mean(models.variances[macro.entry] / np.average(spreads, 0, weights))
     spreads, floors = spreads[:, :width].copy(), []
     for matrix, is_member in zip(matrices, members, strict=True):
-        own = scatters.only(is_member, slice(None))
-        means[is_member], new = own.means @ matrix.T, own.variances(matrix)
+        part = scatters.only(is_member, slice(None))
+        means[is_member], new = part.means @ matrix.T, part.variances(matrix)
         floors.append(share * np.average(new, 0, weights[is_member]))
         spreads[is_member] = np.maximum(new, floors[-1])
 

@@ -51,9 +51,9 @@ class Quadratics(NamedTuple):
                 rows[:, free] = np.linalg.solve(G, k[..., None])[..., 0]
         elif n > 1:
             for row in range(n):
-                own = np.array([row, n])
-                alone = Quadratics(self.G[row][own][:, own][None], self.k[row, own][None])
-                rows[row, own] = alone.solved(has_bias, count, 1)
+                pair = np.array([row, n])
+                alone = Quadratics(self.G[row][pair][:, pair][None], self.k[row, pair][None])
+                rows[row, pair] = alone.solved(has_bias, count, 1)
         elif has_bias and G[0, 1, 1] > 0:
             rows[0, 1] = (k[0, 1] - G[0, 0, 1]) / G[0, 1, 1]
         return rows

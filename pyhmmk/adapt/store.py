@@ -32,9 +32,8 @@ class Naming(NamedTuple):
 
     def of(self, entry: ScriptEntry) -> str:
         # So that */ also fits a name with no folder.
-        speaker = mask_capture(self.mask, entry.logical) or mask_capture(
-            self.mask, f"/{entry.logical}"
-        )
+        names = entry.logical, f"/{entry.logical}"
+        speaker = mask_capture(self.mask, names[0]) or mask_capture(self.mask, names[1])
         if not speaker:
             raise InputError(f"{entry.logical} does not fit the speaker mask {self.mask}; check -h")
         return f"{speaker}.{self.extension}" if self.extension else speaker
@@ -57,10 +56,8 @@ class TransformStore(PickledAsArguments):
 
     def classes(self, name: str) -> Classes:
         if name not in self._classes:
-            is_known = ("b", name) in self.models.transform_macros or definition_path(
-                name, self.folders
-            )
-            if name == "global" and not is_known:
+            is_loaded = ("b", name) in self.models.transform_macros
+            if name == "global" and not (is_loaded or definition_path(name, self.folders)):
                 return Classes.single(self.models)
             self._classes[name] = Classes.of(name, self._find("b", name), self.models)
         return self._classes[name]
@@ -68,9 +65,8 @@ class TransformStore(PickledAsArguments):
     def tree(self, name: str) -> Classes:
         tree = self._find("r", name)
         classes = self.classes(tree.classes)
-        if sorted(x for bases in tree.leaves.values() for x in bases) != [
-            *range(classes.n_classes)
-        ]:
+        leaves = sorted(base for bases in tree.leaves.values() for base in bases)
+        if leaves != list(range(classes.n_classes)):
             raise InputError(f'the leaves of ~r "{name}" are not the classes of {tree.classes}')
         return classes._replace(tree=tree)
 

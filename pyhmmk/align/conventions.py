@@ -32,10 +32,10 @@ PIECE = 2000  # boundaries
 def fine_front_end(front_end: Preparation) -> Preparation:
     """Short windows over the models' own band."""
     variables = front_end.config.variables if front_end.config else {}
-    own = {"TARGETKIND": "FBANK", "NUMCHANS": str(N_CHANNELS), "ADDDITHER": "1", "USEPOWER": "T"}
-    own |= {"TARGETRATE": str(round(STEP * 1e7)), "WINDOWSIZE": "100000"}
+    fine = {"TARGETKIND": "FBANK", "NUMCHANS": str(N_CHANNELS), "ADDDITHER": "1", "USEPOWER": "T"}
+    fine |= {"TARGETRATE": str(round(STEP * 1e7)), "WINDOWSIZE": "100000"}
     band = {name: variables[name] for name in ("HIFREQ",) if name in variables}
-    return Preparation(config=ConfigInput(own | band, 16_000))
+    return Preparation(config=ConfigInput(fine | band, 16_000))
 
 
 class Boundaries(NamedTuple):
@@ -50,10 +50,8 @@ class Boundaries(NamedTuple):
         times, margin = self.times[1:-1][rows], REACH + max(SPANS)
         centres = np.rint((times - self.fine.time_of(0)) / STEP).astype(int)
         near = self.fine.frames.take(centres[:, None] + np.arange(-margin, margin), 0, mode="clip")
-        sums, places = (
-            np.cumsum(np.pad(near / 2, ((0, 0), (1, 0), (0, 0))), axis=1),
-            margin + OFFSETS,
-        )
+        sums = np.cumsum(np.pad(near / 2, ((0, 0), (1, 0), (0, 0))), axis=1)
+        places = margin + OFFSETS
         columns = []
         for span in SPANS:
             change = (sums[:, places + span] + sums[:, places - span] - 2 * sums[:, places]) / span
@@ -102,14 +100,12 @@ class Conventions(NamedTuple):
                 f"only {n_found} corrected boundaries match the aligner's, and {FEWEST_BOUNDARIES} "
                 "are needed; do the TextGrids have a tier of phones, in the dictionary's names?"
             )
-        classes, stride = (
-            _broad_classes([x.boundaries for x in examples]),
-            n_found // MOST_BOUNDARIES + 1,
-        )
-        kept = [(own, rows[::stride], times[::stride]) for own, rows, times in examples]
-        features = np.concatenate([own.features(rows) for own, rows, _ in kept])
-        contexts = np.concatenate([_contexts(own.phones, classes)[rows] for own, rows, _ in kept])
-        shifts = np.concatenate([times - own.times[rows + 1] for own, rows, times in kept]) / STEP
+        classes = _broad_classes([example.boundaries for example in examples])
+        stride = n_found // MOST_BOUNDARIES + 1
+        kept = [(run, rows[::stride], times[::stride]) for run, rows, times in examples]
+        features = np.concatenate([run.features(rows) for run, rows, _ in kept])
+        contexts = np.concatenate([_contexts(run.phones, classes)[rows] for run, rows, _ in kept])
+        shifts = np.concatenate([times - run.times[rows + 1] for run, rows, times in kept]) / STEP
         wanted = softmax(-0.5 * np.square(OFFSETS - shifts[:, None], dtype=np.float64))
         sizes = _sizes(classes)
         scales = np.repeat(PENALTIES, sizes) ** -0.5
@@ -132,9 +128,8 @@ class Conventions(NamedTuple):
         fine = Clip(np.zeros((1, N_CHANNELS), np.float32), 1, STEP, STEP)
         width = Boundaries(fine, np.arange(3.0), "ab").features(slice(1)).shape[2]
         rows = [len(row) for row in self.weights]
-        if rows != [width] * sum(_sizes(self.classes)) or set(self.classes.values()) - {
-            *range(N_CLASSES)
-        }:
+        are_classes_known = set(self.classes.values()) <= set(range(N_CLASSES))
+        if rows != [width] * sum(_sizes(self.classes)) or not are_classes_known:
             raise InputError("the model's conventions for boundaries are damaged")
 
     def moved(self, boundaries: Boundaries) -> Doubles:
@@ -162,21 +157,15 @@ def _broad_classes(runs: Sequence[Boundaries]) -> dict[str, int]:
 
 def _sizes(classes: Mapping[str, int]) -> list[int]:
     """Each list ends with a place for phones that the corrections lacked, whose weights stay 0."""
-    return [
-        1,
-        N_CLASSES + 1,
-        N_CLASSES + 1,
-        (N_CLASSES + 1) ** 2,
-        len(classes) + 1,
-        len(classes) + 1,
-    ]
+    broad, exact = N_CLASSES + 1, len(classes) + 1
+    return [1, broad, broad, broad**2, exact, exact]
 
 
 def _contexts(phones: Sequence[str], classes: Mapping[str, int]) -> Indices:
     """For each boundary, the rows of weights that are summed."""
     numbers = {name: number for number, name in enumerate(sorted(classes))}
-    own = np.array([numbers.get(name, len(classes)) for name in phones])
+    exact = np.array([numbers.get(name, len(classes)) for name in phones])
     broad = np.array([classes.get(name, N_CLASSES) for name in phones])
     pairs = broad[:-1] * (N_CLASSES + 1) + broad[1:]
-    rows = np.column_stack([0 * pairs, broad[:-1], broad[1:], pairs, own[:-1], own[1:]])
+    rows = np.column_stack([0 * pairs, broad[:-1], broad[1:], pairs, exact[:-1], exact[1:]])
     return (rows + np.cumsum([0, *_sizes(classes)[:-1]])).astype(np.int32)

@@ -77,9 +77,9 @@ def _paired(run: Boundaries, first: int, spans: Sequence[Span]) -> Iterator[tupl
                 theirs.append(Span(theirs[-1].end, span.start, ""))
             theirs.append(span._replace(text=name))
     theirs.append(Span(theirs[-1].end, end, ""))
-    steps, own, other = align([span.text for span in theirs], ours).steps, 0, 0
+    steps, at, other = align([span.text for span in theirs], ours).steps, 0, 0
     for before, step in zip(" " + steps, steps, strict=False):
-        is_near = step in "HS" and abs(theirs[other].start - run.times[first + own]) < reach
+        is_near = step in "HS" and abs(theirs[other].start - run.times[first + at]) < reach
         if is_near and before + step in ("HH", "HS", "SH"):
-            yield first + own - 1, theirs[other].start
-        own, other = own + (step != "D"), other + (step != "I")
+            yield first + at - 1, theirs[other].start
+        at, other = at + (step != "D"), other + (step != "I")

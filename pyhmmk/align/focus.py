@@ -9,7 +9,7 @@ from pyhmmk.align.search import Aligner
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.speech.records import Item
 from pyhmmk.parallel.workers import Workers, ordered_map
-from pyhmmk.systems.words import measure_items, passage_clips
+from pyhmmk.systems.speech import measure_items, passage_clips
 
 SLOWEST_PHONE = 0.14  # seconds, pauses included; reading aloud takes about 0.1
 MARGIN = 0.15  # seconds around a word
@@ -21,7 +21,7 @@ def focus(
     items: Sequence[Item],
     recordings: Recordings,
     n_threads: int | None,
-    workers: Workers = None,
+    workers: Workers,
 ) -> None:
     """Speakers whose recordings are long for their words are aligned, and measured anew."""
 
@@ -34,23 +34,20 @@ def focus(
     def narrowed(item: Item) -> Item:
         passages = []
         for passage, clip in zip(item.passages, passage_clips(recordings, item), strict=True):
-            own = aligner.sure_words(passage, clip)
             around = [
                 passage._replace(start=max(start - MARGIN, 0), end=end + MARGIN)
-                for start, end in own
+                for start, end in aligner.sure_words(passage, clip)
             ]
             passages += around or [passage]
         return item._replace(passages=passages)
 
-    spare, totals = (
-        {item.name: spare_seconds(item) for item in items},
-        defaultdict[str, float](float),
-    )
+    spare = {item.name: spare_seconds(item) for item in items}
+    totals = defaultdict[str, float](float)
     for item in items:
         totals[item.speaker] += spare[item.name]
     speakers = {speaker for speaker, seconds in totals.items() if seconds > 0}
     sparse = [item for item in items if item.speaker in speakers and spare[item.name] > 0]
     for _ in range(N_ROUNDS * bool(sparse)):
-        found = {item.name: item for item in ordered_map(narrowed, sparse, workers or n_threads)}
+        found = {item.name: item for item in ordered_map(narrowed, sparse, workers)}
         theirs = [found.get(item.name, item) for item in items if item.speaker in speakers]
         measure_items(recordings, theirs, n_threads)

@@ -6,30 +6,34 @@ import math
 import os
 import statistics
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from pyhmmk.align.conventions import Conventions, Example, fine_front_end
 from pyhmmk.align.corrections import corrected_paths, examples
 from pyhmmk.align.focus import focus
-from pyhmmk.align.models import ENGLISH, english_model, load_aligner, sharp_front_end
+from pyhmmk.align.models import english_model, load_aligner, means_english, sharp_front_end
 from pyhmmk.align.output_folder import OutputFolder
 from pyhmmk.align.records import Alignment
 from pyhmmk.align.search import Aligner
+from pyhmmk.corpus.failures import Failure
 from pyhmmk.corpus.recordings import Recordings
-from pyhmmk.corpus.speech.folders import UnknownWord, describe_unknown, find_items
+from pyhmmk.corpus.speech.folders import transcribed_items
+from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.corpus.speech.notes import is_bracketed
-from pyhmmk.corpus.speech.records import Failure, Item, Token
+from pyhmmk.corpus.speech.records import Item, tokens_of
+from pyhmmk.corpus.speech.unknown import warn_of_unknown
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import guarding, will_read
 from pyhmmk.files.reading import path_list
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.native.records import to_json_data
-from pyhmmk.guess.vocabulary import check_english, completed, vocabulary
+from pyhmmk.guess.vocabulary import check_english, completed
 from pyhmmk.parallel.workers import Progress, Workers, ordered_map
-from pyhmmk.systems.folder import System
+from pyhmmk.systems.folder import ENGLISH, LETTERS, System
 from pyhmmk.systems.schedule import WORK_FOLDER, train_system
+from pyhmmk.systems.speech import common_band_hz, measure_items, passage_clips, speech_corpus
 from pyhmmk.systems.stages import ALIGNER
-from pyhmmk.systems.words import common_band_hz, measure_items, passage_clips, speech_corpus
 
 MOST_TRAINING_FRAMES = 1_500_000  # four hours; a larger corpus is sampled
 FEWEST_TRAINING_FRAMES = 18_000  # three minutes
@@ -84,30 +88,27 @@ class AlignmentJob:
         self.output = None if output is None else os.fspath(output)
         if self.output and os.path.realpath(self.output) == os.path.realpath(corpus):
             raise InputError("the output must not be the corpus, whose TextGrids it would replace")
-        if model == ENGLISH and not os.path.exists(model):
+        if model and means_english(model):
             self.model, language = None, ENGLISH
         else:
             self.model = load_aligner(model, configs, rate_hz) if model else None
-            language = self.model.sections.get("language", "") if self.model else ""
+            language = self.model.language if self.model else ""
         if letters and language == ENGLISH:
             raise InputError("the English model has phones, not letters; leave out one of the two")
-        self.letters = letters or (language == "letters" and not dictionaries)
+        self.letters = letters or (language == LETTERS and not dictionaries)
         is_english = not self.letters and (language == ENGLISH or not dictionaries)
-        self.lexicon = vocabulary(dictionaries, self.letters, is_english)
-        self.items, self.failures = find_items(os.fspath(corpus), self.lexicon, self.output)
-        if not self.items:
-            causes = listing((f"\n  {name}: {cause}" for name, cause in self.failures), "")
-            raise InputError(f"{corpus} has no recording with a transcript{causes}")
+        self.lexicon = read_lexicon(dictionaries, is_english, self.letters)
+        self.items, self.failures = transcribed_items(corpus, self.lexicon, self.output)
         if is_english and not dictionaries:
             check_english(self.items, self.lexicon)
-        if not (is_english or self.letters or any(token.key for token in self.tokens)):
+        if not (is_english or self.letters or any(token.key for token in tokens_of(self.items))):
             raise InputError(
                 "no word of the transcripts is in the dictionary; is it the right one?"
             )
         self.items, self.lexicon, self.guessed = completed(self.items, self.lexicon, guesses)
         if not self.model and (is_english or language == ENGLISH):
             self.model = english_model(self.items)
-        known = [bool(key) for text, key in self.tokens if not is_bracketed(text)]
+        known = [bool(key) for text, key in tokens_of(self.items) if not is_bracketed(text)]
         if guesses and not self.model and 2 * sum(known) < len(known):
             raise InputError(
                 f"only {sum(known)} of the transcripts' {len(known)} words have phones, which is "
@@ -123,13 +124,6 @@ class AlignmentJob:
         if self.folder and (self.corrected or not self.model):
             self.folder.will_save_model()
 
-    @property
-    def tokens(self) -> list[Token]:
-        return [x for item in self.items for passage in item.passages for x in passage.tokens]
-
-    def unknown_words(self) -> list[UnknownWord]:
-        return describe_unknown(self.items, self.lexicon)
-
     def run(
         self,
         n_threads: int | None = None,
@@ -140,11 +134,10 @@ class AlignmentJob:
 
         `workers` do the aligning, which is mostly Python, in place of the threads.
         """
-        self.workers = workers
         if self.folder:
             self.folder.save_marker()
         try:
-            result = self._align(self.model, n_threads, progress)
+            result = self._align(n_threads, workers or n_threads, progress)
         finally:  # what an interrupted run wrote is ours too
             if self.folder:
                 self.folder.save_marker()
@@ -162,25 +155,24 @@ class AlignmentJob:
         return result
 
     def _align(
-        self, model: System | None, n_threads: int | None, progress: Progress
+        self, n_threads: int | None, workers: Workers, progress: Progress
     ) -> CorpusAlignment:
-        aligner = model and Aligner(model, self.tokens, self.lexicon.dictionary)
+        model, tokens = self.model, tokens_of(self.items)
+        aligner = model and Aligner(model, tokens, self.lexicon.dictionary)  # its faults come first
         recordings = Recordings(
             (model and model.front_end) or sharp_front_end(common_band_hz(self.items))
         )
-        unread = {}
+        items, unread = self.items, list[Failure]()
         if recordings.front_end.per_speaker:
-            unread = measure_items(recordings, self.items, n_threads, progress)
-        items = [item for item in self.items if item.audio not in unread]
-        failures = [Failure(x.name, str(unread[x.audio])) for x in self.items if x.audio in unread]
-        result = CorpusAlignment([], self.failures + failures, [])
+            items, unread = measure_items(recordings, items, n_threads, progress)
+        result = CorpusAlignment([], self.failures + unread, [])
         if not items:
             return result
         system = model or self._train(items, recordings, n_threads, progress)
-        aligner = aligner or Aligner(system, self.tokens, self.lexicon.dictionary)
+        aligner = aligner or Aligner(system, tokens, self.lexicon.dictionary)
         aligner.n_threads = n_threads if len(items) == 1 else 1
-        if system.sections.get("language") == ENGLISH:  # others learnt their corpus's pauses
-            focus(aligner, items, recordings, n_threads, self.workers)
+        if system.language == ENGLISH:  # others learnt their corpus's pauses
+            focus(aligner, items, recordings, n_threads, workers)
         fine = Recordings(fine_front_end(recordings.front_end))
         if self.corrected:
             progress("learning from the corrections", 0, 1)
@@ -193,15 +185,12 @@ class AlignmentJob:
 
         def attempt(item: Item) -> Alignment | Failure:
             try:
-                return aligner.align(
-                    item,
-                    passage_clips(recordings, item),
-                    passage_clips(fine, item) if aligner.conventions else (),
-                )
+                fine_clips = passage_clips(fine, item) if aligner.conventions else ()
+                return aligner.align(item, passage_clips(recordings, item), fine_clips)
             except (InputError, OSError) as error:
                 return Failure(item.name, str(error))
 
-        for number, outcome in enumerate(ordered_map(attempt, items, self.workers or n_threads)):
+        for number, outcome in enumerate(ordered_map(attempt, items, workers)):
             progress("aligning", number, len(items))
             if isinstance(outcome, Failure):
                 result.failures.append(outcome)
@@ -239,7 +228,7 @@ class AlignmentJob:
         system = train_system(
             corpus, ALIGNER, n_threads=n_threads, progress=progress, work_folder=work
         )
-        return system._replace(sections={"language": "letters"} if self.letters else {})
+        return system._replace(sections={"language": LETTERS} if self.letters else {})
 
     def _conventions(
         self,
@@ -256,9 +245,7 @@ class AlignmentJob:
             return list(examples(self.corrected[item.name], runs))
 
         chosen = [item for item in items if item.name in self.corrected]
-        return Conventions.learnt(
-            [x for own in ordered_map(of_item, chosen, n_threads) for x in own]
-        )
+        return Conventions.learnt([*chain.from_iterable(ordered_map(of_item, chosen, n_threads))])
 
 
 @guarding()
@@ -293,6 +280,5 @@ def align_corpus(
     )
     if job.guessed:
         warn(f"words not in the dictionary, whose phones are guessed: {listing(job.guessed)}")
-    if unknown := job.unknown_words():
-        warn(f"words not in the dictionary: {listing(f'{word} ({n})' for word, n, *_ in unknown)}")
+    warn_of_unknown(job.items, job.lexicon)
     return job.run(n_threads)

@@ -12,13 +12,17 @@ from pyhmmk.corpus.speech.records import Item
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.configured import ConfigInput
 from pyhmmk.files.writing import PathLike
-from pyhmmk.systems.folder import System
-from pyhmmk.systems.words import common_band_hz
+from pyhmmk.systems.folder import ENGLISH, System
+from pyhmmk.systems.speech import common_band_hz
 
-ENGLISH = "english"  # in place of a folder, and as a model's language
 ENGLISH_BANDS_HZ = {"model-16k": 7600.0, "model-8k": 3800.0}
 MOST_SAMPLED = 40
 WIDE_BAND_HZ = 5000.0  # what recordings need for the first
+
+
+def means_english(model: PathLike) -> bool:
+    """A folder of that name comes first."""
+    return model == ENGLISH and not os.path.exists(model)
 
 
 def sharp_front_end(high_hz: float) -> Preparation:

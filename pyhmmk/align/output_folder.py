@@ -19,7 +19,7 @@ from pyhmmk.files.guard import will_write, will_write_each
 from pyhmmk.files.writing import together
 from pyhmmk.formats.native.documents import read_document, write_document
 from pyhmmk.formats.native.model_documents import document_in
-from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
+from pyhmmk.systems.folder import RECOGNISER_FILES, System, will_save
 
 FORMAT, VERSION = "pyhmmk-align-output", 1
 JOURNAL, DRAFT = ".pyhmmk-align.journal", ".pyhmmk-align.draft"
@@ -81,7 +81,7 @@ class OutputFolder:
         self._journal.unlink(missing_ok=True)
 
     def will_save_model(self) -> None:
-        will_save(self._model, SPEECH_FILES)
+        will_save(self._model, RECOGNISER_FILES)
 
     def save_model(self, model: System) -> None:
         """The last one becomes model.previous, and those before it are numbered."""

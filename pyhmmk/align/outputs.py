@@ -39,8 +39,8 @@ def write_textgrid(folder: PathLike, alignment: Alignment) -> str:
         for level in ("words", "phones"):
             spans = [Span(i.start, i.end, i.label) for i in intervals(words, level == "phones")]
             tiers.append(named(speaker, level, spans))
-        own = (passage for passage in alignment.passages if passage.tier == speaker)
-        if said := [span for passage in own for span in passage.utterances]:
+        theirs = (passage for passage in alignment.passages if passage.tier == speaker)
+        if said := [span for passage in theirs for span in passage.utterances]:
             tiers.append(named(speaker, "utterances", _merged(said)))
     for speaker in dict.fromkeys([*alignment.tiers, *(x.tier for x in alignment.stretches)]):
         if stretches := [x for x in alignment.stretches if x.tier == speaker]:

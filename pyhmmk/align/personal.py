@@ -10,23 +10,29 @@ from typing import NamedTuple
 
 from pyhmmk.align.focus import focus
 from pyhmmk.align.job import LEAST_LEAD
-from pyhmmk.align.models import ENGLISH, english_model
+from pyhmmk.align.models import english_model
 from pyhmmk.align.records import POOR_FIT, Alignment
 from pyhmmk.align.search import Aligner
-from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.corpus.failures import Failure, failure_lines
 from pyhmmk.corpus.recordings import Recordings
-from pyhmmk.corpus.speech.folders import describe_unknown, find_items
-from pyhmmk.corpus.speech.lexicon import Lexicon
-from pyhmmk.corpus.speech.records import Failure, Item, Passage
+from pyhmmk.corpus.speech.folders import transcribed_items
+from pyhmmk.corpus.speech.lexicon import read_lexicon
+from pyhmmk.corpus.speech.records import Item, Passage, tokens_of
+from pyhmmk.corpus.speech.unknown import warn_of_unknown
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.writing import PathLike
-from pyhmmk.graph.transcripts import SILENCE
-from pyhmmk.guess.vocabulary import completed, vocabulary
+from pyhmmk.guess.vocabulary import completed
 from pyhmmk.parallel.workers import ordered_map
-from pyhmmk.systems.folder import System
+from pyhmmk.systems.folder import ENGLISH, LETTERS, System
 from pyhmmk.systems.schedule import train_system
+from pyhmmk.systems.speech import (
+    front_end_for,
+    measure_items,
+    passage_clips,
+    speech_corpus,
+    with_words_of,
+)
 from pyhmmk.systems.stages import Adapt
-from pyhmmk.systems.words import common_band_hz, measure_items, passage_clips, speech_corpus
 
 MOST_DOUBTED = 0.4  # of a recording's words; with more, the rest most likely fit by chance
 
@@ -45,29 +51,22 @@ def adapted_system(
     n_threads: int | None = None,
 ) -> Adapted:
     """None stands for the English model."""
-    language = system.sections.get("language") if system else ENGLISH
-    lexicon = vocabulary(dictionaries, language == "letters", language == ENGLISH)
-    if system and system.dictionary and not language:
-        own = {word: said for word, said in system.dictionary.items() if word != SILENCE}
-        lexicon = Lexicon(own | lexicon.dictionary, lexicon.pauses, lexicon.paths)
+    language = system.language if system else ENGLISH
+    lexicon = read_lexicon(dictionaries, language == ENGLISH, language == LETTERS)
+    lexicon = lexicon if language else with_words_of(system, lexicon)
     if not (language or lexicon.dictionary):
         raise InputError("the model has no dictionary; name one with --dictionary")
-    items, failures = find_items(folder, lexicon)
-    if not items:
-        raise InputError(f"{folder} has no recording with a transcript{_causes(failures)}")
+    items, failures = transcribed_items(folder, lexicon)
     items, lexicon, _ = completed(items, lexicon, guesses=bool(language))
-    if unknown := describe_unknown(items, lexicon):
-        warn(f"words not in the dictionary: {listing(f'{word} ({n})' for word, n, *_ in unknown)}")
+    warn_of_unknown(items, lexicon)
     system = system or english_model(items)
-    recordings = Recordings(system.front_end or Preparation.for_speech(common_band_hz(items)))
-    unread = measure_items(recordings, items, n_threads)
-    failures += [Failure(x.name, str(unread[x.audio])) for x in items if x.audio in unread]
-    items = [item for item in items if item.audio not in unread]
-    tokens = [token for item in items for passage in item.passages for token in passage.tokens]
-    aligner = Aligner(system, tokens, lexicon.dictionary)
+    recordings = Recordings(front_end_for(items, system))
+    items, unread = measure_items(recordings, items, n_threads)
+    failures += unread
+    aligner = Aligner(system, tokens_of(items), lexicon.dictionary)
     aligner.conventions = None
     if language == ENGLISH:
-        focus(aligner, items, recordings, n_threads)
+        focus(aligner, items, recordings, n_threads, n_threads)
 
     def checked(item: Item) -> Item | Failure:
         try:
@@ -81,12 +80,12 @@ def adapted_system(
     if len(good) <= len(items) / 2:  # the others then pass only by chance
         raise InputError(
             "most recordings cannot be used; check that the transcripts, dictionary and model "
-            f"suit them{_causes(failures)}"
+            f"suit them{failure_lines(failures)}"
         )
     if failures and not skip_bad:
-        raise InputError(f"correct these recordings, or give --skip-bad{_causes(failures)}")
+        raise InputError(f"correct these recordings, or give --skip-bad{failure_lines(failures)}")
     if failures:
-        warn(f"these recordings are left out{_causes(failures)}")
+        warn(f"these recordings are left out{failure_lines(failures)}")
     if cut := [
         x.name for x, y in zip(items, outcomes, strict=True) if isinstance(y, Item) and x != y
     ]:
@@ -97,17 +96,13 @@ def adapted_system(
     return Adapted(new._replace(sections=kept), corpus.n_frames / 100, failures)
 
 
-def _causes(failures: list[Failure]) -> str:
-    return ":" * bool(failures) + listing((f"\n  {x}: {cause}" for x, cause in failures), "")
-
-
 def _trusted(item: Item, alignment: Alignment) -> Item:
     """With only the words between its doubtful stretches."""
     if alignment.stretches or alignment.left_out:
         passages = list(_between_stretches(item, alignment))
     else:
         passages = item.passages
-    n_kept, n_written = (sum(len(x.tokens) for x in own) for own in (passages, item.passages))
+    n_kept, n_written = (sum(len(x.tokens) for x in some) for some in (passages, item.passages))
     if alignment.lead < LEAST_LEAD or n_kept < (1 - MOST_DOUBTED) * n_written:
         raise InputError("its transcript does not fit its speech")
     return item._replace(passages=passages)
@@ -116,11 +111,10 @@ def _trusted(item: Item, alignment: Alignment) -> Item:
 def _between_stretches(item: Item, alignment: Alignment) -> Iterator[Passage]:
     tokens = {token.text: token for passage in item.passages for token in passage.tokens}
     for tier, words in alignment.tiers.items():
-        own = [stretch for stretch in alignment.stretches if stretch.tier == tier]
-        poor = [(x.start, x.end) for x in own if x.kind == POOR_FIT]
-        cuts = sorted(
-            [*(x.start for x in own), *(x.start for x in item.passages if x.tier == tier)]
-        )
+        stretches = [stretch for stretch in alignment.stretches if stretch.tier == tier]
+        poor = [(x.start, x.end) for x in stretches if x.kind == POOR_FIT]
+        starts = [passage.start for passage in item.passages if passage.tier == tier]
+        cuts = sorted([*(stretch.start for stretch in stretches), *starts])
         middles = {(x.start + x.end) / 2: x for x, *_ in words}
         kept = (at for at in middles if not any(start <= at <= end for start, end in poor))
         for _, group in groupby(kept, partial(bisect_left, cuts)):

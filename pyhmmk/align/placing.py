@@ -74,7 +74,7 @@ class Placer:
         with suppress(NoPathError):
             placed = forced = self._forced(frames, said, Pruning(Beams(BEAM)))
         for search in (self._near_anchors, self._far_anchors, self._between_anchors):
-            for span in reversed(_troubled(placed, sticks, len(said))):
+            for span in reversed(_troubled(placed, sticks)):
                 before, after = placed[: span.start], placed[span.stop :]
                 first, token = (before[-1].word.end, before[-1].n_passed) if before else (0, 0)
                 end, end_token = (after[0].word.start, after[0].token) if after else (None, None)
@@ -172,7 +172,7 @@ def _moved(word: Word, by: int) -> Word:
     return word._replace(start=word.start + by, end=word.end + by, phones=phones)
 
 
-def _troubled(placed: Sequence[Placed], sticks: Yardsticks, n_words: int) -> list[range]:
+def _troubled(placed: Sequence[Placed], sticks: Yardsticks) -> list[range]:
     """What fits badly, was skipped or was filled, with enough on each side that surely is right."""
     if not placed:
         return [range(0)]

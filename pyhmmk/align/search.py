@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyhmmk.align.any_speech import with_filler, with_general_model
 from pyhmmk.align.boundaries import BoundaryFinder, kept_apart
 from pyhmmk.align.conventions import Boundaries, Conventions
 from pyhmmk.align.corrections import plain_phone
@@ -27,69 +27,14 @@ from pyhmmk.formats.native.records import from_json_data
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
-from pyhmmk.graph.transcripts import GENERAL, PAUSE_MODELS, word_of
-from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.graph.transcripts import GENERAL, word_of
+from pyhmmk.model.arrays import Doubles, Floats
 from pyhmmk.model.dictionary import Dictionary
-from pyhmmk.model.model_set import ABSENT, Hmm, Macro, ModelSet
-from pyhmmk.model.topology import transition_matrix
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.words import in_model_names, with_triphones_of
 
-GENERAL_COMPONENTS = 256
 SHORTEST_SECONDS = 0.005
 MOST_OVERHANG = 0.25  # seconds by which an interval may outlast the recording
-
-
-def with_general_model(models: ModelSet) -> ModelSet:
-    """Add a model of any speech: a mixture of Gaussians drawn evenly from the phones' states."""
-    if models.is_discrete:
-        raise InputError("discrete models cannot be used here; use HVite")
-    speech = (hmm for name, hmm in models.logical.items() if name not in (*PAUSE_MODELS, GENERAL))
-    states = np.unique([state for hmm in set(speech) for state in models.hmms[hmm].states])
-    if not len(states):
-        raise InputError("the models are all of pauses; name a folder with models of phones")
-    gaussians, weights = [], []
-    for stream in range(models.n_streams):
-        drawn = np.flatnonzero(
-            np.isin(models.component_mixture, states * models.n_streams + stream)
-        )
-        drawn = drawn[:: -(-len(drawn) // GENERAL_COMPONENTS)]
-        gaussians.append(models.component_gaussian[drawn])
-        weights.append(models.component_weight[drawn] / models.component_weight[drawn].sum())
-    return _with_model(
-        models, GENERAL, " general", gaussians, weights, transition_matrix(3, "linear")
-    )
-
-
-def _with_model(
-    models: ModelSet,
-    name: str,
-    physical: str,
-    gaussians: list[Indices],
-    weights: list[Doubles],
-    moves: Doubles,
-) -> ModelSet:
-    """With an HMM of one new state, which has these components in each stream."""
-    ends = models.mixture_start[-1] + np.cumsum([len(mixture) for mixture in weights])
-    hmm = Hmm(physical, (models.n_states,) * (len(moves) - 2), len(models.transitions))
-    return replace(
-        models,
-        component_gaussian=np.concatenate([models.component_gaussian, *gaussians]),
-        component_weight=np.concatenate([models.component_weight, *weights]),
-        mixture_start=np.append(models.mixture_start, ends).astype(np.int32),
-        state_stream_weights=np.append(models.state_stream_weights, [ABSENT]).astype(np.int32),
-        transitions=(*models.transitions, moves),
-        hmms=(*models.hmms, hmm),
-        logical=models.logical | {name: len(models.hmms)},
-        macros=(*models.macros, Macro("h", hmm.name, len(models.hmms), "")),
-    )
-
-
-def with_filler(models: ModelSet) -> ModelSet:
-    """Add FILLER, of one last state. Its Gaussian only holds its place."""
-    stay = np.array([[0, 1, 0], [0, 0.999, 0.001], [0, 0, 0]])
-    firsts = models.component_gaussian[models.mixture_start[: models.n_streams], None]
-    return _with_model(models, FILLER, FILLER, list(firsts), [np.ones(1)] * len(firsts), stay)
 
 
 class _Run(NamedTuple):
@@ -149,10 +94,10 @@ class Aligner:
     ) -> list[tuple[str, Boundaries]]:
         """Before any conventions, each with its speaker's tier."""
         found = []
-        for passage, clip, own in zip(item.passages, clips, fine, strict=True):
+        for passage, clip, fine_clip in zip(item.passages, clips, fine, strict=True):
             with suppress(InputError):  # aligning it will name the fault
                 runs = self._passage(passage, clip)[0]
-                found += [(passage.tier, _boundaries(run, own)) for run in runs]
+                found += [(passage.tier, _boundaries(run, fine_clip)) for run in runs]
         return found
 
     def sure_words(self, passage: Passage, clip: Clip) -> list[tuple[float, float]]:
@@ -196,12 +141,12 @@ class Aligner:
         frames, placed, sticks, time_of = self._placed(passage, clip)
         arranged, runs = self.engine.arranged(frames), []
         for is_filler, group in groupby(placed, lambda each: each.word.name == FILLER):
-            own = list(group)
-            pairs = [pair for each in own for pair in self._spelled(passage, each)]
+            members = list(group)
+            pairs = [pair for each in members for pair in self._spelled(passage, each)]
             if pairs and not is_filler:
                 phones, labels = [phone for phone, _ in pairs], [label for _, label in pairs]
                 runs.append(
-                    _Run(own, phones, labels, time_of(self.finder.boundaries(arranged, phones)))
+                    _Run(members, phones, labels, time_of(self.finder.boundaries(arranged, phones)))
                 )
         return runs, placed, sticks, time_of
 

@@ -22,12 +22,12 @@ def doubtful_stretches(
 
     n_passed, reached = 0, 0
     for is_word, group in groupby(placed, lambda each: each.is_word):
-        own = list(group)
-        if fillers := [word for _, word in own if word.name == FILLER]:
+        members = list(group)
+        if fillers := [word for _, word in members if word.name == FILLER]:
             start, end = fillers[0].start, fillers[-1].end
             if sticks.speech[end] - sticks.speech[start] >= LEAST_SPEECH:
                 yield stretch(UNTRANSCRIBED, start, end, slice(0))
-        for token, word in own if is_word else ():
+        for token, word in members if is_word else ():
             if token > n_passed:
                 yield stretch(UNREAD, reached, reached, slice(n_passed, token))
             n_passed, reached = token + 1, word.end

@@ -9,17 +9,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from unicodedata import normalize
 
-from pyhmmk.corpus.data.files import (
-    SKIP_HINT,
-    Contents,
-    Recording,
-    Sample,
-    all_or_faults,
-    attempt,
-    kind_of,
-)
+from pyhmmk.corpus.data.files import Contents, Recording, Sample, kind_of
 from pyhmmk.corpus.data.segments import segment
 from pyhmmk.corpus.data.sources import DataFile, find_sources
+from pyhmmk.corpus.failures import all_or_faults, attempt, skip_or_refuse
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_read
 from pyhmmk.files.names import slashed
@@ -61,13 +54,8 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
     if skip_bad:
         outcomes = list(ordered_map(_decoded, outcomes))
     read = [(s, got) for s, got in zip(sources, outcomes, strict=True) if isinstance(got, list)]
-    if not (skip_bad and read):
-        all_or_faults(outcomes, SKIP_HINT if read else "")
-    skipped = []
-    for source, outcome in zip(sources, outcomes, strict=True):
-        if isinstance(outcome, InputError):
-            skipped.append(source.path)
-            warn(f"skipped {outcome}")
+    faults = [(s, x) for s, x in zip(sources, outcomes, strict=True) if isinstance(x, InputError)]
+    skip_or_refuse([fault for _, fault in faults], skip_bad, bool(read))
     samples = _labelled(read)
     if not samples:
         raise InputError("no data was given")
@@ -94,7 +82,7 @@ def read_dataset(paths: Sequence[str], labelled: bool, skip_bad: bool = False) -
         [normalize("NFC", sample.label) for sample in samples],
         groups if any(groups) else None,
         [sample.contents for sample in samples],
-        skipped,
+        [source.path for source, _ in faults],
     )
 
 
@@ -117,7 +105,7 @@ def _labelled(read: list[Read]) -> list[Sample]:
     """A manifest's labels prevail. So do subfolders' names, except in a corpus that has its own."""
     is_mixed = [len({sample.label for sample in held}) > 1 for _, held in read]
     pairs = list(zip(read, is_mixed, strict=True))
-    has_own_labels = any(
+    has_inner_labels = any(
         mixed or (source.format == "pen" and held[0].label and pen_format(source.path) == "iam")
         for (source, held), mixed in pairs
         if source.label and not source.listed_at
@@ -126,8 +114,8 @@ def _labelled(read: list[Read]) -> list[Sample]:
     for (source, held), mixed in pairs:
         if mixed and source.listed_at and source.label:
             raise InputError(f"{source.path}: it holds several classes, so leave its label empty")
-        keeps_own = has_own_labels and source.format in ("pen", "ts") and not source.listed_at
-        label = "" if keeps_own else source.label
+        keeps_inner = has_inner_labels and source.format in ("pen", "ts") and not source.listed_at
+        label = "" if keeps_inner else source.label
         samples += [s._replace(label=label or s.label, group=source.group or s.group) for s in held]
     return samples
 

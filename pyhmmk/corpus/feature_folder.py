@@ -72,7 +72,7 @@ def write_feature_folder(
     for path, frames in zip(paths, sequences, strict=True):
         write_features(path, Features(frames.astype(np.float32), period, kind))
     labelled = zip(stems, transcripts or [[x] * bool(x) for x in dataset.labels], strict=True)
-    entries = ((f"*/{stem}.lab", [list(map(Label, own))]) for stem, own in labelled if own)
+    entries = ((f"*/{stem}.lab", [list(map(Label, names))]) for stem, names in labelled if names)
     write_mlf(os.path.join(folder, "labels.mlf"), entries)
     rows = zip(paths, dataset.labels, dataset.groups or [""] * len(paths), strict=True)
     write_table(os.path.join(folder, "groups.tsv"), [("file", "label", "group"), *rows])

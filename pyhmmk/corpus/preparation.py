@@ -10,15 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.data.columns import Columns
-from pyhmmk.corpus.data.files import (
-    SKIP_HINT,
-    Contents,
-    Recording,
-    all_or_faults,
-    attempt,
-    check_values,
-)
+from pyhmmk.corpus.data.files import Contents, Recording, check_values
 from pyhmmk.corpus.datasets import Dataset
+from pyhmmk.corpus.failures import SKIP_HINT, all_or_faults, attempt, attempts
 from pyhmmk.corpus.moments import Moments, frame_moments, pooled
 from pyhmmk.errors import InputError, blaming
 from pyhmmk.features.bandwidth import EDGES_HZ, band_hz
@@ -267,8 +261,8 @@ def _statics_for(dataset: Dataset, choices: Choices, n_threads: int | None) -> P
         # At the lowest rate every recording fills the band, so its rate cannot tell its class.
         audio = AudioSettings(min(HIGHEST_RATE_HZ, *(float(x.rate_hz) for x in contents)))
         top = audio.rate_hz / 2
-        measure = partial(attempt, lambda x: band_hz(x.samples(), x.rate_hz, top))
-        bands = ordered_map(measure, contents if top > EDGES_HZ[0] else [], n_threads)
+        wide = contents if top > EDGES_HZ[0] else []
+        bands = attempts(lambda x: band_hz(x.samples(), x.rate_hz, top), wide, n_threads)
         # `apply` names the recordings that cannot be read.
         audio = audio._replace(band_hz=min([top, *(x for x in bands if isinstance(x, float))]))
         return Preparation(audio=audio._replace(trimming=None) if choices.trim is False else audio)

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyhmmk.corpus.data.files import attempt, data_format, read_samples
+from pyhmmk.corpus.data.files import data_format, read_samples
+from pyhmmk.corpus.failures import attempts
 from pyhmmk.corpus.feature_folder import FRONT_END_FILE, read_front_end
 from pyhmmk.corpus.moments import Moments, frame_moments, pooled
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.samples import CACHE_BYTES
-from pyhmmk.corpus.speech.channels import Turns, own_channels
+from pyhmmk.corpus.speech.channels import Spans, Turns, own_channels
 from pyhmmk.errors import InputError
 from pyhmmk.features.configured import Clip
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features, read_features
 from pyhmmk.formats.script import ScriptEntry
-from pyhmmk.parallel.workers import Progress, ordered_map
+from pyhmmk.parallel.workers import Progress
 
 WHOLE: Turns = {"": [(0.0, None)]}
 PRIOR_FRAMES = 100  # of the whole recording, which steady the moments of one who says little
@@ -72,13 +72,11 @@ class Recordings:
         turns: Mapping[str, Turns] | None = None,
     ) -> dict[str, InputError]:
         """Read each recording, for its speakers' moments. Returns those that cannot be read."""
-        self._speakers, self._turns = (
-            {**self._speakers, **speakers},
-            {**self._turns, **(turns or {})},
-        )
+        self._speakers = {**self._speakers, **speakers}
+        self._turns = {**self._turns, **(turns := turns or {})}
         failures, room, totals = {}, CACHE_BYTES, dict[str, Moments]()
-        read = partial(attempt, lambda path: self._read(path, (turns or {}).get(path) or WHOLE))
-        outcomes, solos = ordered_map(read, list(speakers), n_threads), []
+        outcomes = attempts(lambda x: self._read(x, turns.get(x) or WHOLE), [*speakers], n_threads)
+        solos = []
         for number, (path, outcome) in enumerate(zip(speakers, outcomes, strict=True)):
             progress("reading recordings", number, len(speakers))
             if isinstance(outcome, InputError):
@@ -119,20 +117,28 @@ class Recordings:
 
     def _read(self, path: str, turns: Turns) -> tuple[dict[str, _Voice], dict[int | None, Clip]]:
         """Each tier's voice, and the statics of the channels that those are on."""
-        own = own_channels(path, turns)
-        clips = {channel: self.front_end.clip(path, channel) for channel in {*map(own.get, turns)}}
+        channels = own_channels(path, turns)
+        clips = {x: self.front_end.clip(path, x) for x in {*map(channels.get, turns)}}
         voices = {}
         for tier, spans in turns.items():
-            channel = own.get(tier)
+            channel = channels.get(tier)
             is_needed = self.front_end.per_speaker
             moments = self.moments_of(path, clips[channel], spans) if is_needed else None
             voices[tier] = _Voice(channel, moments)
         return voices, clips
 
-    def moments_of(
-        self, path: str, statics: Clip, spans: Sequence[tuple[float, float | None]]
-    ) -> Moments:
-        return _moments(statics, spans)
+    def moments_of(self, path: str, statics: Clip, spans: Spans) -> Moments:
+        """Of the frames in a speaker's turns."""
+        frames, is_theirs = statics.frames, np.zeros(len(statics.frames), bool)
+        for start, end in spans:
+            is_theirs[statics.frame_at(start) : None if end is None else statics.frame_at(end)] = (
+                True
+            )
+        if is_theirs.all() or not is_theirs.any():
+            return frame_moments(frames)
+        sample = frame_moments(frames[:: len(frames) // (20 * PRIOR_FRAMES) + 1])
+        prior = sample._replace(n_frames=min(sample.n_frames, PRIOR_FRAMES))
+        return pooled(frame_moments(frames[is_theirs]), prior)
 
     def load(self, entry: ScriptEntry) -> Features:
         """Feature files are taken as they are only where that is known to be right."""
@@ -174,15 +180,3 @@ def measured(
     if speakers and front_end.per_speaker:
         recordings.measure(speakers)  # any that cannot be read fail again in their turn
     return recordings
-
-
-def _moments(clip: Clip, spans: Sequence[tuple[float, float | None]]) -> Moments:
-    """Of the frames in a speaker's turns."""
-    is_own = np.zeros(len(clip.frames), bool)
-    for start, end in spans:
-        is_own[clip.frame_at(start) : None if end is None else clip.frame_at(end)] = True
-    if is_own.all() or not is_own.any():
-        return frame_moments(clip.frames)
-    sample = frame_moments(clip.frames[:: len(clip.frames) // (20 * PRIOR_FRAMES) + 1])
-    prior = sample._replace(n_frames=min(sample.n_frames, PRIOR_FRAMES))
-    return pooled(frame_moments(clip.frames[is_own]), prior)

@@ -13,8 +13,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pyhmmk.corpus.data.arrays import check_sequences, column_names
-from pyhmmk.corpus.data.files import Recording, all_or_faults, attempt, read_samples
+from pyhmmk.corpus.data.files import Recording, read_samples
 from pyhmmk.corpus.datasets import Dataset
+from pyhmmk.corpus.failures import all_or_faults, attempt
 from pyhmmk.corpus.preparation import Choices, Preparation
 from pyhmmk.errors import InputError, blaming
 from pyhmmk.estimators.parameters import check_positive, n_threads

@@ -40,14 +40,14 @@ def perplexity(
     """
     mixture = [(1.0, model)] if isinstance(model, NGram) else model
     text = number_text(sentences, first, last)
-    order = order or max(own.order for _, own in mixture)
-    is_known = np.array([any(word in own.numbers for _, own in mixture) for word in text.words])
+    order = order or max(ngram.order for _, ngram in mixture)
+    is_known = np.array([any(word in ngram.numbers for _, ngram in mixture) for word in text.words])
     if vocabulary is not None:
         is_known[2:] &= [word in vocabulary for word in text.words[2:]]
     # No model has the empty word, so each puts `unknown` in its place.
     hidden = text._replace(words=[*text.words, ""], tokens=text.tokens.copy())
     hidden.tokens[is_lost := ~is_known[text.tokens] & (text.tokens > 1)] = len(text.words)
-    each = [math.log(w) + hidden.scores(own, order, unknown) for w, own in mixture if w]
+    each = [math.log(w) + hidden.scores(ngram, order, unknown) for w, ngram in mixture if w]
     is_predicted = (text.depths > 0) & ~is_lost
     for lag in range(1, 1 if after_unknown else min(order, text.depths.max())):
         is_predicted &= ~np.roll(is_lost, lag) | (text.depths < lag)

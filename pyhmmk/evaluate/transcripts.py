@@ -8,7 +8,7 @@ from functools import reduce
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
-from pyhmmk.errors import InputError
+from pyhmmk.errors import InputError, blaming
 from pyhmmk.evaluate.alignment import Counts, LabelAlignment, Pair, align_as_sclite
 from pyhmmk.evaluate.intervals import ratio_interval
 
@@ -72,11 +72,9 @@ def _scored(utterance: Compared, fold: Callable[[str], str], space: str) -> Scor
     if isinstance(reference, str) or isinstance(hypothesis, str):
         raise InputError(f"{name}: expected lists of words, but got a string; split it")
     wanted, got = (" ".join(words).split() for words in (reference, hypothesis))
-    try:
+    with blaming(name):
         steps = align_as_sclite([*map(fold, wanted)], [*map(fold, got)]).steps
         characters = align_as_sclite(fold(space.join(wanted)), fold(space.join(got))).counts
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     return Scored(name, speaker, LabelAlignment(wanted, got, steps), characters)
 
 

@@ -81,6 +81,6 @@ def _slant(xs: np.ndarray, heights: Doubles, weights: Doubles) -> float:
     """The shear that gathers the ink in the fewest columns. Positive leans to the right."""
     shifted = xs + (abs(heights).max() * SLANTS[-1] + 1)
     sums = (np.bincount((shifted + shear * heights).astype(int), weights) for shear in SLANTS)
-    peaks = np.array([own @ own for own in sums])
+    peaks = np.array([profile @ profile for profile in sums])
     votes = (peaks - np.percentile(peaks, 75)).clip(0)
     return float(votes @ SLANTS / max(votes.sum(), 1e-9))

@@ -77,8 +77,8 @@ def script_frames(
     )
     probes = np.hstack([path[:, None] + NEAR, path.real[:, None] + 1j * LEVELS])
     columns = [path.imag.clip(-3, 3), pairs.clip(-2, 2), is_up, _ink_at(probes, drawn, len(middle))]
-    own = np.concatenate([given[at] for at in on_time])
-    ends = np.interp(places, np.arange(len(own)), own)[:, None].repeat(2, axis=1)
+    in_file = np.concatenate([given[at] for at in on_time])
+    ends = np.interp(places, np.arange(len(in_file)), in_file)[:, None].repeat(2, axis=1)
     return Traced(np.column_stack(columns).astype(np.float32), ends)
 
 
@@ -89,15 +89,15 @@ def _strokes(ink: Ink) -> list[Points]:
     return strokes
 
 
-def _hand(own: Hand | None, writer: Hand | None, points: Points) -> Hand:
-    if not own:
+def _hand(line: Hand | None, writer: Hand | None, points: Points) -> Hand:
+    if not line:
         return writer or Hand(max(np.ptp(points.imag), np.ptp(points.real) / 2, TINY), 0, 0)
     if not writer:
-        return own
-    trust = own.n_strokes / (own.n_strokes + TELLING_STROKES)
-    usual = np.clip(writer.size, own.size / 3, own.size * 3)  # files may have other units
-    size = own.size**trust * usual ** (1 - trust)
-    return Hand(size, trust * own.slant + (1 - trust) * writer.slant, own.n_strokes)
+        return line
+    trust = line.n_strokes / (line.n_strokes + TELLING_STROKES)
+    usual = np.clip(writer.size, line.size / 3, line.size * 3)  # files may have other units
+    size = line.size**trust * usual ** (1 - trust)
+    return Hand(size, trust * line.slant + (1 - trust) * writer.slant, line.n_strokes)
 
 
 def _in_one_row(strokes: list[Points]) -> list[Points]:

@@ -49,7 +49,7 @@ def whole_line(image: Image.Image) -> Picture:
     edges = np.square(np.diff(np.asarray(small.image, np.float32), axis=1))
     if min(edges.shape) < 2 * N_STRIPS:
         return _workable(small)
-    strips = np.array([own.mean(axis=1) for own in np.array_split(edges, N_STRIPS, axis=1)])
+    strips = np.array([strip.mean(axis=1) for strip in np.array_split(edges, N_STRIPS, axis=1)])
     strips = ndimage.gaussian_filter1d(strips, 1.5)
     strips -= np.quantile(strips, 0.1, axis=1, keepdims=True)
     if sum(_has_several_lines(rows, edges.shape[1]) for rows in strips) > N_STRIPS / 2:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyhmmk.corpus.speech.derived import Phones
 from pyhmmk.corpus.speech.lexicon import folded
 from pyhmmk.files.writing import PathLike
 from pyhmmk.graph.transcripts import STRESSED
-from pyhmmk.guess.pairing import Phones, chunk_sizes
+from pyhmmk.guess.pairing import chunk_sizes
 from pyhmmk.kernels.tagging import Tokens
 from pyhmmk.tagger.encoders import DictionaryEncoder
 from pyhmmk.tagger.files import read_tagger, write_tagger

@@ -12,10 +12,9 @@ from itertools import chain
 
 import numpy as np
 
+from pyhmmk.corpus.speech.derived import Phones
 from pyhmmk.kernels.tagging import decode
 from pyhmmk.model.arrays import Doubles, Indices
-
-Phones = tuple[str, ...]
 
 N_PASSES = 4
 IMPOSSIBLE = -1e9

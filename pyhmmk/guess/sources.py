@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from pyhmmk.corpus.speech import english
+from pyhmmk.corpus.speech.derived import Phones
 from pyhmmk.corpus.speech.lexicon import Lexicon
 from pyhmmk.corpus.speech.notes import is_bracketed
 from pyhmmk.evaluate.alignment import align
 from pyhmmk.guess.guesser import LONGEST_WORD, Entry, Guesser, letters_of, train_guesser, unstressed
-from pyhmmk.guess.pairing import Phones
 from pyhmmk.model.dictionary import Dictionary
 
 FEWEST_WORDS, EVEN_WORDS, MOST_WORDS = 200, 8000, 50_000

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from pyhmmk.corpus.speech.derived import MOST_VARIANTS, Deriver, Phones, spelling
 from pyhmmk.corpus.speech.english import COMMONEST_WORDS, english_entry
-from pyhmmk.corpus.speech.lexicon import Lexicon, folded, read_lexicon
+from pyhmmk.corpus.speech.lexicon import Lexicon, folded
 from pyhmmk.corpus.speech.notes import is_bracketed
 from pyhmmk.corpus.speech.numerals import MONTHS, day_readings, readings
-from pyhmmk.corpus.speech.records import Item, Token
-from pyhmmk.errors import InputError, listing
+from pyhmmk.corpus.speech.records import Item, Token, tokens_of
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.writing import PathLike, write_bytes
 from pyhmmk.model.dictionary import Dictionary, Pronunciation
 
@@ -25,11 +24,6 @@ MOST_JUDGED_WORDS = 5000
 FEWEST_STRANGE_WORDS, MOST_STRANGE_SHARE, LEAST_COMMON_SHARE = 3, 0.25, 0.04
 ENGLISH_ENDING = re.compile("(?:'s|ed|ing|ly)$")
 CORRECTION = re.compile(r"\+[^\W\d_].*")
-
-
-def vocabulary(dictionaries: Sequence[PathLike], letters: bool, adds_english: bool) -> Lexicon:
-    """A word in the user's dictionaries has only their pronunciations. `letters` bars English."""
-    return read_lexicon(dictionaries, adds_english and not letters, letters)
 
 
 def check_english(items: list[Item], lexicon: Lexicon) -> None:
@@ -45,7 +39,7 @@ def completed(
     items: list[Item], lexicon: Lexicon, guesses: bool = True
 ) -> tuple[list[Item], Lexicon, Dictionary]:
     """With keys and entries for the unknown words that can have any; and the guessed entries."""
-    if not (unknown := {token.text for token in _tokens(items) if token.key is None}):
+    if not (unknown := {token.text for token in tokens_of(items) if token.key is None}):
         return items, lexicon, {}
     words = _NewWords(lexicon, _is_english(items, lexicon), unknown if guesses else None)
     items = [
@@ -53,6 +47,11 @@ def completed(
         for item in items
     ]
     return items, lexicon.extended(_as_entries(words.entries)), _as_entries(words.guessed)
+
+
+def warn_of_guesses(guessed: Dictionary) -> None:
+    if guessed:
+        warn(f"guessed the phones of {len(guessed)} words: {listing(guessed)}")
 
 
 def write_guesses(path: PathLike, entries: Dictionary) -> None:
@@ -151,10 +150,6 @@ class _NewWords:
         return guesser_for(self.lexicon, self.wanted) if self.wanted else None
 
 
-def _tokens(items: list[Item]) -> Iterator[Token]:
-    return (token for item in items for passage in item.passages for token in passage.tokens)
-
-
 def _as_entries(variants: dict[str, list[Phones]]) -> Dictionary:
     return {word: list(map(Pronunciation, said)) for word, said in variants.items()}
 
@@ -171,7 +166,7 @@ def _foreign_words(items: list[Item], lexicon: Lexicon | None) -> list[str]:
 
     CMUdict has many foreign words, and lacks many names, so the commonest words count too.
     """
-    texts = [token.text for token in _tokens(items)]
+    texts = [token.text for token in tokens_of(items)]
     step = len(texts) // MOST_JUDGED_WORDS + 1
     sample = (folded(text).lstrip("+") for text in texts[::step])
     words = [x for x in sample if not (is_bracketed(x) or re.search(r"\d|-$", x)) and spelling(x)]

@@ -34,14 +34,11 @@ from pyhmmk.model.ngram import NGram
 # What other people's folders have. Configs are read in this order: the last says what models take.
 HTK_MODELS, HTK_LISTS = ("macros", "vFloors", "hmmdefs"), ("tiedlist", "hmmlist")
 HTK_CONFIGS = ("wav_config", "config")
-SPEECH_FILES: tuple[str, ...] = (
-    names.MODELS,
-    names.MODEL_LIST,
-    names.TREES,
-    names.DICTIONARY,
-    names.SCORER,
+RECOGNISER_FILES = (
+    *(names.MODELS, names.MODEL_LIST, names.TREES, names.DICTIONARY),
+    *(names.SCORER, names.SAT_MODELS, names.NGRAM),
 )
-SPEECH_FILES += (names.SAT_MODELS, names.NGRAM)
+ENGLISH, LETTERS = "english", "letters"  # languages; the first is also a name for a folder
 SECTIONS = ("classifier", "schedule", "boundaries", "language", "transcriber", "handwriting")
 
 
@@ -129,6 +126,11 @@ class System(NamedTuple):
         from pyhmmk.formats.native.scorer_files import read_scorer
 
         return self._replace(scorer=read_scorer(path, self.models))
+
+    @property
+    def language(self) -> str:
+        """ENGLISH or LETTERS, if that is where words that its dictionary lacks get their phones."""
+        return self.sections.get("language", "")
 
     @property
     def net_front_end(self) -> Preparation | None:

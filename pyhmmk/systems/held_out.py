@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import random
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -11,21 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.corpus.utterances import TranscribedCorpus
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.paths import Paths, Scales
 from pyhmmk.evaluate.alignment import Counts
-from pyhmmk.files.guard import guarding
-from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.native.model_documents import document_in
-from pyhmmk.formats.native.records import to_json_data
-from pyhmmk.parallel.workers import Progress, Workers
 from pyhmmk.systems.folder import System
-from pyhmmk.systems.passes import PERIOD_100NS, SECTION, Heard, Settings
-from pyhmmk.systems.schedule import WORK_FOLDER, Stage, train_system
+from pyhmmk.systems.passes import PERIOD_100NS, Heard, PassWeights
+from pyhmmk.systems.schedule import Stage
 
 HELD_SHARE, MOST_SHARE = 0.08, 0.15
 FACTORS, SHIFTS = (0.7, 0.85, 1.0, 1.2, 1.4), (-1.0, -0.5, 0.0, 0.5, 1.0)
+
+
+StageReport = Callable[[Stage, float, bool], None]  # with its error rate, and whether it is kept
 
 
 class UsualWeights(NamedTuple):
@@ -33,14 +29,11 @@ class UsualWeights(NamedTuple):
 
     gaussians: tuple[float, float]
     net: tuple[float, float]
-    blends: tuple[float, ...] = (
-        0.2,
-        0.6,
-    )  # the shares of the Gaussians that are tried beside a net
+    blends: tuple[float, ...] = (0.2, 0.6)  # the Gaussians' shares that are tried beside a net
 
-    def untuned(self, system: System | None = None) -> Settings:
-        own = self.net if system and system.scorer else self.gaussians
-        return Settings(own, own)
+    def untuned(self, system: System | None = None) -> PassWeights:
+        weights = self.net if system and system.scorer else self.gaussians
+        return PassWeights(weights, weights)
 
 
 def held_out(groupings: Sequence[Sequence[str]], sizes: Sequence[float], enough: float) -> set[int]:
@@ -53,9 +46,9 @@ def held_out(groupings: Sequence[Sequence[str]], sizes: Sequence[float], enough:
             groups.setdefault(name, []).append(number)
         held, length = set[int](), 0.0
         for group in random.Random(0).sample(list(groups.values()), len(groups)):
-            own = sum(sizes[number] for number in group)
-            if length < wanted and length + own <= min(MOST_SHARE * total, 4 * enough):
-                held, length = held | set(group), length + own
+            size = sum(sizes[number] for number in group)
+            if length < wanted and length + size <= min(MOST_SHARE * total, 4 * enough):
+                held, length = held | set(group), length + size
         if length >= wanted / 2:
             return held
     return set()
@@ -69,76 +62,51 @@ class Judge:
 
     def __init__(
         self,
-        hear: Callable[[System, Settings], list[Heard]],
+        hear: Callable[[System, PassWeights], list[Heard]],
         count: Callable[[Sequence[Heard], Sequence[Hypothesis]], Counts],
         usual: UsualWeights,
-        report: Callable[[Stage, float, bool], None],
+        report: StageReport,
         tunes_scale: bool = True,
     ) -> None:
         self._hear, self._count, self._usual, self._report = hear, count, usual, report
         self._factors = FACTORS if tunes_scale else (1.0,)
-        self.settings, self.n_errors = usual.untuned(), math.inf
+        self.weights, self.n_errors = usual.untuned(), math.inf
 
     def __call__(self, stage: Stage, system: System) -> bool:
-        counts, settings = self.judged(system)
+        counts, weights = self.judged(system)
         if is_kept := counts.errors <= self.n_errors + math.sqrt(self.n_errors):
-            self.settings, self.n_errors = settings, counts.errors
+            self.weights, self.n_errors = weights, counts.errors
         self._report(stage, counts.errors / counts.n_labels, is_kept)
         return is_kept
 
-    def judged(self, system: System) -> tuple[Counts, Settings]:
+    def start_from(self, system: System) -> None:
+        """The system of a run that was stopped, which the next stage must match."""
+        counts, self.weights = self.judged(system)
+        self.n_errors = counts.errors
+
+    def judged(self, system: System) -> tuple[Counts, PassWeights]:
         """Its errors, and the best weights near those of the stage before."""
         if not system.scorer:
-            counts, last = self._tuned(system, self.settings)
-            return counts, Settings(self.settings.first if system.second_pass else last, last)
+            counts, last = self._tuned(system, self.weights)
+            return counts, PassWeights(self.weights.first if system.second_pass else last, last)
         counts, alone = self._tuned(system, self._usual.untuned(system))
-        found = [(counts, Settings(alone, alone))]
+        found = [(counts, PassWeights(alone, alone))]
         for blend in self._usual.blends:
-            joint = [net + blend * own for net, own in zip(alone, self.settings.last, strict=True)]
-            counts, last = self._tuned(system, Settings(alone, joint, blend))
-            found.append((counts, Settings(alone, last, blend)))
+            joint = [net + blend * gmm for net, gmm in zip(alone, self.weights.last, strict=True)]
+            counts, last = self._tuned(system, PassWeights(alone, joint, blend))
+            found.append((counts, PassWeights(alone, last, blend)))
         # Two scorers are steadier than one, so a tie goes to the larger share.
         return min(found, key=lambda x: x[0].errors - x[1].blend * math.sqrt(x[0].errors))
 
-    def _tuned(self, system: System, start: Settings) -> tuple[Counts, tuple[float, float]]:
+    def _tuned(self, system: System, start: PassWeights) -> tuple[Counts, tuple[float, float]]:
         heard, (scale, penalty) = self._hear(system, start), start.last
         grid = [
             (round(scale * factor, 2), round(penalty + scale * shift, 2))
             for factor, shift in product(self._factors, SHIFTS)
         ]
-        counts = [self._count(heard, [_best(x, Scales(*own)) for x in heard]) for own in grid]
-        at = _steadiest(np.reshape([own.errors for own in counts], (len(self._factors), -1)))
+        counts = [self._count(heard, [_best(x, Scales(*cell)) for x in heard]) for cell in grid]
+        at = _steadiest(np.reshape([each.errors for each in counts], (len(self._factors), -1)))
         return counts[at], grid[at]
-
-
-def train_judged(
-    corpus: TranscribedCorpus,
-    stages: Sequence[Stage],
-    judge: Judge | None,
-    usual: UsualWeights,
-    folder: PathLike | None,
-    workers: Workers,
-    progress: Progress,
-) -> System:
-    """The system is not saved, but it has its weights. Its progress is kept within `folder`."""
-    work = folder and os.path.join(folder, WORK_FOLDER)
-    is_resumed = [bool(work and document_in(work))]
-
-    def review(stage: Stage, system: System) -> bool:
-        if not judge:
-            return True
-        progress("judging on held-out data", 0, 1)
-        if is_resumed and is_resumed.pop() and work and not hasattr(stage, "is_start"):
-            with guarding():
-                counts, judge.settings = judge.judged(System.load(work))
-            judge.n_errors = counts.errors
-        return judge(stage, system)
-
-    system = train_system(
-        corpus, stages, n_threads=workers, progress=progress, after_stage=review, work_folder=work
-    )
-    settings = judge.settings if judge else usual.untuned(system)
-    return system._replace(sections={SECTION: to_json_data(settings)})
 
 
 def _best(heard: Heard, scales: Scales) -> Hypothesis:

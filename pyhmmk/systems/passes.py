@@ -37,7 +37,7 @@ N_PREDECESSORS, PERIOD_100NS = 8, 100_000
 FRAMES_AT_ONCE = 100_000
 
 
-class Settings(NamedTuple):
+class PassWeights(NamedTuple):
     """As stored: a language scale and a word penalty for the first pass, and for the last."""
 
     first: Sequence[float]
@@ -45,12 +45,12 @@ class Settings(NamedTuple):
     blend: float = 0.0  # the share of the Gaussians' scores that the last pass adds to a net's
 
     @classmethod
-    def of(cls, system: System) -> Settings:
-        settings = from_json_data(cls, system.sections.get(SECTION), "the model's weights")
-        is_sound = all(len(x) == 2 and max(map(abs, x)) < 1e4 for x in settings[:2])
-        if not (is_sound and 0 <= settings.blend <= 1):
+    def of(cls, system: System) -> PassWeights:
+        stored = from_json_data(cls, system.sections.get(SECTION), "the model's weights")
+        is_sound = all(len(x) == 2 and max(map(abs, x)) < 1e4 for x in stored[:2])
+        if not (is_sound and 0 <= stored.blend <= 1):
             raise InputError("the model's weights are damaged")
-        return settings
+        return stored
 
 
 class Piece(NamedTuple):
@@ -61,6 +61,10 @@ class Piece(NamedTuple):
     net_frames: Floats | None = None  # if the net has a front end of its own
     passage: int = 0
     first: int = 0  # frame, in the whole recording
+
+    @property
+    def scorer_frames(self) -> Floats:
+        return self.frames if self.net_frames is None else self.net_frames
 
 
 class Heard(NamedTuple):
@@ -84,12 +88,12 @@ class Passes:
         system: System,
         dictionary: Dictionary,
         language: Language,
-        settings: Settings,
+        weights: PassWeights,
         n_threads: int | None,
         limits: tuple[float, int] | None = None,
     ) -> None:
         self._limits = (limits, limits) if limits else (FIRST_LIMITS, LAST_LIMITS)
-        self.system, self.settings, self.n_threads = system, settings, n_threads
+        self.system, self.weights, self.n_threads = system, weights, n_threads
         self._dictionary = dictionary
         self.recogniser = Recogniser(system, dictionary)
         self.decoder, self._language = self.recogniser.decoder_for(language)
@@ -114,16 +118,16 @@ class Passes:
     def of_person(self, pieces: Iterator[Piece], lattices: bool, adapts: bool) -> Iterator[Heard]:
         batch, gaussians = _some(pieces, SPEAKER_FRAMES), self.decoder.engine
         acoustics: Acoustics = gaussians
-        if adapts and (self.settings.blend or not self.system.scorer):
-            weights = Weights(*self.settings.first)
+        if adapts and (self.weights.blend or not self.system.scorer):
+            weights = Weights(*self.weights.first)
             found = self._searched(
                 batch, self._scoring(gaussians, 0), weights, False, self._limits[0]
             )
             acoustics = self._adapter.acoustics(
                 [self._transcribed(each) for each in found if each.best.words]
             )
-        weights = Weights(*self.settings.last)
-        decoder = self._scoring(acoustics, self.settings.blend)
+        weights = Weights(*self.weights.last)
+        decoder = self._scoring(acoustics, self.weights.blend)
         while batch:
             yield from self._searched(batch, decoder, weights, lattices, self._limits[1])
             batch = _some(pieces, FRAMES_AT_ONCE)
@@ -167,7 +171,7 @@ def _search(
     if not len(frames := piece.frames):
         return Heard(piece, Hypothesis((), 0.0), None, weights)
     if isinstance(decoder.acoustics, BlendedAcoustics):
-        frames = np.hstack([frames if piece.net_frames is None else piece.net_frames, frames])
+        frames = np.hstack([piece.scorer_frames, frames])
     n_predecessors = N_PREDECESSORS if network.keeps_rivals else 1
     try:
         found = decoder.search(frames, network, pruning._replace(n_predecessors=n_predecessors))
@@ -176,8 +180,8 @@ def _search(
             found = decoder.search(frames, network, wider._replace(n_predecessors=n_predecessors))
     except NoPathError:  # too short for any of a grammar's sentences
         return Heard(piece, PartialHypothesis((), 0.0), None, weights)
-    if not network.keeps_rivals or not (best := found.best()).words:
-        return Heard(piece, found.best(), None, weights)
+    if not ((best := found.best()).words and network.keeps_rivals):
+        return Heard(piece, best, None, weights)
     if isinstance(found, WordEnds):
         lattice = found.lattice(PERIOD_100NS, n_predecessors)
     else:

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from pyhmmk.corpus.data.arrays import check_sequences
 from pyhmmk.corpus.live import Normalisation
 from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
-from pyhmmk.corpus.speech.records import Token
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.utterances import file_tasks
 from pyhmmk.decode.decoder import Decoder, Language
@@ -49,7 +48,7 @@ from pyhmmk.parallel.pickling import PickledAsArguments
 from pyhmmk.parallel.workers import ordered_map, workers_of
 from pyhmmk.systems.folder import System
 from pyhmmk.systems.stream import Stream
-from pyhmmk.systems.words import in_model_names, with_triphones_of
+from pyhmmk.systems.words import whole_in_model_names, with_triphones_of
 
 NGRAM_SCALE = 15.0
 SENTENCE_ENDS = {ENTER, EXIT, "<s>", "</s>", "SENT-START", "SENT-END"}
@@ -79,10 +78,8 @@ class Recogniser(PickledAsArguments):
         self.system = system = system.with_scorer(scorer)
         if not (dictionary := dictionary or system.dictionary):
             raise InputError("these models come with no dictionary; give one")
-        self.models, self._lexicon = (
-            system.models,
-            Lexicon(dictionary) if system.adds_pauses else None,
-        )
+        self.models = system.models
+        self._lexicon = Lexicon(dictionary) if system.adds_pauses else None
         acoustics = system.scorer and acoustics_of(system.scorer, system.models)
         rules = ContextRules.from_config(system.config)
         words = {} if self._lexicon else dictionary
@@ -141,8 +138,6 @@ class Recogniser(PickledAsArguments):
     def recognise(
         self, data: ArrayLike | PathLike, network: Network, *, beam: float | None = None
     ) -> Hypothesis:
-        if not isinstance(network, Network):
-            raise InputError("the network must be one that `compile` gave")
         pruning = _pruning(beam, network)
         return _spoken(self._decoder.search(self._frames(data), network, pruning).best())
 
@@ -162,8 +157,6 @@ class Recogniser(PickledAsArguments):
         The normalisation runs, unless a recording or an earlier stream gives one. That one is
         fixed or, with `keeps_adapting`, where the running one starts.
         """
-        if not isinstance(network, Network):
-            raise InputError("the network must be one that `compile` gave")
         start = partial(Decoder.start, network=network, pruning=_pruning(beam, network))
         settings = rate_hz, normalisation, keeps_adapting, pause, longest
         return Stream(self.system, self._decoder, start, *settings)
@@ -222,12 +215,8 @@ class Recogniser(PickledAsArguments):
         if not (isinstance(network, SearchNetwork) and network.keeps_rivals):
             raise InputError("compile a network of words with n_best=True")
         pruning = _pruning(beam, network)._replace(n_predecessors=int(n))
-        return list(
-            map(
-                _spoken,
-                Lattice(self._decoder.search(self._frames(data), network, pruning)).n_best(n),
-            )
-        )
+        lattice = Lattice(self._decoder.search(self._frames(data), network, pruning))
+        return list(map(_spoken, lattice.n_best(n)))
 
     def decoder_for(self, network: Language | PathLike) -> tuple[Decoder, Language]:
         """Models that we trained get their pauses, phones' names and unseen triphones here."""
@@ -246,7 +235,7 @@ class Recogniser(PickledAsArguments):
             check_words(unknown, lexicon.dictionary)
         else:  # a look-up would take <s> for the letter
             entries = {word: x for word, x in entries.items() if word not in NO_WORDS}
-        dictionary = in_model_names([Token(word, word) for word in entries], entries, self.models)
+        dictionary = whole_in_model_names(entries, self.models)
         engine = Engine(with_triphones_of(self.system, dictionary))
         decoder = Decoder(engine, dictionary, self._decoder.contexts.rules, self._decoder.acoustics)
         if isinstance(words, NGram):
@@ -288,4 +277,6 @@ def _limits(beam: float | None) -> dict[str, Any]:
 
 
 def _pruning(beam: float | None, network: Network) -> Pruning:
+    if not isinstance(network, Network):
+        raise InputError("the network must be one that `compile` gave")
     return network.pruning._replace(**_limits(beam))

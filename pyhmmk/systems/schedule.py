@@ -25,7 +25,7 @@ from pyhmmk.graph.beams import Beams
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.parallel.workers import Progress, Workers
-from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
+from pyhmmk.systems.folder import RECOGNISER_FILES, System, will_save
 
 WORK_FOLDER = ".training"
 SECONDS_BETWEEN_SAVES = 2.0
@@ -152,7 +152,7 @@ def train_system(
     if not start and not (stages and getattr(stages[0], "is_start", False)):
         raise InputError("begin with FlatStart, or give a system to start from")
     if folder is not None:
-        will_save(folder, SPEECH_FILES)
+        will_save(folder, RECOGNISER_FILES)
     work = work_folder or (folder and os.path.join(folder, WORK_FOLDER))
     training = Training(corpus, os.fspath(work) if work else None, n_threads, progress)
     front_end = training.front_end

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from pyhmmk.adapt.applying import check_adaptable
 from pyhmmk.adapt.speakers import SPEAKER_FRAMES, posteriors_along, speaker_transform
-from pyhmmk.corpus.speech.records import Token
 from pyhmmk.errors import InputError
 from pyhmmk.graph.acoustics import MappedAcoustics
 from pyhmmk.graph.beams import Beams
@@ -18,7 +17,7 @@ from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.parallel.pickling import PickledAsArguments
 from pyhmmk.systems.folder import System
-from pyhmmk.systems.words import in_model_names, with_triphones_of
+from pyhmmk.systems.words import whole_in_model_names, with_triphones_of
 from pyhmmk.train.ml.paths import best_path
 
 BEAMS = Beams(150, 0, 600, factor=4)
@@ -36,7 +35,7 @@ class SpeakerAdapter(PickledAsArguments):
         check_adaptable(system.models)
         self._dictionary = words | NO_PAUSE
         if system.adds_pauses:
-            self._dictionary = in_model_names([Token(x, x) for x in words], words, system.models)
+            self._dictionary = whole_in_model_names(words, system.models)
         self._first = Engine(models := with_triphones_of(system, self._dictionary))
         rules = ContextRules.from_config(system.config)
         self._contexts = Contexts(models.logical, self._dictionary, rules)
@@ -61,9 +60,7 @@ class SpeakerAdapter(PickledAsArguments):
         if not (linear := speaker_transform(second.models, posteriors_along(self._first, pairs))):
             return self.unadapted
         for at, (frames, path) in enumerate(pairs):
-            pairs[at] = (
-                frames,
-                best_path(second, path.network, linear.mapped(frames), BEAMS) or path,
-            )
+            again = best_path(second, path.network, linear.mapped(frames), BEAMS)
+            pairs[at] = frames, again or path
         linear = speaker_transform(second.models, posteriors_along(second, pairs, linear)) or linear
         return MappedAcoustics(second, linear)

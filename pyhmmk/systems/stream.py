@@ -95,7 +95,7 @@ class Stream:
     def feed(self, audio: Piece) -> list[Utterance]:
         """Takes 16-bit integers, their little-endian bytes, or floats from -1 to 1."""
         self._check_open()
-        return self._taken(x for own in self._features.frames(audio) for x in self._scored(own))
+        return self._heard(audio, is_last=False)
 
     def partial(self) -> Utterance:
         """Later audio may change its words."""
@@ -105,9 +105,7 @@ class Stream:
     def finish(self) -> list[Utterance]:
         self._check_open()
         self._is_finished = True
-        ended = self._taken(
-            x for own in self._features.frames(b"", True) for x in self._scored(own)
-        )
+        ended = self._heard(b"", is_last=True)
         ended += self._taken(self._scored(np.empty((0, 0), np.float32), is_last=True))
         return ended + self._ended()
 
@@ -120,6 +118,10 @@ class Stream:
         self._has_speech, self._quiet_since, self._n_spoken = False, math.inf, 0
         if n_again:
             self._search.advance(np.concatenate(self._recent)[-n_again:])
+
+    def _heard(self, audio: Piece, is_last: bool) -> list[Utterance]:
+        blocks = self._features.frames(audio, is_last)
+        return self._taken(scored for frames in blocks for scored in self._scored(frames))
 
     def _taken(self, blocks: Iterable[Floats]) -> list[Utterance]:
         ended = []

@@ -7,18 +7,20 @@ import os
 import sys
 from functools import partial
 
-from pyhmmk.align.models import ENGLISH, ENGLISH_BANDS_HZ, sharp_front_end
+from pyhmmk.align.models import ENGLISH_BANDS_HZ, sharp_front_end
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.speech.folders import find_items
+from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.formats.models.files import write_models
-from pyhmmk.guess.vocabulary import completed, vocabulary
+from pyhmmk.guess.vocabulary import completed
+from pyhmmk.systems.folder import ENGLISH
 from pyhmmk.systems.schedule import train_system
+from pyhmmk.systems.speech import measure_items, speech_corpus
 from pyhmmk.systems.stages import ALIGNER
-from pyhmmk.systems.words import measure_items, speech_corpus
 
 
 def main(corpus: str, folder: str) -> None:
-    lexicon = vocabulary([], letters=False, adds_english=True)
+    lexicon = read_lexicon([], adds_english=True)
     items, lexicon, _ = completed(find_items(corpus, lexicon)[0], lexicon)
     for name, high_hz in ENGLISH_BANDS_HZ.items():
         measure_items(recordings := Recordings(sharp_front_end(high_hz)), items, None)

@@ -1,8 +1,10 @@
 import pytest
 
-from pyhmmk.corpus.speech.folders import describe_unknown, find_items
+from pyhmmk.corpus.failures import Failure
+from pyhmmk.corpus.speech.folders import find_items, transcribed_items
 from pyhmmk.corpus.speech.lexicon import Lexicon
 from pyhmmk.corpus.speech.passages import read_passages
+from pyhmmk.corpus.speech.unknown import describe_unknown
 from pyhmmk.errors import InputError
 from pyhmmk.formats.praat.textgrid import Span, Tier, write_textgrid
 from pyhmmk.model.dictionary import Pronunciation
@@ -119,3 +121,17 @@ def test_rich_text_is_refused(tmp_path):
     fill(tmp_path, {"a.txt": r"{\rtf1\ansi one two}"})
     with pytest.raises(InputError, match="RTF"):
         summary(tmp_path / "a.txt")
+
+
+def test_every_failure_is_named_on_a_line_of_its_own(tmp_path):
+    names = ["a", "recording", *(f"x{number:02}" for number in range(21))]
+    fill(tmp_path, {f"{name}.txt": "one" for name in names})
+    with pytest.raises(InputError) as refusal:
+        transcribed_items(tmp_path, LEXICON)
+    _, *listed, rest = str(refusal.value).split("\n  ")
+    assert ([line.partition(": ")[0] for line in listed], rest) == (names[:20], "and 3 more")
+
+
+@pytest.mark.parametrize("name", ["s/a", "in/s/a.wav"])
+def test_a_failure_is_not_named_twice(name):
+    assert Failure(name, "in/s/a.wav is silent").message == "in/s/a.wav is silent"

@@ -15,7 +15,7 @@ from pyhmmk.corpus.speech.records import Item, Passage, Token
 from pyhmmk.errors import InputError
 from pyhmmk.formats.praat.textgrid import Span, Tier, write_textgrid
 from pyhmmk.model.dictionary import Pronunciation
-from pyhmmk.systems.words import measure_items, passage_clips, speech_corpus
+from pyhmmk.systems.speech import measure_items, passage_clips, speech_corpus
 
 SAMPLES = Path(__file__).parents[1] / "samples/typed"
 WORDS = "one two three four five café and of them"

@@ -9,7 +9,7 @@ import soundfile
 from speech_support import WORDS, record
 
 from pyhmmk import align_corpus
-from pyhmmk.align.search import with_general_model
+from pyhmmk.align.any_speech import with_general_model
 from pyhmmk.corpus.speech.records import Item
 from pyhmmk.errors import InputError
 from pyhmmk.features import configured
@@ -17,7 +17,7 @@ from pyhmmk.formats.praat.textgrid import Span, Tier, read_textgrid, write_textg
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.topology import prototypes
 from pyhmmk.systems import stages
-from pyhmmk.systems.words import common_band_hz
+from pyhmmk.systems.speech import common_band_hz
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyhmmk.errors.InputWarning")
 

@@ -14,9 +14,10 @@ from pyhmmk.align import outputs
 from pyhmmk.align.pictures import fit_over_time
 from pyhmmk.align.records import UNREAD, UNTRANSCRIBED, AlignedWord, Alignment, Interval, Stretch
 from pyhmmk.align.report import worst_stretch, write_alignment_report
+from pyhmmk.corpus.failures import Failure
 from pyhmmk.corpus.speech.lexicon import Lexicon
 from pyhmmk.corpus.speech.passages import read_passages
-from pyhmmk.corpus.speech.records import Failure, Passage
+from pyhmmk.corpus.speech.records import Passage
 from pyhmmk.errors import InputError
 from pyhmmk.formats.mlf import read_mlf
 from pyhmmk.formats.praat.textgrid import Span, read_textgrid

@@ -3,17 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyhmmk.corpus.speech.lexicon import Lexicon
+from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.numerals import readings
 from pyhmmk.corpus.speech.records import Item, Passage
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.errors import InputError
-from pyhmmk.guess.vocabulary import check_english, completed, vocabulary, write_guesses
+from pyhmmk.guess.vocabulary import check_english, completed, write_guesses
 from pyhmmk.model.dictionary import Pronunciation
 
 
 def english(*paths):
-    return vocabulary(paths, letters=False, adds_english=True)
+    return read_lexicon(paths, adds_english=True)
 
 
 def own(text):
@@ -171,7 +171,7 @@ def test_corrected_guesses_are_read_back_and_come_before_english(tmp_path):
 
 
 def test_letters_of_any_script():
-    found = said("Grüße, l'eau 42 [x] ΟΔΟΣ नमस्ते 한 北京", vocabulary([], True, False))
+    found = said("Grüße, l'eau 42 [x] ΟΔΟΣ नमस्ते 한 北京", read_lexicon([], spells=True))
     assert [" | ".join(variants) for _, variants in found] == [
         "g r ü ß e", "l e a u", "", "", "ο δ ο σ", "न म स त े", "\u1112 \u1161 \u11ab", "北 京",
     ]  # fmt: skip
@@ -202,6 +202,6 @@ def test_odd_english_is_aligned(text):
 
 @given(st.text("ast019½$%:/.,-+'()*# é\u0301\u200d²", max_size=16), st.booleans())
 def test_any_text_gets_entries_with_phones(text, letters):
-    for word, variants in said(text, vocabulary([], letters, True), guesses=False):
+    for word, variants in said(text, read_lexicon([], not letters, letters), guesses=False):
         assert word
         assert all(variants)

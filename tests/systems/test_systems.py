@@ -207,3 +207,10 @@ def test_every_path_that_the_docs_show_imports():
     assert len(paths) > 40
     for path in paths:
         resolve_name(path)
+
+
+def test_a_folder_with_no_transcripts_is_refused_as_that(tmp_path):
+    (tmp_path / "dict").write_text("one w a n\n")
+    (tmp_path / "a.wav").touch()
+    with pytest.raises(InputError, match=r"no recording with a transcript:\n  a.wav has no trans"):
+        read_speech(tmp_path, tmp_path / "dict")

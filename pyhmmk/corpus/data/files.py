@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from pyhmmk.errors import InputError, blaming, listing
+from pyhmmk.corpus.failures import attempt
+from pyhmmk.errors import InputError, blaming
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES, MARK_BYTES, container_of
 from pyhmmk.files.reading import open_input, plain_suffix
 from pyhmmk.formats.arrays.numpy_files import read_npy_sequence
@@ -37,14 +37,11 @@ FORMATS = {f".{suffix}": name for name, text in SUFFIXES.items() for suffix in t
 FORMATS |= dict.fromkeys(AUDIO_SUFFIXES, "audio")
 SERIES_START = re.compile(rb"^@(problemName|relation)\s", re.IGNORECASE | re.MULTILINE)
 HEAD_BYTES = 1 << 16
-SKIP_HINT = "--skip-bad goes on without damaged files"
 STRAY = re.compile(
     r"\..*|~\$.*|.*~|__macosx|__pycache__|@eadir|icon\r|thumbs\.db|desktop\.ini|.*:zone\.identifier"
     r"|(readme|license|licence|copying)(\.(txt|md|rst|pdf|html))?",
     re.IGNORECASE,
 )
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Recording(NamedTuple):
@@ -152,24 +149,6 @@ def check_values(values: Doubles, name: str) -> Doubles:
             f"values must be finite and within {LARGEST_VALUE:g}"
         )
     return values
-
-
-def attempt(function: Callable[[Item], Result], item: Item) -> Result | InputError:
-    try:
-        return function(item)
-    except InputError as error:
-        return error
-    except OSError as error:
-        return InputError(f"{error.filename}: {error.strerror or error}")
-
-
-def all_or_faults(outcomes: Iterable[Result | InputError], hint: str = "") -> list[Result]:
-    """The results of `attempt`, or one error that lists every fault."""
-    every = list(outcomes)
-    if faults := [str(outcome) for outcome in every if isinstance(outcome, InputError)]:
-        head = f"{len(faults)} inputs cannot be used:\n  " if len(faults) > 1 else ""
-        raise InputError(head + listing(faults, "\n  ") + (hint and f"\n{hint}"))
-    return [outcome for outcome in every if not isinstance(outcome, InputError)]
 
 
 def _is_binary(path: str) -> bool:

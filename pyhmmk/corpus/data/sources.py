@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from unicodedata import normalize
 
-from pyhmmk.corpus.data.files import STRAY, Sample, attempt, data_format, read_samples
+from pyhmmk.corpus.data.files import STRAY, Sample, data_format, read_samples
+from pyhmmk.corpus.failures import attempt
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import MEDIA_SUFFIXES
 from pyhmmk.files.guard import is_earlier_output

@@ -10,8 +10,8 @@ from pyhmmk.errors import listing, warn
 from pyhmmk.formats.sound.files import audio_rate, channel_blocks
 from pyhmmk.model.arrays import Doubles
 
-# Each speaker's starts and ends in seconds, with None for the recording's end.
-Turns = Mapping[str, Sequence[tuple[float, float | None]]]
+Spans = Sequence[tuple[float, float | None]]  # in seconds, with None for the recording's end
+Turns = Mapping[str, Spans]  # each speaker's
 
 STEP_SECONDS = 0.05
 FEWEST_STEPS = 6  # of speech alone, to judge a speaker by

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain, islice, product
 
-from pyhmmk.corpus.speech.lexicon import PLAIN_MARKS, Lexicon
+from pyhmmk.corpus.speech.lexicon import PLAIN_MARKS, Lexicon, unaccented
 from pyhmmk.corpus.speech.numerals import readings
 
 Phones = tuple[str, ...]
@@ -80,9 +80,7 @@ class Deriver:
             return list(filter(None, map(self._with_s, self.variants(word[:-2]))))
         if word.endswith("'"):
             return self.variants(word.rstrip("'"))
-        bare = "".join(
-            x for x in unicodedata.normalize("NFD", word) if not unicodedata.combining(x)
-        )
+        bare = unaccented(word)
         return self.variants(bare) if bare != word and bare.isascii() else []
 
     def _with_s(self, stem: Phones) -> Phones:

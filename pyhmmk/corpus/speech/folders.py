@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
+from pyhmmk.corpus.failures import Failure, failure_lines
 from pyhmmk.corpus.speech.kaldi import is_kaldi_folder, kaldi_items
-from pyhmmk.corpus.speech.lexicon import Lexicon, folded
+from pyhmmk.corpus.speech.lexicon import Lexicon
 from pyhmmk.corpus.speech.listed import Listings
 from pyhmmk.corpus.speech.passages import SUBTITLES, TRANSCRIPTS, read_passages
-from pyhmmk.corpus.speech.records import Failure, Item, Passage
+from pyhmmk.corpus.speech.records import Item, Passage
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES, MEDIA_SUFFIXES
@@ -29,15 +29,16 @@ STRAY = re.compile(
     r"(read_?me|licen[cs]e|copying|changelog|notes|speakers|chapters|books)\b|~\$", re.IGNORECASE
 )
 MARKER = "pyhmmk-align.json"  # in an output folder of the aligner
-MOST_NEAR_MATCHES = 3
-LONGEST_NEAR_MATCH = 40
 
 
-class UnknownWord(NamedTuple):
-    word: str
-    n_uses: int
-    example: str  # the name of an item that has it
-    near_matches: list[str]
+def transcribed_items(
+    folder: PathLike, lexicon: Lexicon, exclude: PathLike | None = None
+) -> tuple[list[Item], list[Failure]]:
+    """As `find_items`, but there must be some."""
+    items, failures = find_items(folder, lexicon, exclude)
+    if not items:
+        raise InputError(f"{folder} has no recording with a transcript{failure_lines(failures)}")
+    return items, failures
 
 
 def find_items(
@@ -89,25 +90,21 @@ def find_items(
                 not texts or STRAY.match(stem) or os.path.realpath(paths[0]) in dictionaries
             ):
                 failures += [Failure(name, _unpaired([], others))] if others else []
-            elif len(audio) == 1 and lines and not texts:
-                item = Item(name, os.path.join(place, audio[0]), speaker, [])
-                try:
-                    items.append(_with_line(item, lines, lexicon))
-                except InputError as error:
-                    failures.append(Failure(name, str(error)))
-            elif len(audio) != 1 or not texts:
+            elif len(audio) != 1 or not (texts or lines):
                 is_lacking |= not texts
                 failures.append(Failure(name, _unpaired(audio, others)))
             else:
+                item = Item(name, os.path.join(place, audio[0]), speaker, [])
                 passed_over += paths[1:]
                 try:
-                    passages = read_passages(paths[0], lexicon)
+                    if texts:
+                        items.append(item._replace(passages=read_passages(paths[0], lexicon)))
+                    else:
+                        items.append(_with_line(item, lines, lexicon))
                 except InputError as error:
                     failures.append(Failure(name, str(error)))
                 except OSError as error:
                     failures.append(Failure(name, f"{paths[0]}: {error.strerror}"))
-                else:
-                    items.append(Item(name, os.path.join(place, audio[0]), speaker, passages))
     failures += [Failure(name, _unpaired([], [])) for name in listed.unused()]
     failures += [] if items else kaldi_folders
     if is_lacking and listed.faults:
@@ -195,57 +192,3 @@ def _unpaired(audio: list[str], others: list[str]) -> str:
     if others:
         return f"{others[0]} has no header to give its rate; convert it to WAV or FLAC"
     return "a transcript with no recording of the same name beside it"
-
-
-def describe_unknown(items: Iterable[Item], lexicon: Lexicon) -> list[UnknownWord]:
-    """Commonest first. Spellings that differ only in case count as one word."""
-    counts: Counter[str] = Counter()
-    first: dict[str, tuple[str, str]] = {}
-    for item in items:
-        for passage in item.passages:
-            for text, key in passage.tokens:
-                if key is None:
-                    counts[word := folded(text)] += 1
-                    first.setdefault(word, (text, item.name))
-    near = _near_matches(counts, lexicon) if counts else {}
-    return [
-        UnknownWord(first[word][0], counts[word], first[word][1], near.get(word, []))
-        for word in sorted(counts, key=lambda word: (-counts[word], word))
-    ]
-
-
-def _near_matches(words: Iterable[str], lexicon: Lexicon) -> dict[str, list[str]]:
-    """Entries that equal a word once accents, and at most one letter of each, are taken away."""
-    from difflib import SequenceMatcher
-
-    sought = defaultdict(list)
-    for word in words:
-        if any(map(str.isalpha, word)) and len(word) <= LONGEST_NEAR_MATCH:
-            for form in _shortened(word):
-                sought[form].append(word)
-    found = defaultdict(set)
-    for entry in lexicon.dictionary:
-        for form in sought.keys() & _shortened(folded(entry)):
-            for word in sought[form]:
-                found[word].add(entry)
-
-    def ranked(word: str) -> list[str]:
-        likeness = {
-            entry: SequenceMatcher(None, _bare(word), _bare(folded(entry))).ratio()
-            for entry in sorted(found[word])
-        }
-        return sorted(likeness, key=lambda entry: -likeness[entry])[:MOST_NEAR_MATCHES]
-
-    return {word: ranked(word) for word in found}
-
-
-def _bare(word: str) -> str:
-    if word.isascii():
-        return word
-    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
-
-
-def _shortened(word: str) -> list[str]:
-    bare = _bare(word)
-    cuts = range(len(bare)) if 2 < len(bare) <= LONGEST_NEAR_MATCH else ()
-    return [bare, *(bare[:cut] + bare[cut + 1 :] for cut in cuts)]

@@ -11,8 +11,9 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from pyhmmk.corpus.failures import Failure
 from pyhmmk.corpus.speech.lexicon import Lexicon
-from pyhmmk.corpus.speech.records import Failure, Item, Passage, Token
+from pyhmmk.corpus.speech.records import Item, Passage, Token
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.speech.turns import from_turns
 from pyhmmk.errors import InputError, blaming
@@ -78,9 +79,9 @@ def kaldi_items(folder: str, lexicon: Lexicon) -> tuple[list[Item], list[Failure
                 raise InputError(f"{text.place(key)}: the transcript is empty: it has no words")
         except InputError as error:
             failures.append(Failure(key, str(error)))
-    for key, own in turns.items():
+    for key, spans in turns.items():
         try:
-            items.append(_segmented(key, _audio(scp, key), from_turns(by_speaker(own), spoken)))
+            items.append(_segmented(key, _audio(scp, key), from_turns(by_speaker(spans), spoken)))
         except InputError as error:
             failures.append(Failure(key, str(error)))
     unused = (

@@ -63,6 +63,12 @@ def folded(word: str) -> str:
     return unicodedata.normalize("NFC", plain.casefold().replace("i\u0307", "i"))
 
 
+def unaccented(word: str) -> str:
+    if word.isascii():
+        return word
+    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+
+
 class Lexicon:
     """`pauses` are entries with no speech, such as SENT-END; `paths` are the files read.
 
@@ -101,9 +107,9 @@ class Lexicon:
                 return spelling
         # The second is for Turkish, where I is the capital of a dotless letter.
         key = folded(word)
-        own = self._by_folded.get(key) or self._by_folded.get(folded(word.replace("I", "\u0131")))
-        if own or not self.adds_english:
-            return own
+        entry = self._by_folded.get(key) or self._by_folded.get(folded(word.replace("I", "\u0131")))
+        if entry or not self.adds_english:
+            return entry
         if key not in self._copied and (variants := english_entry(key)):
             self.dictionary[key] = variants
             self._copied.add(key)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pyhmmk.formats.praat.textgrid import Span
@@ -37,11 +38,5 @@ class Item(NamedTuple):
     passages: list[Passage]
 
 
-class Failure(NamedTuple):
-    name: str
-    cause: str
-
-    @property
-    def message(self) -> str:
-        """The cause, after the name unless it has that already."""
-        return self.cause if self.name in self.cause else f"{self.name}: {self.cause}"
+def tokens_of(items: Iterable[Item]) -> list[Token]:
+    return [token for item in items for passage in item.passages for token in passage.tokens]

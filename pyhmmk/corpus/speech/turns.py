@@ -52,8 +52,8 @@ def from_tiers(tiers: list[Tier], spoken: Spoken) -> list[Passage]:
     found, written = _passages(words, spoken, REALIGNED), dict(utterances)
     passages: list[Passage] = []
     for name, _ in words:
-        own = [passage for passage in found if passage.tier == name]
-        passages += _with_utterances(own, written.pop(name, []))
+        of_tier = [passage for passage in found if passage.tier == name]
+        passages += _with_utterances(of_tier, written.pop(name, []))
     return passages + _passages([Tier(*each) for each in written.items()], spoken, EXACT)
 
 
@@ -127,8 +127,8 @@ def _runs(
 def _with_utterances(passages: list[Passage], utterances: list[Span]) -> Iterator[Passage]:
     """An earlier alignment's utterances are handed on, each with the words that it lies among."""
     starts = [passage.start for passage in passages[1:]]
-    own: list[list[Span]] = [[] for _ in passages]
+    shares: list[list[Span]] = [[] for _ in passages]
     for span in utterances if passages else ():
-        own[bisect_right(starts, (span.start + span.end) / 2)].append(span)
-    for passage, cues in zip(passages, own, strict=True):
+        shares[bisect_right(starts, (span.start + span.end) / 2)].append(span)
+    for passage, cues in zip(passages, shares, strict=True):
         yield passage._replace(text=" ".join(cue.text for cue in cues), cues=tuple(cues))

@@ -25,6 +25,11 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", UNWRITTEN.sub("", text)).split())
 
 
+def tidy_lines(text: str) -> list[str]:
+    """Those that are not blank."""
+    return list(filter(None, map(tidy, text.split("\n"))))
+
+
 def is_right_to_left(texts: Iterable[str]) -> bool:
     counts = Counter(_classes("".join(texts)))
     return counts["R"] > counts["L"]

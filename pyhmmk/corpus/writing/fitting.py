@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from pyhmmk.corpus.data.files import attempt
+from pyhmmk.corpus.failures import Failure, attempts, failure_lines
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.writing.characters import is_right_to_left
 from pyhmmk.corpus.writing.lines import Line
@@ -16,7 +16,6 @@ from pyhmmk.errors import InputError, listing
 from pyhmmk.features.transforms import Whitening
 from pyhmmk.features.views import View
 from pyhmmk.features.writing import Traced, WritingSettings
-from pyhmmk.parallel.workers import ordered_map
 
 FRAMES_A_CHARACTER = {False: 11.0, True: 15.0}  # for scans, and for a pen
 SAMPLE_CHARACTERS, N_COMPONENTS = 4000, 24
@@ -35,23 +34,23 @@ def fitted_front_end(lines: Sequence[Line], n_threads: int | None) -> Preparatio
     tracer = Tracer(lines)
 
     def traced() -> list[tuple[Line, Traced]]:
-        job = partial(attempt, partial(tracer.traced, settings=settings))
-        pairs = list(zip(sample, ordered_map(job, sample, n_threads), strict=True))
-        if usable := [(x, own) for x, own in pairs if isinstance(own, Traced) and len(own.frames)]:
+        made = attempts(partial(tracer.traced, settings=settings), sample, n_threads)
+        pairs = list(zip(sample, made, strict=True))
+        if usable := [(line, x) for line, x in pairs if isinstance(x, Traced) and len(x.frames)]:
             return usable
-        causes = (
-            str(own) if isinstance(own, InputError) else f"{x.name}: blank" for x, own in pairs
-        )
-        raise InputError("no line can be used:\n  " + listing(causes, "\n  "))
+        failures = [
+            Failure(line.name, "blank" if isinstance(x, Traced) else str(x)) for line, x in pairs
+        ]
+        raise InputError(f"no line can be used{failure_lines(failures)}")
 
     pairs = traced()
     if not is_pen:
-        slant, size = np.median([own[2:] for _, own in pairs], axis=0).round(3).tolist()
+        slant, size = np.median([(x.slant, x.size) for _, x in pairs], axis=0).round(3).tolist()
         settings = settings._replace(slant=slant, size=size)
-    if paces := [len(own.frames) / (len(x.text) + 1) for x, own in pairs if x.text]:
+    if paces := [len(x.frames) / (len(line.text) + 1) for line, x in pairs if line.text]:
         step = settings.step * np.median(paces) / FRAMES_A_CHARACTER[is_pen]
         settings = settings._replace(step=float(np.clip(step, 0.05, 2).round(3)))
-    statics = [own.frames for _, own in traced()]
+    statics = [x.frames for _, x in traced()]
     view = View(statics[0].shape[1], stack=OFFSETS)
     projection = Whitening.fit(view.apply(statics), N_COMPONENTS)
     return Preparation(writing=settings, view=view._replace(projection=projection))

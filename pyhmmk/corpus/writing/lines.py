@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from pyhmmk.corpus.data.files import attempt, data_format
-from pyhmmk.corpus.speech.records import Failure
-from pyhmmk.corpus.writing.characters import tidy
+from pyhmmk.corpus.data.files import data_format
+from pyhmmk.corpus.failures import Failure, attempt, failure_lines
+from pyhmmk.corpus.writing.characters import tidy, tidy_lines
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import AUDIO_SUFFIXES
 from pyhmmk.files.guard import will_read
@@ -67,8 +67,8 @@ def find_lines(
     """
     if missing := [path for path in paths if not os.path.exists(path)]:
         raise InputError(f"cannot be found: {listing(missing)}")
-    kinds = {_layout_of(file): "" for path in paths for file in files_within(path)}
-    kinds = {file: _kind(file) for file in kinds}
+    files = dict.fromkeys(_layout_of(file) for path in paths for file in files_within(path))
+    kinds = {file: _kind(file) for file in files}
     if odd := [path for path in paths if kinds.get(path) == ""]:
         raise InputError(f"not an image, a page or a pen file: {listing(odd)}")
     will_read(kinds)
@@ -76,25 +76,24 @@ def find_lines(
     readers: dict[str, Callable[[str], list[Line]]] = {"page": _page_lines}
     readers["pen"] = partial(_pen_lines, level, with_texts)
     found = {file: attempt(readers[kind], file) for file, kind in kinds.items() if kind in readers}
-    pages = [own for own in found.values() if isinstance(own, list) and own and own[0].image]
-    will_read(own[0].image for own in pages)
+    pages = [held for held in found.values() if isinstance(held, list) and held and held[0].image]
+    will_read(page[0].image for page in pages)
     layouts = _main_layouts(pages, transcribed)
     lines, failures = list[Line](), []
     for file, kind in kinds.items():
         if kind == "image" and os.path.realpath(file) not in layouts:
             found[file] = attempt(partial(_image_line, with_texts), file)
-        if isinstance(own := found.get(file, []), InputError):
-            failures.append(Failure(file, str(own)))
-        elif not (own and transcribed):
-            lines += own
-        elif not (written := [line for line in own if line.text]):
+        if isinstance(held := found.get(file, []), InputError):
+            failures.append(Failure(file, str(held)))
+        elif not (held and transcribed):
+            lines += held
+        elif not (written := [line for line in held if line.text]):
             failures.append(Failure(file, f"{file}: it has no transcript"))
-        elif layouts.get(os.path.realpath(own[0].image or file), file) == file:
+        elif layouts.get(os.path.realpath(held[0].image or file), file) == file:
             lines += written
     if not lines:
-        causes = listing((f"\n  {cause}" for _, cause in failures), "")
         wanted = "handwriting with a transcript" if transcribed else "handwriting"
-        raise InputError(f"there is no {wanted} in {listing(paths)}{causes}")
+        raise InputError(f"there is no {wanted} in {listing(paths)}{failure_lines(failures)}")
     return lines, failures
 
 
@@ -176,7 +175,7 @@ def _words_or_lines(path: str) -> list[Ink]:
 def _text_beside(path: str) -> str:
     if not (file := next(filter(os.path.isfile, _text_names(_stem(path))), None)):
         return ""
-    if len(rows := list(filter(None, map(tidy, read_text(file).split("\n"))))) > 1:
+    if len(rows := tidy_lines(read_text(file))) > 1:
         raise InputError(
             f"{file} has {len(rows)} lines, and must have one; for a whole page, export ALTO or "
             "PAGE XML from eScriptorium or Transkribus, which find its lines"
@@ -185,6 +184,6 @@ def _text_beside(path: str) -> str:
 
 
 def _text_names(stem: str) -> Iterator[str]:
-    for own in (stem, *(stem.removesuffix(x) for x in DERIVED if stem.endswith(x))):
+    for name in (stem, *(stem.removesuffix(x) for x in DERIVED if stem.endswith(x))):
         for suffix in TEXT_SUFFIXES:
-            yield from (own + suffix, own + suffix.upper(), own + suffix[:-3] + "TXT")
+            yield from (name + suffix, name + suffix.upper(), name + suffix[:-3] + "TXT")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from pyhmmk.corpus.data.files import attempt
+from pyhmmk.corpus.failures import attempt
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.corpus.samples import CACHE_BYTES
@@ -34,12 +34,10 @@ class Tracer:
     def __init__(self, lines: Sequence[Line]) -> None:
         runs: dict[str, list[Points]] = {}
         for line in lines:
-            if isinstance(line.source, Ink):
-                own = attempt(down_strokes, line.source)
-                runs.setdefault(line.writer, []).extend(
-                    [own] if isinstance(own, np.ndarray) else []
-                )
-        self._hands = {writer: hand_of(own) for writer, own in runs.items() if own}
+            strokes = attempt(down_strokes, line.source) if isinstance(line.source, Ink) else None
+            if isinstance(strokes, np.ndarray):
+                runs.setdefault(line.writer, []).append(strokes)
+        self._hands = {writer: hand_of(strokes) for writer, strokes in runs.items()}
         self._recent = threading.local()
 
     def __getstate__(self) -> dict[str, Any]:

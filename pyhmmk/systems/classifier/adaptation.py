@@ -13,7 +13,7 @@ from pyhmmk.adapt.posteriors import Posteriors
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import Classifier, Rivals, softmax
-from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Indices, Mask
+from pyhmmk.model.arrays import LARGEST_VALUE, Doubles, Indices, Mask, Offsets
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.systems.classifier.decision import blended
@@ -84,11 +84,11 @@ class GroupAdaptation(NamedTuple):
         return adapted * (before / after) ** (1 - share) if 0 < before < after else adapted
 
     def _normalised(self, models: ModelSet, corpus: Corpus) -> ModelSet:
-        own = moments(corpus)
+        theirs = moments(corpus)
         factors = np.where(
-            own.variance == own.safe_variance, np.sqrt(own.variance) / self.deviation, 1
+            theirs.variance == theirs.safe_variance, np.sqrt(theirs.variance) / self.deviation, 1
         )
-        means = own.mean + (models.means - self.mean) * factors
+        means = theirs.mean + (models.means - self.mean) * factors
         variances = models.variances * factors**2
         return replace(
             models, means=means.astype(np.float32), variances=variances.astype(np.float32)
@@ -98,30 +98,30 @@ class GroupAdaptation(NamedTuple):
 def _merit(scores: Doubles, corpus: Corpus) -> float:
     """Cutting one class into several always fits a little better, so each label has a price."""
     shares = np.unique(scores.argmax(axis=1), return_counts=True)[1] / len(scores)
-    return FRAMES_A_SAMPLE * scores.max(axis=1).sum() / corpus.lengths.sum() + shares @ np.log(
-        shares
-    )
+    fit = FRAMES_A_SAMPLE * scores.max(axis=1).sum() / corpus.lengths.sum()
+    return fit + shares @ np.log(shares)
+
+
+def group_numbers(groups: Sequence[Hashable]) -> Offsets:
+    return np.unique(list(map(str, groups)), return_inverse=True)[1]
 
 
 def group_masks(groups: Sequence[Hashable]) -> Iterator[Mask]:
     """Of the groups that are large enough to adapt to."""
-    numbers = np.unique(list(map(str, groups)), return_inverse=True)[1]
+    numbers = group_numbers(groups)
     return (numbers == number for number in np.flatnonzero(np.bincount(numbers) >= FEWEST_SAMPLES))
 
 
 def usual_moments(corpus: Corpus, groups: Sequence[Hashable]) -> tuple[list[float], list[float]]:
     each = [moments(corpus.subset(rows)) for rows in group_masks(groups)] or [moments(corpus)]
-    variance = np.mean([own.safe_variance for own in each], axis=0)
-    return np.mean([own.mean for own in each], axis=0).tolist(), np.sqrt(variance).tolist()
+    variance = np.mean([group.safe_variance for group in each], axis=0)
+    return np.mean([group.mean for group in each], axis=0).tolist(), np.sqrt(variance).tolist()
 
 
 def with_labels(models: ModelSet, corpus: Corpus, targets: Indices) -> ModelSet:
     """Classes that moved to the person would win from those that did not, so all move alike."""
-    counts, adapted, trust = (
-        np.bincount(targets, minlength=len(models.logical)),
-        models,
-        TRUE_LABELS,
-    )
+    counts = np.bincount(targets, minlength=len(models.logical))
+    adapted, trust = models, TRUE_LABELS
     weights = np.minimum(MOST_IMBALANCE * counts[counts > 0].min() / counts[targets], 1)
     if not counts.all():
         n_frames = float(weights @ corpus.lengths) * len(counts) / np.count_nonzero(counts)
@@ -137,10 +137,10 @@ def _posteriors(
     rivals = Rivals(Classifier(models, np.ones(len(models.logical))), viterbi=False)
     graphs, engine = rivals.chains.graphs, rivals.chains.engine
 
-    def of_batch(batch: Batch, own: Indices, shares: Doubles) -> Posteriors:
+    def of_batch(batch: Batch, classes: Indices, shares: Doubles) -> Posteriors:
         recorder = engine.recorder(Statistics.zeros(models), LEAST_POSTERIOR)
         frames = engine.arranged(batch.frames)
-        rivals.trellis().run(graphs, frames, batch.starts, batch.lengths, own, recorder, shares)
+        rivals.trellis().run(graphs, frames, batch.starts, batch.lengths, classes, recorder, shares)
         return Posteriors.taken(recorder, models, frames, frames)
 
     return corpus.map(of_batch, targets, weights)

@@ -16,7 +16,12 @@ from pyhmmk.features.views import Frames, View, candidate_views
 from pyhmmk.model.arrays import Doubles, Indices, Mask
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.parallel.workers import Progress, Workers
-from pyhmmk.systems.classifier.adaptation import GroupAdaptation, group_masks, usual_moments
+from pyhmmk.systems.classifier.adaptation import (
+    GroupAdaptation,
+    group_masks,
+    group_numbers,
+    usual_moments,
+)
 from pyhmmk.systems.classifier.calibration import brier_score, calibrated_scale
 from pyhmmk.systems.classifier.decision import (
     best_factors,
@@ -100,7 +105,7 @@ def train_classifier(
 def _are_groups_apart(folds: Sequence[Mask], groups: Sequence[Hashable] | None) -> bool:
     if not groups or not folds:
         return False
-    numbers = np.unique(list(map(str, groups)), return_inverse=True)[1]
+    numbers = group_numbers(groups)
     is_seen = np.concatenate([np.isin(numbers[fold], numbers[~fold]) for fold in folds])
     if is_seen.mean() > 0.5:
         warn(
@@ -192,9 +197,9 @@ def _group_adaptation(
                 # Offsets that call for this mislead the score space, and flatten the HMMs' scale.
                 usual = usual_moments(corpus.subset(~fold), names[~fold].tolist())
                 plan = GroupAdaptation(default_scale(corpus) / verdict.scale, 0.0, *usual)
-            for own in group_masks(names[fold].tolist()):
-                rows = np.flatnonzero(fold[held])[own]
-                part = corpus.subset(fold).subset(own)
+            for group in group_masks(names[fold].tolist()):
+                rows = np.flatnonzero(fold[held])[group]
+                part = corpus.subset(fold).subset(group)
                 adapted = plan.scores(
                     classifier, part, linear[rows], search.request.settings.viterbi
                 )
@@ -268,8 +273,5 @@ def _weights(targets: Indices, given: Doubles | None, balances: bool) -> Doubles
     weights = np.ones(len(targets)) if given is None else given
     if balances:
         weights = weights / np.bincount(targets, weights)[targets]
-    return (
-        weights / weights.mean()
-        if np.ptp(weights) > 1e-9 * weights.max()
-        else np.ones(len(targets))
-    )
+    is_even = np.ptp(weights) <= 1e-9 * weights.max()
+    return np.ones(len(targets)) if is_even else weights / weights.mean()

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.systems.classifier.calibration import calibrated_scale, log_loss
@@ -39,6 +42,12 @@ def best_factors(
     return tried(share if LEAST_SHARE < share < 1 - LEAST_SHARE else round(share))[1:]
 
 
+def margins(scores: Doubles, targets: NDArray[np.integer[Any]]) -> Doubles:
+    """The true class's score less the best rival's; infinite where one of them is impossible."""
+    is_true = np.arange(scores.shape[1]) == targets[:, None]
+    return scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
+
+
 def recalls(scores: Doubles, targets: Indices) -> Doubles:
     """For each class, the share of its samples that get it; NaN if it has none."""
     hits = np.bincount(targets, scores.argmax(axis=1) == targets, scores.shape[1])
@@ -57,16 +66,20 @@ def class_biases(logits: Doubles, targets: Indices, counts: Offsets, costs: Doub
     if np.ptp(costs) <= 1e-9 * costs.max():
         return _rare_class_biases(logits, targets, counts)
     # Models of few samples are too narrow, so a rare class may need more than its weight.
-    choices = [np.log(costs) + boost * np.log(counts.max() / counts) for boost in BOOSTS]
+    choices = [np.log(costs) + boost for boost in _boosts(counts)]
     best = max(choices, key=lambda x: costs[targets] @ ((logits + x).argmax(axis=1) == targets))
     return (best - best.min()).tolist()
+
+
+def _boosts(counts: Offsets) -> list[Doubles]:
+    return [boost * np.log(counts.max() / counts) for boost in BOOSTS]
 
 
 def _rare_class_biases(logits: Doubles, targets: Indices, counts: Offsets) -> list[float]:
     """Where a class would vanish, as much of the priors is taken back as helps the mean recall."""
     if not vanishing_classes(logits, targets, counts):
         return []
-    choices = [boost * np.log(counts.max() / counts) for boost in BOOSTS]
+    choices = _boosts(counts)
     accuracies = [((logits + biases).argmax(axis=1) == targets).mean() for biases in choices]
     least = accuracies[0] - MOST_ACCURACY_LOST
     allowed = [x for x, accuracy in zip(choices, accuracies, strict=True) if accuracy >= least]

@@ -39,12 +39,9 @@ class Examples(NamedTuple):
 
     def viewed(self, view: View | None, may_learn_from: Mask | None = None) -> Viewed:
         if view and view.stack:
-            rows = np.arange(len(self.targets))[
-                slice(None) if may_learn_from is None else may_learn_from
-            ]
-            rows = rows[np.argsort(self.targets[rows], kind="stable")][
-                :: len(rows) // MOST_FOR_LDA + 1
-            ]
+            rows = np.argsort(self.targets, kind="stable")
+            rows = rows if may_learn_from is None else rows[may_learn_from[rows]]
+            rows = rows[:: len(rows) // MOST_FOR_LDA + 1]
             view = view.with_lda([self.sequences[row] for row in rows], self.targets[rows])
         view = None if view == View(self.sequences[0].shape[1]) else view
         sequences = view.apply(self.sequences) if view else self.sequences
@@ -83,9 +80,8 @@ class Examples(NamedTuple):
         )
         reach = np.where(high > low, GLITCH_SPANS * (high - low), np.inf)
         sequences, places = list(self.sequences), []
-        for row in np.flatnonzero(
-            ((lows < low - reach) | (highs > high + reach)).any(axis=1)
-        ).tolist():
+        is_suspect = ((lows < low - reach) | (highs > high + reach)).any(axis=1)
+        for row in np.flatnonzero(is_suspect).tolist():
             values = sequences[row]
             is_wild = (values < low - reach) | (values > high + reach)
             most = min(max(MOST_GLITCHES * len(values), 2), (len(values) - 1) // 2)
@@ -93,9 +89,8 @@ class Examples(NamedTuple):
             for column in np.flatnonzero(is_wild.any(axis=0)):
                 wild, sound = (np.flatnonzero(is_wild[:, column] == x) for x in (True, False))
                 guesses = np.interp(wild, sound, values[sound, column])
-                if abs(values[wild, column] - guesses).min() > GLITCH_SPANS * np.ptp(
-                    values[sound, column]
-                ):
+                span = np.ptp(values[sound, column])
+                if abs(values[wild, column] - guesses).min() > GLITCH_SPANS * span:
                     sequences[row] = values = values.copy()
                     values[wild, column] = guesses
                     places.append(f"{names[row]} (frame {wild[0] + 1})")

@@ -18,6 +18,7 @@ from pyhmmk.features.views import Frames
 from pyhmmk.files.writing import PathLike
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.systems.classifier import confusion_table
+from pyhmmk.systems.classifier.decision import margins
 from pyhmmk.systems.classifier.plots import history_plot, margin_plot, trace_plot
 from pyhmmk.systems.classifier.trained import TrainedClassifier
 
@@ -70,12 +71,6 @@ def write_classifier_report(
         *_examples(trained, outcome),
     ]
     write_page(path, outcome.title, parts, STYLE + confusion_table.STYLE)
-
-
-def margins(scores: Doubles, targets: NDArray[np.integer[Any]]) -> Doubles:
-    """The true class's score less the best rival's; infinite where one of them is impossible."""
-    is_true = np.arange(scores.shape[1]) == targets[:, None]
-    return scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
 
 
 def _accuracy(scores: Doubles, targets: NDArray[np.integer[Any]]) -> tuple[str, str]:
@@ -162,11 +157,8 @@ def _example(
     margin: float,
     spread: tuple[Doubles, Doubles],
 ) -> Html:
-    classes, frames, scores = (
-        trained.classifier.classes,
-        outcome.sequences[row],
-        outcome.scores[row],
-    )
+    classes = trained.classifier.classes
+    frames, scores = outcome.sequences[row], outcome.scores[row]
     true = int(outcome.targets[row])
     rival = max((n for n in range(len(classes)) if n != true), key=scores.__getitem__, default=true)
     role = "runner-up" if scores.argmax() == true else "predicted"
@@ -187,8 +179,8 @@ def _example(
         tag("span", f"{len(frames):,} frame{'s' * (len(frames) != 1)}"),
         grid_image(standard, "The sample's features", 90, (-3, 3), "PuOr_r"),
     ]
-    for number, own_role, hue in ((true, "true", 212), (rival, role, 0)):
-        timeline.append(tag("span", f"{own_role}: {classes[number]}", title=classes[number]))
+    for number, caption, hue in ((true, "true", 212), (rival, role, 0)):
+        timeline.append(tag("span", f"{caption}: {classes[number]}", title=classes[number]))
         timeline.append(_state_bar(trained, classes[number], frames, hue))
     views = [tag("div", *timeline, class_="timeline")]
     if outcome.traces is not None:

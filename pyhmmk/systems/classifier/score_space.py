@@ -20,6 +20,7 @@ from pyhmmk.kernels.responses import N_FILTERS, N_LEVELS
 from pyhmmk.model.arrays import Doubles, Floats, Indices, Mask, Offsets
 from pyhmmk.parallel.workers import ordered_map
 from pyhmmk.systems.classifier.background import N_STATES, Background
+from pyhmmk.systems.classifier.decision import margins
 from pyhmmk.train.least_squares import Labels, best_penalty, fit_least_squares
 
 # Each block's groups of each kind of filter, and over what their responses are pooled.
@@ -83,7 +84,7 @@ class ScoreSpace(NamedTuple):
         parts = [self.features({x.name: x.bank}, sequences, states) for x in self.blocks]
         centres, scales = zip(*map(_standardise, parts), strict=True)
         is_right = targets[:, None] == np.arange(scores.shape[1])
-        leads = scores[is_right] - np.where(is_right, -np.inf, scores).max(axis=1)
+        leads = margins(scores, targets)
         wanted = is_right * np.maximum(NUDGED_LEAD - leads, 0)[:, None]
         products = np.mean([part @ part.T for part in parts], axis=0)
         duals = np.linalg.solve(products + NUDGE_PENALTY * np.eye(len(leads)), wanted) / len(parts)

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.corpus.moments import moments
 from pyhmmk.decode.classify import Classifier, default_scale
 from pyhmmk.edit.models.mixtures import split_mixtures
@@ -236,11 +235,8 @@ class HmmSearch:
             data = examples.viewed(view, rows)
         else:
             data = self._viewed[view] = self._viewed.get(view) or examples.viewed(view)
-        corpus, targets, sizes = (
-            data.corpus.subset(rows),
-            examples.targets[rows],
-            self._sizes(design),
-        )
+        corpus, targets = data.corpus.subset(rows), examples.targets[rows]
+        sizes = self._sizes(design)
         if start:
             models = start.classifier.models
             if not models.is_discrete:
@@ -274,7 +270,7 @@ class HmmSearch:
         return Fitted(classifier, update.floors, data, history)
 
     def _held_out_scores(self, fitted: Fitted, fold: Mask) -> Doubles:
-        corpus: Corpus = fitted.data.corpus.subset(fold)
+        corpus = fitted.data.corpus.subset(fold)
         return fitted.classifier.scores(corpus, self.request.settings.viterbi)
 
     def _judge(self, models: list[Fitted], by_fold: Sequence[Doubles]) -> Verdict:

@@ -160,14 +160,11 @@ class TrainedClassifier(NamedTuple):
         if space and len(set(targets.tolist())) == len(self.labels):
             # The HMMs learn more from a few examples than the score space does.
             alone, both = (
-                x.scores(sequences, n_threads) for x in (self.hmms_alone(self.classifier), self)
+                int((each.scores(sequences, n_threads).argmax(axis=1) == targets).sum())
+                for each in (self.hmms_alone(self.classifier), self)
             )
-            is_able = (alone.argmax(axis=1) == targets).sum() >= (
-                both.argmax(axis=1) == targets
-            ).sum()
-            hmm_factor = max(
-                min(PERSONAL_BOOST * hmm_factor, 1), hmm_factor, ABLE_HMM_FACTOR * bool(is_able)
-            )
+            least = max(hmm_factor, ABLE_HMM_FACTOR * (alone >= both))
+            hmm_factor = max(min(PERSONAL_BOOST * hmm_factor, 1), least)
             space = space.nudged(sequences, targets)
             space = space.scaled(max(1 - hmm_factor + self.hmm_factor, LEAST_PERSONAL_SHARE))
         return self._replace(

@@ -10,7 +10,7 @@ from itertools import filterfalse, groupby, pairwise
 
 import numpy as np
 
-from pyhmmk.corpus.writing.characters import as_on_line, model_of, tidy
+from pyhmmk.corpus.writing.characters import as_on_line, model_of, tidy_lines
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.text import read_text
 from pyhmmk.files.writing import PathLike
@@ -35,7 +35,7 @@ def character_ngram(texts: Sequence[str], known: Collection[str], right_to_left:
 
 
 def read_lines(path: PathLike) -> list[str]:
-    if not (lines := list(filter(None, map(tidy, read_text(path).split("\n"))))):
+    if not (lines := tidy_lines(read_text(path))):
         raise InputError(f"{path} has no text")
     return lines
 
@@ -74,7 +74,7 @@ def word_language(
     if " " in characters:  # any word may open a sentence
         shares = {x[0].upper() + x[1:]: CAPITAL_SHARE for x in listed} | shares
     shares = {x: share for x, share in shares.items() if characters.keys() >= set(x)}
-    others = {x: own for x, own in characters.items() if len(x) == 1 and not _is_letter(x)}
+    others = {x: entry for x, entry in characters.items() if len(x) == 1 and not _is_letter(x)}
     words = {
         "".join(spelt): share
         for word, share in shares.items()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from pyhmmk.corpus.speech.records import Failure
+from pyhmmk.corpus.failures import Failure, failure_list
 from pyhmmk.corpus.writing.characters import as_on_line
 from pyhmmk.corpus.writing.lines import Line, find_lines
 from pyhmmk.decode.decoder import Decoder
@@ -24,20 +25,14 @@ from pyhmmk.model.ngram import END, START, UNKNOWN, NGram
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.workers import Progress, ordered_map
 from pyhmmk.systems.folder import System
+from pyhmmk.systems.handwriting.boxes import TextSpan, word_boxes
 from pyhmmk.systems.handwriting.language import Pairs, read_word_list, word_language
-from pyhmmk.systems.handwriting.reading import (
-    LIST_FACTOR,
-    Pieces,
-    Placed,
-    compared,
-    limits,
-    text_of,
-    word_boxes,
-)
-from pyhmmk.systems.passes import Passes, Piece, Settings
+from pyhmmk.systems.handwriting.pieces import Pieces, compared, for_word_list, passes_for, text_of
+from pyhmmk.systems.passes import Heard, Passes, PassWeights, Piece
 from pyhmmk.systems.recogniser import Recogniser
 
 SECTION = "handwriting"
+LINES_AT_ONCE = 64  # that are aligned while their frames are at hand
 MOST_UNLIKE, FEWEST_UNLIKE = 0.7, 15  # wrong characters in a transcript: their share, and number
 
 
@@ -77,7 +72,7 @@ class HandwritingReader:
         if lm and dictionary:
             raise InputError("give a language model or a word list, not both")
         self._habits = from_json_data(Habits, system.sections[SECTION], "the model's habits")
-        if not all(0 < n < 1e15 for own in self._habits.pairs.values() for n in own.values()):
+        if not all(0 < n < 1e15 for row in self._habits.pairs.values() for n in row.values()):
             raise InputError("the model's habits are damaged")
         self._characters, self._right_to_left = system.dictionary, writing.right_to_left
         self._level, self._n_threads = level, n_threads
@@ -92,42 +87,45 @@ class HandwritingReader:
             dictionary, ngram = word_language(self._words, dictionary, pairs, self._right_to_left)
         if not ngram:
             raise InputError("this model has no language model; give one, or a word list")
-        language = ngram if isinstance(ngram, NGram) else read_arpa(ngram)
-        settings = Settings.of(self.system)
-        if self._words and not self._habits.words:  # its penalties are for each character
-            first, last = ((LIST_FACTOR * own[0], 0) for own in (settings.first, settings.last))
-            settings = Settings(first, last, settings.blend)
-        return Passes(
-            self.system,
-            dictionary,
-            language,
-            settings,
-            self._n_threads,
-            limits(self.system, bool(self._words)),
-        )
+        language = dictionary, ngram if isinstance(ngram, NGram) else read_arpa(ngram)
+        weights = PassWeights.of(self.system)
+        if self._words and not self._habits.words:
+            weights = PassWeights(
+                for_word_list(weights.first), for_word_list(weights.last), weights.blend
+            )
+        return passes_for(self.system, language, bool(self._words), weights, self._n_threads)
 
     def transcribe(
         self, data: PathLike | Iterable[PathLike], *, with_confidences: bool = False
     ) -> list[Reading | Failure]:
         """Images of lines, ALTO and PAGE files, pen files, or folders of them."""
         lines, failures = find_lines(path_list(data), False, self._level)
-        return [*self.readings(lines, with_confidences), *failures]
+        return [
+            *self.readings(lines, with_boxes=True, with_confidences=with_confidences),
+            *failures,
+        ]
 
     def readings(
-        self, lines: Sequence[Line], with_confidences: bool, progress: Progress = lambda *_: None
+        self,
+        lines: Sequence[Line],
+        progress: Progress = lambda *_: None,
+        *,
+        with_boxes: bool = False,
+        with_confidences: bool = False,
     ) -> Iterator[Reading | Failure]:
         """In order, each as soon as it and those before it are done."""
-        pieces, n_given = Pieces(self.system, lines, self._n_threads), 0
+        pieces, n_given = Pieces(self._passes, lines), 0
         done: dict[int, Reading | Failure] = {}
-        for heard in pieces.heard(self._passes, with_confidences):
-            line, ends = lines[heard.piece.item], pieces.ends.pop(heard.piece.item)
-            placed = [Placed(x.output, x.start, x.end, sure) for x, sure in heard.written()]
-            words = word_boxes(line, placed, ends, self._right_to_left)
+        for heard in pieces.heard(with_confidences):
+            line, ends, words = lines[heard.piece.item], pieces.ends.pop(heard.piece.item), []
+            if with_boxes:
+                placed = [TextSpan(x.output, x.start, x.end, sure) for x, sure in heard.written()]
+                words = word_boxes(line, placed, ends, self._right_to_left)
             done[heard.piece.item] = Reading(line, text_of(heard.best, self._right_to_left), words)
-            while own := done.pop(n_given, None) or pieces.failures.pop(n_given, None):
+            while result := done.pop(n_given, None) or pieces.failures.pop(n_given, None):
                 progress("reading", n_given := n_given + 1, len(lines))
-                yield own
-        yield from (own for _, own in sorted((done | pieces.failures).items()))
+                yield result
+        yield from (result for _, result in sorted((done | pieces.failures).items()))
 
     def evaluate(
         self, corpus: PathLike, progress: Progress = lambda *_: None
@@ -140,9 +138,9 @@ class HandwritingReader:
     def scores(
         self, lines: Sequence[Line], progress: Progress
     ) -> tuple[TranscriptScores, list[Failure]]:
-        found = list(self.readings(lines, False, progress))
+        found = list(self.readings(lines, progress))
         if len(failures := [x for x in found if isinstance(x, Failure)]) == len(found):
-            raise InputError(listing((cause for _, cause in failures), "; "))
+            raise InputError(failure_list(failures))
         return compared(lines, [x.text if isinstance(x, Reading) else "" for x in found]), failures
 
     def align(self, corpus: PathLike | Iterable[PathLike]) -> list[Reading | Failure]:
@@ -155,38 +153,31 @@ class HandwritingReader:
         known = self._characters
         if unknown := sorted({x for line in lines for x in line.text} - known.keys()):
             warn(f"the model lacks {listing(map(repr, unknown))}, so their boxes are less exact")
-        anything = [own[0] for word, own in known.items() if word not in (START, END)]
+        anything = [entry[0] for word, entry in known.items() if word not in (START, END)]
         recogniser = Recogniser(self.system, known | dict.fromkeys(unknown, anything))
         decoder, _ = recogniser.decoder_for(WordNetwork.chain([START, END]))
-        pieces = Pieces(self.system, lines, self._n_threads)
+        pieces, done = Pieces(self._passes, lines), dict[int, Reading | Failure]()
 
-        def aligned(number: int) -> Reading | Failure:
-            for piece in pieces.of([number]):
-                line, ends = lines[number], pieces.ends.pop(number)
-                if placed := _forced(decoder, piece, as_on_line(line.text, self._right_to_left)):
-                    words = word_boxes(line, placed, ends, self._right_to_left)
-                    return Reading(line, line.text, words)
+        def aligned(heard: Heard) -> Reading | Failure:
+            line, ends = lines[heard.piece.item], pieces.ends.pop(heard.piece.item)
+            placed = _forced(decoder, heard.piece, as_on_line(line.text, self._right_to_left))
+            if not placed:
                 return Failure(line.name, f"{line.name}: the line is too short for its transcript")
-            return pieces.failures[number]
+            if _is_unlike(line, read := text_of(heard.best, self._right_to_left)):
+                cause = f"it does not fit its transcript, and looks like {read!r}"
+                return Failure(line.name, f"{line.name}: {cause}")
+            return Reading(line, line.text, word_boxes(line, placed, ends, self._right_to_left))
 
-        pairs = zip(
-            ordered_map(aligned, range(len(lines)), self._n_threads),
-            self.readings(lines, False),
-            strict=True,
-        )
-        return [_if_plausible(*pair) for pair in pairs]
+        every = pieces.heard(lattices=False)
+        while batch := list(islice(every, LINES_AT_ONCE)):
+            results = ordered_map(aligned, batch, self._n_threads)
+            done.update(zip((heard.piece.item for heard in batch), results, strict=True))
+        return [result for _, result in sorted((done | pieces.failures).items())]
 
 
-def _if_plausible(aligned: Reading | Failure, read: Reading | Failure) -> Reading | Failure:
-    if isinstance(aligned, Failure) or isinstance(read, Failure):
-        return aligned
-    counts = compared([aligned.line], [read.text]).characters
-    if counts.errors > max(MOST_UNLIKE * max(len(aligned.text), len(read.text)), FEWEST_UNLIKE):
-        name = aligned.line.name
-        return Failure(
-            name, f"{name}: it does not fit its transcript, and looks like {read.text!r}"
-        )
-    return aligned
+def _is_unlike(line: Line, read: str) -> bool:
+    n_errors = compared([line], [read]).characters.errors
+    return n_errors > max(MOST_UNLIKE * max(len(line.text), len(read)), FEWEST_UNLIKE)
 
 
 def read_character_model(path: PathLike) -> NGram:
@@ -199,12 +190,12 @@ def read_character_model(path: PathLike) -> NGram:
     return ngram
 
 
-def _forced(decoder: Decoder, piece: Piece, characters: list[str]) -> list[Placed]:
-    if not len(frames := piece.frames if piece.net_frames is None else piece.net_frames):
+def _forced(decoder: Decoder, piece: Piece, characters: list[str]) -> list[TextSpan]:
+    if not len(frames := piece.scorer_frames):
         return []
     network = decoder.compile(WordNetwork.chain([START, *characters, END]), Weights(), "words")
     try:
         words = decoder.search(frames, network, pruning_for(len(frames))).best().words
     except NoPathError:
         return []
-    return [Placed(word.name, word.start, word.end) for word in words[1:-1]]
+    return [TextSpan(word.name, word.start, word.end) for word in words[1:-1]]

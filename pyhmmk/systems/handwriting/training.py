@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from pyhmmk.corpus.data.files import attempt
+from pyhmmk.corpus.failures import Failure, attempts, failure_list
 from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.corpus.writing.characters import as_on_line, character_dictionary, is_right_to_left
 from pyhmmk.corpus.writing.fitting import fitted_front_end
 from pyhmmk.corpus.writing.lines import Line, find_lines
 from pyhmmk.corpus.writing.loader import Writings
 from pyhmmk.decode.hypothesis import Hypothesis
-from pyhmmk.errors import InputError, listing, require_extra, warn
+from pyhmmk.errors import InputError, warn
 from pyhmmk.evaluate.alignment import Counts
 from pyhmmk.files.guard import guarding
 from pyhmmk.files.reading import path_list
@@ -23,9 +22,10 @@ from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.native.records import to_json_data
 from pyhmmk.graph.prefix_tree import sentence_ends
 from pyhmmk.graph.transcripts import NO_PAUSE
+from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.ngram import END, START, NGram
-from pyhmmk.parallel.workers import Progress, Workers, ordered_map, workers_of
-from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
+from pyhmmk.parallel.workers import Progress, workers_of
+from pyhmmk.systems.folder import System
 from pyhmmk.systems.handwriting.language import (
     character_ngram,
     pairs_in,
@@ -33,16 +33,16 @@ from pyhmmk.systems.handwriting.language import (
     read_word_list,
     word_language,
 )
+from pyhmmk.systems.handwriting.pieces import Pieces, compared, for_word_list, passes_for, text_of
 from pyhmmk.systems.handwriting.reader import (
     SECTION,
     Habits,
     HandwritingReader,
     read_character_model,
 )
-from pyhmmk.systems.handwriting.reading import LIST_FACTOR, Pieces, compared, limits, text_of
-from pyhmmk.systems.held_out import Judge, UsualWeights, held_out, train_judged
-from pyhmmk.systems.passes import Heard, Passes, Settings
-from pyhmmk.systems.schedule import Stage
+from pyhmmk.systems.held_out import Judge, UsualWeights, held_out
+from pyhmmk.systems.job import Plan, Report, TrainingJob, stage_reporter
+from pyhmmk.systems.passes import Heard, PassWeights
 from pyhmmk.systems.stages import handwriting_stages
 
 FEWEST_CHARACTERS, MOST_HELD_CHARACTERS = 200, 3000
@@ -54,14 +54,10 @@ STAGE_NAMES = {
     "CharacterStart": "first models",
     "SpliceFrames": "LDA and more Gaussians",
     "AdaptiveTraining": "writer-adaptive training",
-    "SequenceTraining": "boosted MMI",
-    "TrainNet": "a neural net",
 }
 
 
-class HandwritingJob:
-    """Reads the texts at once, so that their faults show before the long work."""
-
+class HandwritingJob(TrainingJob):
     def __init__(
         self,
         corpus: PathLike,
@@ -74,13 +70,8 @@ class HandwritingJob:
     ) -> None:
         if sum(map(bool, (dictionaries, lm, texts))) > 1:
             raise InputError("give only one of a word list, a language model, and text for one")
-        if net:
-            require_extra("torch", "dnn", "training a net needs PyTorch")
-        self.folder, self.net = folder, net
-        if folder is not None:
-            will_save(folder, SPEECH_FILES)
-        self.lines, failures = find_lines(path_list(corpus), True, level)
-        self.left_out = [cause for _, cause in failures]
+        super().__init__(folder, net)
+        self.lines, self.left_out = find_lines(path_list(corpus), True, level)
         self._given = read_character_model(lm) if lm else None
         if self._given:
             sentence_ends(self._given)
@@ -88,19 +79,12 @@ class HandwritingJob:
         self._texts = [line for path in texts for line in read_lines(path)]
         self._usual = UsualWeights(GAUSSIAN_WEIGHTS, NET_WEIGHTS)
         if self._words:
-            scales = LIST_FACTOR * GAUSSIAN_WEIGHTS[0], LIST_FACTOR * NET_WEIGHTS[0]
-            self._usual = UsualWeights((scales[0], 0.0), (scales[1], 0.0))
+            self._usual = UsualWeights(for_word_list(GAUSSIAN_WEIGHTS), for_word_list(NET_WEIGHTS))
         if self.lines[0].image:  # adding the Gaussians to a net would halve its speed
             self._usual = self._usual._replace(blends=())
         self._right_to_left = is_right_to_left(line.text for line in self.lines)
 
-    def run(
-        self,
-        workers: Workers = None,
-        progress: Progress = lambda *_: None,
-        report: Callable[[str], None] = lambda _: None,
-    ) -> System:
-        n_threads = workers if isinstance(workers, int) else None
+    def _plan(self, n_threads: int | None, progress: Progress, report: Report) -> Plan:
         loader = Writings(fitted_front_end(self.lines, n_threads), lines=self.lines)
         lines, n_frames = self._usable(loader, n_threads, progress)
         if (n_characters := sum(len(line.text) for line in lines)) < FEWEST_CHARACTERS:
@@ -120,14 +104,14 @@ class HandwritingJob:
             f"kinds; {len(held) or 'too few to be'} held out to judge on"
         )
         habits = Habits(pairs_in((x.text for x in lines), self._right_to_left), self._words)
-        judge = self._judge(held, kept, habits, n_threads, report) if held else None
+        judge = self._judge(held, kept, characters, habits, n_threads, report) if held else None
         stages = handwriting_stages(n_frames, n_copies, is_pen, n_writers, self.net)
-        system = train_judged(corpus, stages, judge, self._usual, self.folder, workers, progress)
-        sections = {**system.sections, SECTION: to_json_data(habits)}
-        system = system._replace(ngram=self._ngram(lines, list(characters)), sections=sections)
-        if self.folder is not None:
-            system.save(self.folder)
-        return system
+
+        def complete(system: System) -> System:
+            sections = {**system.sections, SECTION: to_json_data(habits)}
+            return system._replace(ngram=self._ngram(lines, characters), sections=sections)
+
+        return Plan(corpus, stages, judge, self._usual, complete)
 
     def _units(self, line: Line) -> list[str]:
         return [START, *as_on_line(line.text, self._right_to_left), END]
@@ -137,12 +121,12 @@ class HandwritingJob:
     ) -> tuple[list[Line], int]:
         """The lines that can be read and whose lengths suit their transcripts, and their frames."""
         lengths: dict[int, int] = {}
-        job = partial(attempt, lambda entry: len(loader.statics(entry)))
         entries = list(map(loader.add, self.lines))
-        for number, length in enumerate(ordered_map(job, entries, n_threads)):
+        outcomes = attempts(lambda entry: len(loader.statics(entry)), entries, n_threads)
+        for number, length in enumerate(outcomes):
             progress("reading", number, len(entries))
             if isinstance(length, InputError):
-                self.left_out.append(str(length))
+                self.left_out.append(Failure(self.lines[number].name, str(length)))
             else:
                 lengths[number] = length
         paces = {at: n / (len(self.lines[at].text) + 1) for at, n in lengths.items()}
@@ -151,44 +135,40 @@ class HandwritingJob:
             is_telling = len(self.lines[at].text) > 10
             if not pace or (is_telling and not LEAST_PACE < pace / usual < MOST_PACE):
                 cause = "its length does not suit its transcript" if pace else "it is blank"
-                odd.append(f"{self.lines[at].name}: {cause}")
+                odd.append(Failure(self.lines[at].name, cause))
                 del lengths[at]
-        if causes := self.left_out + odd:
-            warn(f"left out {listing(causes, '; ')}")
+        if self.left_out or odd:
+            warn(f"left out {failure_list(self.left_out + odd)}")
         return [self.lines[at] for at in lengths], sum(lengths.values())
 
-    def _ngram(self, lines: Sequence[Line], known: Sequence[str]) -> NGram:
+    def _ngram(self, lines: Sequence[Line], known: Dictionary) -> NGram:
         texts = [*(line.text for line in lines), *self._texts]
-        return self._given or character_ngram(texts, known, self._right_to_left)
+        return self._given or character_ngram(texts, list(known), self._right_to_left)
 
     def _judge(
         self,
         held: list[Line],
         kept: list[Line],
+        characters: Dictionary,
         habits: Habits,
         n_threads: int | None,
-        report: Callable[[str], None],
+        report: Report,
     ) -> Judge:
-        dictionary = character_dictionary(x for line in kept for x in line.text)
-        ngram = self._ngram(kept, list(dictionary))
-        if self._words:
-            pairs = habits.pairs
-            dictionary, ngram = word_language(self._words, dictionary, pairs, self._right_to_left)
+        if has_list := bool(self._words):
+            language = word_language(self._words, characters, habits.pairs, self._right_to_left)
+        else:
+            language = characters, self._ngram(kept, characters)
 
-        def hear(system: System, settings: Settings) -> list[Heard]:
-            passes = Passes(
-                system, dictionary, ngram, settings, n_threads, limits(system, bool(self._words))
-            )
-            return list(Pieces(system, held, n_threads).heard(passes, lattices=True))
+        def hear(system: System, weights: PassWeights) -> list[Heard]:
+            passes = passes_for(system, language, has_list, weights, n_threads)
+            return list(Pieces(passes, held).heard(lattices=True))
 
         def count(heard: Sequence[Heard], paths: Sequence[Hypothesis]) -> Counts:
             texts = [text_of(path, self._right_to_left) for path in paths]
             scores = compared([held[each.piece.item] for each in heard], texts)
-            return scores.words if self._words else scores.characters
+            return scores.words if has_list else scores.characters
 
-        def say(stage: Stage, error: float, is_kept: bool) -> None:
-            name, unit = STAGE_NAMES[type(stage).__name__], "word" if self._words else "character"
-            report(f"{error:7.1%} {unit} error after {name}{'' if is_kept else '; not kept'}")
+        say = stage_reporter(report, STAGE_NAMES, "word" if has_list else "character")
 
         return Judge(hear, count, self._usual, say)
 
@@ -216,7 +196,7 @@ def train_handwriting(
     level: str | None = None,
     n_threads: int | None = None,
     client: Any = None,
-    report: Callable[[str], None] = lambda _: None,
+    report: Report = lambda _: None,
 ) -> HandwritingReader:
     """What `pyhmmk train --task transcribe` does. `report` gets the lines that it prints."""
     job = HandwritingJob(corpus, folder, path_list(dictionary), lm, path_list(text), net, level)

@@ -145,7 +145,12 @@ def smoothed_update(training: Training, statistics: Statistics, priors: Priors) 
     return replace(
         models,
         means=smoothed(models.means, models.gaussian_mean, priors.state_mean),
-        variances=smoothed(models.variances, models.gaussian_variance, *priors[:2]),
+        variances=smoothed(
+            models.variances,
+            models.gaussian_variance,
+            priors.state_variance,
+            priors.overall_variance,
+        ),
     )
 
 

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pyhmmk.corpus.moments import Moments, frame_moments
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import WHOLE, Recordings
+from pyhmmk.corpus.speech.channels import Spans
 from pyhmmk.features.configured import Clip
 from pyhmmk.graph.engine import Engine
 from pyhmmk.graph.transcripts import SILENCE
@@ -33,9 +34,7 @@ class SpeechRecordings(Recordings):
         self.sounds: dict[str, list[range]] = {}  # of the files that have such stretches
         self._kind = front_end.config.variables.get("TARGETKIND") if front_end.config else None
 
-    def moments_of(
-        self, path: str, statics: Clip, spans: Sequence[tuple[float, float | None]]
-    ) -> Moments:
+    def moments_of(self, path: str, statics: Clip, spans: Spans) -> Moments:
         frames = statics.frames
         is_whole = self._kind in ("MFCC_0", "FBANK") and list(spans) == list(WHOLE[""])
         levels = C0_PER_MEAN * frames.mean(axis=1) if self._kind == "FBANK" else frames[:, -1]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pyhmmk.corpus.speech.records import Failure, Item
+from pyhmmk.corpus.failures import Failure
+from pyhmmk.corpus.speech.records import Item
 from pyhmmk.features.configured import Clip
 from pyhmmk.parallel.workers import Progress
 from pyhmmk.systems.passes import Heard, Passes, Piece
+from pyhmmk.systems.speech import measure_items, passage_clips
 from pyhmmk.systems.transcriber.cuts import SpeechRecordings, spans_of
-from pyhmmk.systems.words import measure_items, passage_clips
 
 
 class Hearing:
@@ -30,10 +31,11 @@ class Hearing:
         for numbers in voices.values():
             sources = [SpeechRecordings(x) for x in (system.front_end, system.net_front_end) if x]
             for source in sources:
-                own = [items[at] for at in numbers]
-                unread = measure_items(source, own, self._passes.n_threads)
-                yield from (Failure(path, str(error)) for path, error in unread.items())
-                numbers = [at for at in numbers if items[at].audio not in unread]
+                theirs = [items[at] for at in numbers]
+                _, failures = measure_items(source, theirs, self._passes.n_threads)
+                unread = (item.audio for item in theirs if item.audio not in source.lengths)
+                yield from map(Failure, unread, (cause for _, cause in failures))
+                numbers = [at for at in numbers if items[at].audio in source.lengths]
             self.lengths |= sources[0].lengths
             for tier in dict.fromkeys(x.tier for at in numbers for x in items[at].passages):
                 pieces = (x for at in numbers for x in self._pieces(sources, at, tier))

@@ -10,16 +10,16 @@ import numpy as np
 
 from pyhmmk.corpus.speech.lexicon import Lexicon, folded
 from pyhmmk.corpus.speech.notes import is_bracketed
-from pyhmmk.corpus.speech.records import Item, Passage, Token
+from pyhmmk.corpus.speech.records import Item, Passage, Token, tokens_of
 from pyhmmk.corpus.speech.tokens import tokens
-from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.errors import InputError
 from pyhmmk.files.kinds import NETWORK, other_kind
 from pyhmmk.files.text import read_text
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.grammar import parse_grammar
 from pyhmmk.formats.slf import read_network
 from pyhmmk.graph.grammars import grammar_network
-from pyhmmk.guess.vocabulary import completed
+from pyhmmk.guess.vocabulary import completed, warn_of_guesses
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.ngram import Grams, NGram, assemble
 from pyhmmk.model.words import WordNetwork
@@ -51,7 +51,8 @@ def read_sentences(path: PathLike, lexicon: Lexicon) -> list[Sentence]:
         return chunks[chunk]
 
     lines = (line.split() for line in read_text(path).splitlines())
-    found: list[Sentence] = [own for line in lines if (own := [x for y in line for x in words(y)])]
+    every = ([word for chunk in line for word in words(chunk)] for line in lines)
+    found: list[Sentence] = list(filter(None, every))
     if not found:
         raise InputError(f"{path} has no words")
     return found
@@ -62,8 +63,8 @@ def spellings(sentences: Sequence[Sentence], others: Sequence[str]) -> dict[str,
 
     So do the first words of sentences, whose capitals say nothing.
     """
-    inner = [word for word, _ in Counter(x for own in sentences for x in own[1:]).most_common()]
-    firsts = [word for word, _ in Counter(own[0] for own in sentences if own).most_common()]
+    inner = [word for word, _ in Counter(x for line in sentences for x in line[1:]).most_common()]
+    firsts = [word for word, _ in Counter(line[0] for line in sentences if line).most_common()]
     # I stays: English keeps it, and Turkish has two small letters for it.
     is_marked = 2 * sum(map(str.istitle, inner)) < len(inner) and any(map(str.islower, inner))
     plain = [
@@ -104,7 +105,7 @@ def with_words(ngram: NGram, words: Iterable[str]) -> NGram:
 def has_seen(ngram: NGram, sentences: Sequence[Sentence]) -> bool:
     """Whether it lists nearly every pair of their words, as one estimated from them does."""
     numbers = {word.lower(): number for word, number in ngram.numbers.items()}
-    pairs = [pair for own in sentences for pair in pairwise(own)]
+    pairs = [pair for sentence in sentences for pair in pairwise(sentence)]
     n_unseen = 0
     for first, second in ((numbers.get(word.lower(), -1) for word in pair) for pair in pairs):
         listed = ngram.last_words[ngram.first_child[first + 1] : ngram.first_child[first + 2]]
@@ -123,10 +124,9 @@ def pronounced(words: Iterable[str], lexicon: Lexicon) -> Dictionary:
     keys = {word: lexicon.find(word) for word in words if word not in NO_WORDS}
     if lacking := [word for word, key in keys.items() if not key]:
         passages = [Passage([Token(word, None)]) for word in lacking]
-        (item,), lexicon, guessed = completed([Item("", "", "", passages)], lexicon)
-        keys |= {x: own.tokens[0].key for x, own in zip(lacking, item.passages, strict=True)}
-        if guessed:
-            warn(f"guessed the phones of {len(guessed)} words: {listing(guessed)}")
+        items, lexicon, guessed = completed([Item("", "", "", passages)], lexicon)
+        keys |= {x: token.key for x, token in zip(lacking, tokens_of(items), strict=True)}
+        warn_of_guesses(guessed)
     return {word: lexicon.dictionary[key] for word, key in keys.items() if key}
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from pyhmmk.corpus.preparation import Preparation
-from pyhmmk.corpus.speech.folders import find_items
-from pyhmmk.corpus.speech.lexicon import Lexicon
-from pyhmmk.corpus.speech.records import Item, Token
+from pyhmmk.corpus.failures import failure_list
+from pyhmmk.corpus.speech.folders import transcribed_items
+from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
+from pyhmmk.corpus.speech.records import Item, tokens_of
 from pyhmmk.decode.hypothesis import Hypothesis
-from pyhmmk.errors import InputError, listing, require_extra, warn
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.evaluate.alignment import Counts
 from pyhmmk.files.guard import guarding, will_read
 from pyhmmk.files.reading import path_list
@@ -18,14 +19,14 @@ from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.arpa import read_arpa
 from pyhmmk.graph.prefix_tree import sentence_ends
 from pyhmmk.graph.transcripts import PAUSE
-from pyhmmk.guess.vocabulary import completed, vocabulary
-from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.guess.vocabulary import completed, warn_of_guesses
 from pyhmmk.model.ngram import NGram
-from pyhmmk.parallel.workers import Progress, Workers, workers_of
-from pyhmmk.systems.folder import SPEECH_FILES, System, will_save
-from pyhmmk.systems.held_out import Judge, held_out, train_judged
-from pyhmmk.systems.passes import Heard, Passes, Settings
-from pyhmmk.systems.schedule import Stage
+from pyhmmk.parallel.workers import Progress, workers_of
+from pyhmmk.systems.folder import LETTERS, System
+from pyhmmk.systems.held_out import Judge, held_out
+from pyhmmk.systems.job import Plan, Report, TrainingJob, stage_reporter
+from pyhmmk.systems.passes import Heard, Passes, PassWeights
+from pyhmmk.systems.speech import front_end_for, measure_items, speech_corpus
 from pyhmmk.systems.stages import recogniser_stages
 from pyhmmk.systems.transcriber.cuts import SpeechRecordings
 from pyhmmk.systems.transcriber.hearing import Hearing
@@ -39,7 +40,7 @@ from pyhmmk.systems.transcriber.language import (
     text_ngram,
 )
 from pyhmmk.systems.transcriber.transcriber import USUAL_WEIGHTS, Transcriber, compared
-from pyhmmk.systems.words import common_band_hz, in_model_names, measure_items, speech_corpus
+from pyhmmk.systems.words import whole_in_model_names
 
 FEWEST_SECONDS, MOST_HELD_SECONDS = 20.0, 300.0
 STAGE_NAMES = {
@@ -47,14 +48,10 @@ STAGE_NAMES = {
     "TieTriphones": "triphones",
     "SpliceFrames": "LDA and a semi-tied transform",
     "AdaptiveTraining": "speaker-adaptive training",
-    "SequenceTraining": "boosted MMI",
-    "TrainNet": "a neural net",
 }
 
 
-class RecogniserJob:
-    """Reads the texts at once, so that their faults show before the long work."""
-
+class RecogniserJob(TrainingJob):
     def __init__(
         self,
         corpus: PathLike,
@@ -66,35 +63,26 @@ class RecogniserJob:
     ) -> None:
         if lm and texts:
             raise InputError("give a language model, or text to estimate one from; not both")
-        if net:
-            require_extra("torch", "dnn", "training a net needs PyTorch")
-        self.folder, self.net = folder, net
-        if folder is not None:
-            will_save(folder, SPEECH_FILES)
-        lexicon = vocabulary(dictionaries, letters=not dictionaries, adds_english=False)
-        items, failures = find_items(corpus, lexicon, folder)
-        self.left_out = [f"{name}: {cause}" for name, cause in failures]
-        if not items:
-            causes = listing((f"\n  {cause}" for cause in self.left_out), "")
-            raise InputError(f"{corpus} has no recording with a transcript{causes}")
+        super().__init__(folder, net)
+        lexicon = read_lexicon(dictionaries, spells=not dictionaries)
+        items, self.left_out = transcribed_items(corpus, lexicon, folder)
         will_read(item.audio for item in items)
-        keys = [token.key for item in items for own in item.passages for token in own.tokens]
+        keys = [token.key for token in tokens_of(items)]
         if dictionaries and sum(map(bool, keys)) < len(keys) / 2:
             raise InputError("most of the words are not in the dictionary; is it the right one?")
         self.given = read_arpa(lm) if lm else None
         if self.given:
             sentence_ends(self.given)
-        self._texts = [own for path in texts for own in read_sentences(path, lexicon)]
+        self._texts = [line for path in texts for line in read_sentences(path, lexicon)]
         listed = list(lexicon.dictionary)
         self.items, self.lexicon, guessed = completed(items, lexicon)
-        if guessed:
-            warn(f"guessed the phones of {len(guessed)} words: {listing(guessed)}")
-        self._spelt = spellings(self._sentences(self.items), listed)
+        warn_of_guesses(guessed)
+        self._spelt = spellings(sentences := self._sentences(self.items), listed)
         words = self.given.words if self.given else dict.fromkeys(self._spelt.values())
         self._known = pronounced(words, self.lexicon)
         if not self._known:
             raise InputError("no word of the language model has a pronunciation")
-        written = dict.fromkeys(word for own in self._sentences(self.items) for word in own)
+        written = dict.fromkeys(word for sentence in sentences for word in sentence)
         wanted = [word for word in written if not self.lexicon.find(word)]
         if lacking := [word for word in wanted if self._spelt[word] not in self._known]:
             warn(
@@ -102,19 +90,12 @@ class RecogniserJob:
                 + ("spell them out" if self.lexicon.spells else "add them to the dictionary")
             )
 
-    def run(
-        self,
-        workers: Workers = None,
-        progress: Progress = lambda *_: None,
-        report: Callable[[str], None] = lambda _: None,
-    ) -> System:
-        n_threads = workers if isinstance(workers, int) else None
-        recordings = SpeechRecordings(Preparation.for_speech(common_band_hz(self.items)))
-        unread = measure_items(recordings, self.items, n_threads, progress)
-        self.left_out += map(str, unread.values())
+    def _plan(self, n_threads: int | None, progress: Progress, report: Report) -> Plan:
+        recordings = SpeechRecordings(front_end_for(self.items))
+        items, unread = measure_items(recordings, self.items, n_threads, progress)
+        self.left_out += unread
         if self.left_out:
-            warn(f"left out {listing(self.left_out, '; ')}")
-        items = [item for item in self.items if item.audio not in unread]
+            warn(f"left out {failure_list(self.left_out)}")
         seconds = {item.audio: recordings.lengths[item.audio].duration for item in items}
         if (total := sum(seconds.values())) < FEWEST_SECONDS:
             raise InputError(f"there are {total:.0f} s of speech; a recogniser needs some minutes")
@@ -127,14 +108,7 @@ class RecogniserJob:
         report(f"{len(items)} recordings, {total / 60:.0f} minutes; {_described(held, kept)}")
         judge = self._judge(held, kept, n_threads, report) if any(sentences_of(held)) else None
         stages = recogniser_stages(corpus.n_frames, n_speakers, self.net)
-        system = train_judged(corpus, stages, judge, USUAL_WEIGHTS, self.folder, workers, progress)
-        sections = {**system.sections, **({"language": "letters"} if self.lexicon.spells else {})}
-        system = system._replace(
-            dictionary=self._dictionary(system), ngram=self._ngram(items), sections=sections
-        )
-        if self.folder is not None:
-            system.save(self.folder)
-        return system
+        return Plan(corpus, stages, judge, USUAL_WEIGHTS, partial(self._with_language, items))
 
     def _sentences(self, items: Sequence[Item]) -> list[Sentence]:
         return [*sentences_of(items), *self._texts]
@@ -142,19 +116,19 @@ class RecogniserJob:
     def _ngram(self, items: Sequence[Item]) -> NGram:
         return self.given or text_ngram(self._sentences(items), self._spelt, self._known)
 
-    def _dictionary(self, system: System) -> Dictionary:
-        """All the words, so that another language model finds them."""
+    def _with_language(self, items: Sequence[Item], system: System) -> System:
+        """The dictionary has all the words, so that another language model finds them."""
         found = Lexicon(self._known).find
-        words = self._known | {x: own for x, own in self.lexicon.dictionary.items() if not found(x)}
-        entries = in_model_names([Token(word, word) for word in words], words, system.models)
-        return {word: entry for word, entry in entries.items() if word != PAUSE}
+        others = {word: x for word, x in self.lexicon.dictionary.items() if not found(word)}
+        entries = whole_in_model_names(self._known | others, system.models)
+        return system._replace(
+            dictionary={word: entry for word, entry in entries.items() if word != PAUSE},
+            ngram=self._ngram(items),
+            sections={**system.sections, **({"language": LETTERS} if self.lexicon.spells else {})},
+        )
 
     def _judge(
-        self,
-        held: list[Item],
-        kept: list[Item],
-        n_threads: int | None,
-        report: Callable[[str], None],
+        self, held: list[Item], kept: list[Item], n_threads: int | None, report: Report
     ) -> Judge:
         ngram = self._ngram(kept)
         if is_seen := bool(self.given or self._texts) and has_seen(ngram, sentences_of(held)):
@@ -162,18 +136,15 @@ class RecogniserJob:
                 "the language model has seen the held-out text, so expect more errors on new text"
             )
 
-        def say(stage: Stage, error: float, is_kept: bool) -> None:
-            name = STAGE_NAMES[type(stage).__name__]
-            report(f"{error:7.1%} word error after {name}{'' if is_kept else '; not kept'}")
-
-        def hear(system: System, settings: Settings) -> list[Heard]:
-            hearing = Hearing(Passes(system, self._known, ngram, settings, n_threads), held)
+        def hear(system: System, weights: PassWeights) -> list[Heard]:
+            hearing = Hearing(Passes(system, self._known, ngram, weights, n_threads), held)
             found = hearing.heard(lattices=True, adapts=bool(system.second_pass))
             return [each for each in found if isinstance(each, Heard)]
 
         def count(heard: Sequence[Heard], paths: Sequence[Hypothesis]) -> Counts:
             return compared(held, heard, [path.text for path in paths]).words
 
+        say = stage_reporter(report, STAGE_NAMES, "word")
         return Judge(hear, count, USUAL_WEIGHTS, say, not is_seen)
 
 
@@ -195,7 +166,7 @@ def train_recogniser(
     net: bool = False,
     n_threads: int | None = None,
     client: Any = None,
-    report: Callable[[str], None] = lambda _: None,
+    report: Report = lambda _: None,
 ) -> Transcriber:
     """What `pyhmmk train --task transcribe` does. `report` gets the lines that it prints."""
     job = RecogniserJob(corpus, folder, path_list(dictionary), lm, path_list(text), net)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pyhmmk.corpus.speech.folders import find_items
+from pyhmmk.corpus.failures import Failure, failure_list
+from pyhmmk.corpus.speech.folders import transcribed_items
 from pyhmmk.corpus.speech.lexicon import Lexicon, folded, read_lexicon
-from pyhmmk.corpus.speech.records import Failure, Item
+from pyhmmk.corpus.speech.records import Item
 from pyhmmk.corpus.speech.untranscribed import find_recordings
 from pyhmmk.decode.decoder import Language
 from pyhmmk.errors import InputError, listing
@@ -19,9 +20,9 @@ from pyhmmk.formats.arpa import read_arpa
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.ngram import NGram
 from pyhmmk.parallel.workers import Progress
-from pyhmmk.systems.folder import System
+from pyhmmk.systems.folder import ENGLISH, LETTERS, System
 from pyhmmk.systems.held_out import UsualWeights
-from pyhmmk.systems.passes import SECTION, Heard, Passes, Settings
+from pyhmmk.systems.passes import SECTION, Heard, Passes, PassWeights
 from pyhmmk.systems.recogniser import NO_WORDS
 from pyhmmk.systems.stream import Stream
 from pyhmmk.systems.transcriber.hearing import Hearing
@@ -70,18 +71,18 @@ class Transcriber:
             raise InputError("this needs a model from `pyhmmk train --task transcribe`")
         if lm and grammar:
             raise InputError("give a language model or a grammar, not both")
-        own, stored = read_lexicon(path_list(dictionary)), Lexicon(system.dictionary or {})
-        replaced = {stored.find(word) for word in own.dictionary}
+        added, stored = read_lexicon(path_list(dictionary)), Lexicon(system.dictionary or {})
+        replaced = {stored.find(word) for word in added.dictionary}
         entries = {word: x for word, x in stored.dictionary.items() if word not in replaced}
-        spells, is_english = (system.sections.get("language") == x for x in ("letters", "english"))
-        self.lexicon = Lexicon(entries | own.dictionary, (), own.paths, is_english, spells)
+        is_english, spells = system.language == ENGLISH, system.language == LETTERS
+        self.lexicon = Lexicon(entries | added.dictionary, (), added.paths, is_english, spells)
         language: Language
         if grammar:
             language = read_commands(grammar, self.lexicon)
         elif source := lm or system.ngram:
             language = source if isinstance(source, Language) else read_arpa(source)
-            if isinstance(language, NGram) and own.dictionary and not lm:
-                language = with_words(language, own.dictionary)
+            if isinstance(language, NGram) and added.dictionary and not lm:
+                language = with_words(language, added.dictionary)
         else:
             raise InputError("this model has no language model; give one, or a grammar")
         words = [word for word in language.words if word and word not in NO_WORDS]
@@ -91,8 +92,8 @@ class Transcriber:
             raise InputError(f"the model has no phones for {listing(lacking)}; give a dictionary")
         # One that was adapted, or trained stage by stage, has none stored.
         is_tuned = SECTION in system.sections
-        settings = Settings.of(system) if is_tuned else USUAL_WEIGHTS.untuned(system)
-        self._passes = Passes(system, known, language, settings, n_threads)
+        weights = PassWeights.of(system) if is_tuned else USUAL_WEIGHTS.untuned(system)
+        self._passes = Passes(system, known, language, weights, n_threads)
 
     def transcribe(
         self,
@@ -118,10 +119,10 @@ class Transcriber:
             item, current = items[each.piece.item], each.piece.item
             clip = hearing.lengths[item.audio]
             empty = Transcript(item.audio, item.name, clip.duration, [], False)
-            own = done.setdefault(current, empty)
-            assert isinstance(own, Transcript)
-            own.words.extend(self._words(each, clip))
-            done[current] = own._replace(is_partial=own.is_partial or each.best.is_partial)
+            so_far = done.setdefault(current, empty)
+            assert isinstance(so_far, Transcript)
+            so_far.words.extend(_timed_words(each, clip))
+            done[current] = so_far._replace(is_partial=so_far.is_partial or each.best.is_partial)
             while n_given in done and n_given != current:
                 yield done.pop(n_given)
                 n_given += 1
@@ -131,29 +132,27 @@ class Transcriber:
         self, corpus: PathLike, progress: Progress = lambda *_: None
     ) -> tuple[TranscriptScores, list[Failure]]:
         """A recording that cannot be read has all its words wrong."""
-        items, failures = find_items(corpus, self.lexicon)
-        if not items:
-            causes = listing((f"\n  {name}: {cause}" for name, cause in failures), "")
-            raise InputError(f"{corpus} has no recording with a transcript{causes}")
+        items, failures = transcribed_items(corpus, self.lexicon)
         found = list(Hearing(self._passes, items).heard(lattices=False, progress=progress))
         heard = [each for each in found if isinstance(each, Heard)]
         failures += [each for each in found if isinstance(each, Failure)]
         if not heard:
-            raise InputError(listing((cause for _, cause in failures), "; "))
+            raise InputError(failure_list(failures))
         return compared(items, heard, [each.best.text for each in heard]), failures
 
     def stream(self, rate_hz: float = 16000) -> Stream:
         """For live audio. It does not adapt to the speaker."""
         passes = self._passes
         return passes.recogniser.stream(
-            passes.network(Weights(*passes.settings.first), False), rate_hz
+            passes.network(Weights(*passes.weights.first), False), rate_hz
         )
 
-    def _words(self, heard: Heard, clip: Clip) -> Iterator[SpokenWord]:
-        for word, own in heard.written():
-            times = (clip.time_of(heard.piece.first + frame) for frame in (word.start, word.end))
-            start, end = (min(time, clip.duration) for time in times)
-            yield SpokenWord(word.output, start, end, own)
+
+def _timed_words(heard: Heard, clip: Clip) -> Iterator[SpokenWord]:
+    for word, confidence in heard.written():
+        times = (clip.time_of(heard.piece.first + frame) for frame in (word.start, word.end))
+        start, end = (min(time, clip.duration) for time in times)
+        yield SpokenWord(word.output, start, end, confidence)
 
 
 def compared(

@@ -1,4 +1,4 @@
-"""What `pyhmmk train`, `evaluate` and `predict` share."""
+"""What `pyhmmk train`, `evaluate`, `predict` and `adapt` share for classifiers."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from pyhmmk.systems.classifier.decision import recalls
 from pyhmmk.systems.classifier.trained import TrainedClassifier
 
 from .options import Option, UsageError, one_of
-from .speech_tasks import is_for_handwriting
+from .recogniser_tasks import is_for_handwriting
 from .tool import Call
 
 REPORT = Option("--report file", "report", "write an HTML page of the results", (str,))
