@@ -11,6 +11,7 @@ from pyhmmk.graph.denominator import PhoneBigram
 from pyhmmk.graph.engine import make_topologies
 from pyhmmk.model.ellipsoids import Ellipsoids
 from pyhmmk.train.discriminative.occupancy import Occupier
+from pyhmmk.train.large_margin import objectives
 from pyhmmk.train.large_margin.hmms import UtteranceMargin
 from pyhmmk.train.large_margin.objectives import (
     frame_margin,
@@ -120,3 +121,12 @@ def test_a_reference_is_searched_for_once_however_many_passes_there_are(rng, mon
     problem = Problem(rng, 1, "utterance")
     assert len(list(train_large_margin(problem.start, problem.examples, 3, 0.1))) == 4
     assert len(searches) == len(REFERENCES)
+
+
+def test_a_large_corpus_is_shuffled_a_few_batches_at_a_time(rng, monkeypatch):
+    monkeypatch.setattr(objectives, "HELD_BATCHES", 4)
+    batches = [slice(first, first + 5) for first in range(0, 60, 5)]
+    order = np.array(list(objectives._shuffled(60, batches, rng)))
+    assert sorted(order) == list(range(60))
+    assert [len(set(part // 5)) for part in order.reshape(3, 20)] == [4, 4, 4]
+    assert len(set(order[:5] // 5)) > 1

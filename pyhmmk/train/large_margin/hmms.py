@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +22,10 @@ from pyhmmk.model.model_set import ModelSet
 from pyhmmk.train.discriminative.occupancy import Occupier
 from pyhmmk.train.discriminative.sequence import Rivalry
 from pyhmmk.train.large_margin.objectives import (
+    HELD_BATCHES,
+    Example,
     Loss,
+    LossMaker,
     MarginPass,
     frame_margin,
     labelled,
@@ -59,6 +62,30 @@ class UtteranceMargin:
         return 0.0, np.zeros_like(scores), np.zeros_like(right)
 
 
+class _Examples(Sequence[Example]):
+    """Only their labels stay in memory. The frames are fetched from the corpus, as they are used."""
+
+    def __init__(self, start: Ellipsoids, data: Transcribed, margin: LossMaker) -> None:
+        corpus, self._start = data.corpus, start
+        self._sequences = lru_cache(HELD_BATCHES)(
+            lambda n: corpus.read(corpus.parts[n]).sequences()
+        )
+        self._places = [
+            (number, rank, labelled(start, frames, reference.states, margin)[1:])
+            for number, part in enumerate(corpus.parts)
+            for rank, (frames, reference) in enumerate(
+                zip(self._sequences(number), data.references[part.rows], strict=True)
+            )
+        ]
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: int) -> Example:  # type: ignore[override]
+        number, rank, labels = self._places[index]
+        return Example(self._start.augmented(self._sequences(number)[rank]), *labels)
+
+
 class CheckedPass(NamedTuple):
     latest: MarginPass
     held_out_error: float | None  # the share of frames given to the wrong phone
@@ -79,13 +106,9 @@ def train_output_models(
     start = Ellipsoids.from_gaussians(models, spread.mean, spread.safe_covariance)
     graph = Rivalry.of_phones(data, models).network.graph(make_topologies(models))
     margin = frame_margin if objective == "frame" else UtteranceMargin(graph, models.n_states)
-    examples = [
-        labelled(start, frames, reference.states, margin)
-        for batch in data.corpus.batches()
-        for frames, reference in zip(batch.sequences(), data.references[batch.rows], strict=True)
-    ]
+    examples, batches = _Examples(start, data, margin), [part.rows for part in data.corpus.parts]
     phones, least_cost = state_phones(models), np.inf
-    for latest in train_large_margin(start, examples, n_passes, rate, regulariser):
+    for latest in train_large_margin(start, examples, n_passes, rate, regulariser, batches):
         error = _frame_error(latest.ellipsoids, held_out, graph, phones) if held_out else None
         if (cost := latest.objective if error is None else error) <= least_cost:
             best, least_cost = latest, cost

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from pyhmmk.model.ellipsoids import Ellipsoids
 
 FIRST_SCALES = 2.0 ** -np.arange(7)
 N_SCALE_BATCHES = 12
+HELD_BATCHES = 64  # about three hours of speech
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
 
 # From (frames, states) scores, and the scores of the reference's own components alone:
@@ -88,16 +90,30 @@ def loss_and_gradient(
     return value, gradient
 
 
+def _shuffled(n_examples: int, batches: Sequence[slice], rng: np.random.Generator) -> Iterator[int]:
+    rows = np.arange(n_examples)
+    if len(batches) <= HELD_BATCHES:
+        return iter(rng.permutation(rows))
+    groups = np.array_split(rng.permutation(len(batches)), -(-len(batches) // HELD_BATCHES))
+    joined = (np.concatenate([rows[batches[n]] for n in group]) for group in groups)
+    return chain.from_iterable(map(rng.permutation, joined))
+
+
 def train_large_margin(
     start: Ellipsoids,
     examples: Sequence[Example],
     n_passes: int,
     rate: float,
     regulariser: float = 0.0,
+    batches: Sequence[slice] = (),
 ) -> Iterator[MarginPass]:
-    """Minimise the summed loss plus `regulariser` times the traces of the precision blocks."""
+    """Minimise the summed loss plus `regulariser` times the traces of the precision blocks.
+
+    If the examples are read in `batches`, it uses only HELD_BATCHES of those at a time.
+    """
     n_frames, size = sum(len(item.z) for item in examples), start.matrices.shape[1]
-    sample = examples[:: max(len(examples) // N_SCALE_BATCHES, 1)]
+    spacing = max(len(examples) // N_SCALE_BATCHES, 1)
+    sample = [examples[index] for index in range(0, len(examples), spacing)]
     trace = (regulariser / n_frames * np.diag(np.arange(size) < size - 1)).astype(np.float32)
 
     def sampled_objective(scale: float) -> float:
@@ -114,7 +130,7 @@ def train_large_margin(
     for number in range(1, n_passes + 1):
         average: Doubles = np.zeros(roots.shape)
         total = 0.0
-        for example in (examples[index] for index in order.permutation(len(examples))):
+        for example in (examples[index] for index in _shuffled(len(examples), batches, order)):
             matrices = roots @ roots.mT
             average += matrices
             value, gradient = loss_and_gradient(matrices, start.state_start, example)
