@@ -1,9 +1,5 @@
-"""The default classifier against MiniRocket, on fourteen small sets from the UCR and UEA archives.
+"""The default classifier against MiniRocket, on fourteen small sets from the UCR and UEA archives."""
 
-PYHMMK_BASELINE may name a folder of another version's programs, whose training is timed too.
-"""
-
-import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +11,7 @@ from pyhmmk import HMMClassifier
 from pyhmmk.formats.tables.time_series import read_time_series
 
 HEADING = (
-    "Set", "Accuracy", "MiniRocket's", "Confidence", "Command", "Baseline's", "Fit", "MiniRocket's",
+    "Set", "Accuracy", "MiniRocket's", "Confidence", "Command", "Fit", "MiniRocket's",
     "Predict", "MiniRocket's",
 )  # fmt: skip
 
@@ -41,8 +37,6 @@ def figures(session: Session, train: Path, peer: Any) -> list[float]:
         "fit": partial(ours.fit, X, y),
         "predict": partial(ours.predict, test),
     }
-    if baseline := os.environ.get("PYHMMK_BASELINE"):
-        jobs["baseline"] = partial(session.call, Path(baseline), f"{line}-baseline")
     accuracy = np.nan
     if peer:
         theirs, length = peer.MiniRocketClassifier(random_state=0), max(map(len, X + test))
@@ -53,13 +47,13 @@ def figures(session: Session, train: Path, peer: Any) -> list[float]:
         accuracy = 100 * (theirs.predict(arrays[1]) == right).mean()
     seconds = session.medians(jobs)
     confidence = 100 * ours.predict_proba(test).max(axis=1).mean()
-    order = "command", "baseline", "fit", "its fit", "predict", "its predict"
+    order = "command", "fit", "its fit", "predict", "its predict"
     times = [seconds.get(name, np.nan) for name in order]
     return [100 * ours.score(test, right), accuracy, confidence, *times]
 
 
 def cells(name: str, values: Any) -> list[str]:
-    formats = [".1f"] * 3 + [".2f"] * 6
+    formats = [".1f"] * 3 + [".2f"] * 5
     pairs = zip(values, formats, strict=True)
     return [name, *("" if np.isnan(value) else format(value, spec) for value, spec in pairs)]
 
@@ -79,7 +73,7 @@ def run(session: Session) -> Table:
     names = [path.stem.removesuffix("_TRAIN") for path in files]
     rows = [*map(cells, names, table), cells("Mean; total", totals)]
     ratios = [
-        Ratio("Fitting series", "MiniRocket", totals[6] / totals[5]),
-        Ratio("Classifying series", "MiniRocket", totals[8] / totals[7]),
+        Ratio("Fitting series", "MiniRocket", totals[5] / totals[4]),
+        Ratio("Classifying series", "MiniRocket", totals[7] / totals[6]),
     ]
     return Table(caption, HEADING, rows, ratios if peer else ())

@@ -4,15 +4,12 @@ KALDI_SYSTEM names a folder with a deltas system of 800 states and 5,000 Gaussia
 same speakers: final.mdl, HCLG.fst, words.txt, and the test speakers' features as test.ark.
 """
 
-import csv
 import lzma
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-import soundfile
 from harness import OUR_PROGRAMS, AbsentError, Session, Table, shared_file
 
 from pyhmmk import read_speech, train_system
@@ -32,19 +29,8 @@ KALDI_LIMITS = ("--beam=9 --max-active=1000", "--beam=11 --max-active=2000")
 
 
 def lay_out(session: Session) -> None:
-    """As train, dev and test, with a folder for each speaker; and the language's files."""
     session.unpack("librispeech-phones/librispeech-phones.tar.xz")
-    source = session.folder / "librispeech-phones"
-    for row in csv.DictReader((source / "speakers.tsv").read_text().splitlines(), delimiter="\t"):
-        (folder := session.folder / row["split"] / row["speaker"]).mkdir(
-            parents=True, exist_ok=True
-        )
-        for path in source.glob(f"test-clean/{row['speaker']}/*/*.trans.txt"):
-            for name, text in (line.split(" ", 1) for line in path.read_text().splitlines()):
-                samples, rate_hz = soundfile.read(path.with_name(f"{name}.ogg"))
-                soundfile.write(folder / f"{name}.wav", samples.clip(-1, 1), rate_hz)
-                (folder / f"{name}.txt").write_text(text.lower())
-    shutil.rmtree(source)
+    session.lay_out("librispeech", "librispeech-phones", "speech")
     for name in ("trigram.arpa", "dictionary.txt"):
         packed = shared_file(f"corpora/english-lm/{name}.xz").read_bytes()
         (session.folder / name).write_bytes(lzma.decompress(packed))
@@ -59,10 +45,10 @@ def run(session: Session) -> Table:
     folder = (session := session.within("decoding").at_most(3)).folder
     if not (folder / "delta/hmmdefs").exists():
         lay_out(session)
-        corpus = read_speech(folder / "train", folder / "dictionary.txt")
+        corpus = read_speech(folder / "speech/train", folder / "dictionary.txt")
         small = corpus.with_only(corpus.utterances[::10]) if session.is_quick else corpus
         train_system(small, [FlatStart(), TieTriphones(660, True, 5000)], folder / "delta")
-    paths = sorted(folder.glob("test/*/*.wav"))[: 2 if session.is_quick else None]
+    paths = sorted(folder.glob("speech/test/*/*.wav"))[: 2 if session.is_quick else None]
     (folder / "test.scp").write_text("".join(f"{path.relative_to(folder)}\n" for path in paths))
     said = {path.stem: path.with_suffix(".txt").read_text().split() for path in paths}
     errors = {}

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import statistics
 import subprocess
+import sys
 import sysconfig
 import tarfile
 import time
@@ -24,8 +25,9 @@ from pyhmmk.kernels.scoring import instruction_set
 Key = TypeVar("Key")
 HTK_PROGRAMS = (
     "HBuild", "HCompV", "HCopy", "HDMan", "HERest", "HHEd", "HInit", "HLEd", "HLStats", "HParse",
-    "HLRescore", "HRest", "HResults", "HVite",
+    "HList", "HLRescore", "HQuant", "HRest", "HResults", "HSGen", "HSmooth", "HVite",
 )  # fmt: skip
+RECIPES = Path(__file__).resolve().parents[1] / "recipes"
 OUR_PROGRAMS = Path(sysconfig.get_path("scripts"))
 
 
@@ -100,6 +102,11 @@ class Session(NamedTuple):
         if done.returncode:
             raise FailedError(f"{line}: {(done.stdout + done.stderr)[-400:]}")
         return done.stdout
+
+    def lay_out(self, corpus: str, source: str, out: str) -> None:
+        """As `recipes/lay_out.py` does."""
+        words = [sys.executable, str(RECIPES / "lay_out.py"), corpus, source, out]
+        self.call(OUR_PROGRAMS, shlex.join(words))
 
     def toolkits(self) -> tuple[dict[str, Path], str]:
         """Our programs, and HTK's or else why they are absent."""

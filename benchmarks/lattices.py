@@ -1,27 +1,29 @@
 """HLRescore on the lattices of AN4's test set, against HTK's."""
 
-import shlex
+import re
 import shutil
 from functools import partial
 
 import an4
-from harness import OUR_PROGRAMS, FailedError, Session, Table, compared, comparisons, shared_file
+from harness import OUR_PROGRAMS, FailedError, Session, Table, compared, comparisons
 
 N_COPIES = 8  # a longer list, where starting Python is no longer half of our time
 JOBS = {
     "HLRescore, best paths": "-f -i OUT/best.mlf -S lattices.scp",
-    "HLRescore, a trigram's lattices": "-n TRIGRAM -w -l OUT -S lattices.scp",
+    "HLRescore, a trigram's lattices": "-n trigram.arpa -w -l OUT -S lattices.scp",
     "HLRescore, long list, best paths": "-f -i OUT/long.mlf -S copies.scp",
     "HLRescore, long list, pruning": "-t 150.0 -w -l OUT -S copies.scp",
-    "HLRescore, long list, a trigram's best paths": "-n TRIGRAM -f -i OUT/tri.mlf -S copies.scp",
+    "HLRescore, long list, a trigram's best paths": "-n trigram.arpa -f -i OUT/tri.mlf -S copies.scp",
 }
-CONFIG = "STARTWORD = SENT-START\nENDWORD = SENT-END\nSTARTLMWORD = <s>\nENDLMWORD = </s>\n"
+CONFIG = "STARTWORD = <s>\nENDWORD = </s>\nSTARTLMWORD = <s>\nENDLMWORD = </s>\n"
 
 
 def run(session: Session) -> Table:
     session = an4.trained(session)
     folder, (toolkits, absence) = session.folder, session.toolkits()
-    trigram = shlex.quote(str(shared_file("htk-reference/inputs/an4/trigram.arpa")))
+    said = (folder / "an4/etc/an4_train.transcription").read_text()
+    (folder / "said.txt").write_text(re.sub(r"</?s>|\(.*\)", "", said))
+    session.call(OUR_PROGRAMS, "pyhmmk lm said.txt --vocabulary words -o trigram.arpa")
     decoding = an4.command(an4.HVITE, "test.scp").replace("-l *", "-l lattices")
     n_rivals = 2 if session.is_quick else 8
     session.call(OUR_PROGRAMS, decoding.replace("-w", f"-n {n_rivals} -z lat -w"))
@@ -35,9 +37,8 @@ def run(session: Session) -> Table:
     (folder / "rescore.cfg").write_text(CONFIG)
     jobs = {}
     for name, programs in toolkits.items():
-        (folder / name).mkdir(exist_ok=True)
         for title, options in JOBS.items():
-            options = options.replace("OUT", name).replace("TRIGRAM", trigram)
+            options = options.replace("OUT", name)
             line = f"HLRescore -C rescore.cfg -s 15.0 -o S {options} dict"
             jobs[title, name] = partial(session.call, programs, line)
     seconds = session.medians(jobs)

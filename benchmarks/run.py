@@ -19,6 +19,9 @@ BENCHMARKS = (
     "training",
     "discriminative",
     "speech",
+    "commands",
+    "criteria",
+    "jobs",
     "vocabulary",
     "decoding",
     "lattices",
@@ -29,7 +32,7 @@ BENCHMARKS = (
     "tagging",
     "ngrams",
 )
-PEERS = ("aeon", "hmmlearn", "htk", "irstlm", "kaldi", "pycrfsuite")
+PEERS = ("aeon", "hmmlearn", "htk", "irstlm", "kaldi", "pocketsphinx", "pycrfsuite")
 THREAD_LIMITS = (
     "PYHMMK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS",

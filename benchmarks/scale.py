@@ -28,11 +28,8 @@ MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 FRAMES_A_MINUTE = 6000
 JOBS = {
     "HERest": an4.HEREST,
-    "HVite, aligning": f"HVite -a -m -b SENT-END -t 250 -C conf/wordint.cfg {an4.MODELS} "
-    "-I train-words.mlf -i OUT/aligned.mlf -S SCP dict tiedlist",
-    "HDisc, an MMI pass": an4.HDISC.replace("mix8-4", "hmm9")
-    .replace("wintri", "aligned")
-    .replace("tiedlist", "monophones1"),
+    "HVite, aligning": an4.ALIGNING,
+    "HDisc, an MMI pass": an4.HDISC.replace("tri-8", "mono-1").replace("triphones", "phones"),
 }
 
 
@@ -50,8 +47,8 @@ def run(session: Session) -> Table:
         for n_times in sizes:
             measure(title, line, n_times)
     (session.folder / "32.hed").write_text("MU 32 {*.state[2-4].mix}\n")
-    session.call(OUR_PROGRAMS, f"HHEd {an4.MODELS} -M mix32 32.hed tiedlist")
-    measure("HERest, 32 Gaussians", an4.HEREST.replace("mix8-4", "mix32"), sizes[0])
+    session.call(OUR_PROGRAMS, f"HHEd {an4.MODELS} -M mix32 32.hed {an4.LIST}")
+    measure("HERest, 32 Gaussians", an4.HEREST.replace(an4.MODELS, "-H mix32/hmmdefs"), sizes[0])
     return Table(
         f"AN4's training list ({n_frames:,} frames) repeated; whole processes, one run. The MMI "
         "pass uses the monophones. The minutes are test recordings, joined into one file.",

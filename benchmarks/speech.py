@@ -2,23 +2,24 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import an4
 import numpy as np
-from harness import AbsentError, FailedError, Session, Table, compared, comparisons
+from harness import OUR_PROGRAMS, AbsentError, FailedError, Session, Table, compared, comparisons
 
 from pyhmmk.formats.feature_file import read_features
 from pyhmmk.formats.models.files import load_models
 
-FEATURES = "HCopy, MFCCs of 948 files"
+FEATURES = "HCopy, MFCCs of 1,078 files"
 JOBS = {
-    FEATURES: "HCopy -C conf/code.cfg -S OUT.scp",
+    FEATURES: "HCopy -C code.cfg -S OUT.scp",
     "HERest, 8 Gaussians": an4.command(an4.HEREST, "train.scp", "OUT"),
     "HVite, bigram": an4.command(an4.HVITE, "test.scp", "OUT"),
-    "HDMan, 130,000 words": "HDMan -m -g conf/mono.ded OUT/dict large.dict",
+    "HDMan, 130,000 words": "HDMan -m -g pause.ded OUT/dict large.dict",
 }
 # As near to the tutorial's front end as Kaldi's goes. It makes no deltas.
 KALDI = (
@@ -31,9 +32,8 @@ LEAST_CORRELATION = 0.95
 def run(session: Session) -> Table:
     session = an4.trained(session)
     folder, (toolkits, absence) = session.folder, session.toolkits()
-    pairs = (folder / "train-code.scp").read_text()
+    pairs = (folder / "code.scp").read_text()
     for name in toolkits:
-        (folder / name).mkdir(exist_ok=True)
         (folder / f"{name}.scp").write_text(pairs.replace(" mfc/", f" {name}/"))
     write_large_dictionary(folder)
     jobs: dict[tuple[str, str], Callable[[], object]] = {
@@ -56,16 +56,7 @@ def run(session: Session) -> Table:
     kaldi = kaldi_absence or seconds[FEATURES, "kaldi"]
     rows.insert(1, compared(FEATURES, seconds[FEATURES, "ours"], "Kaldi", kaldi))
     if not session.is_quick:
-        whole = session.at_most(3).medians(
-            {
-                n: partial(session.call, own, an4.tutorial(f"{n}-all"), 2)
-                for n, own in toolkits.items()
-            },
-            wall=True,
-        )
-        reports = [(folder / f"{n}-all/results/tri8-bigram.txt").read_text() for n in toolkits]
-        if np.ptp([float(re.findall(r"Acc=([\d.]+)", own)[0]) for own in reports]) > 1:
-            raise FailedError("the tutorial's word errors differ by over a point")
+        whole = tutorial_seconds(session, toolkits)
         rows.append(
             compared("The AN4 tutorial, two threads", whole["ours"], "HTK", absence or whole["htk"])
         )
@@ -76,10 +67,28 @@ def run(session: Session) -> Table:
     )
 
 
+def tutorial_seconds(session: Session, toolkits: dict[str, Path]) -> dict[str, float]:
+    errors = []
+
+    def follow(programs: Path) -> None:
+        printed = session.call(OUR_PROGRAMS, an4.tutorial("again", programs), 2)
+        errors.append(float(printed.split()[-1]))
+
+    seconds = session.at_most(3).medians(
+        {name: partial(follow, programs) for name, programs in toolkits.items()},
+        wall=True,
+        before=partial(shutil.rmtree, session.folder / "again", ignore_errors=True),
+    )
+    if np.ptp(errors) > 1:
+        raise FailedError(f"the tutorial's word errors differ by over a point: {errors}")
+    return seconds
+
+
 def write_large_dictionary(folder: Path) -> None:
-    rng, phones = np.random.default_rng(0), (folder / "speechphones").read_text().split()
+    rng, phones = np.random.default_rng(0), (folder / "phones").read_text().split()
     lines = (f"W{n:06d} {' '.join(rng.choice(phones, 3 + n % 8))}\n" for n in range(130_000))
     (folder / "large.dict").write_text("".join(lines))
+    (folder / "pause.ded").write_text("AS sp\nMP sil sil sp\n")
 
 
 def kaldi_job(session: Session, pairs: list[str]) -> Callable[[], object]:
@@ -103,7 +112,7 @@ def check_agreement(folder: Path) -> None:
         ours, theirs = (read_features(own / name).frames for own in both)
         if not np.allclose(ours, theirs, rtol=0, atol=0.01):
             raise FailedError(f"the features of {name} differ")
-    means = [np.sort(load_models([own / "macros", own / "hmmdefs"]).means[:, 0]) for own in both]
+    means = [np.sort(load_models([own / "hmmdefs"]).means[:, 0]) for own in both]
     if means[0].shape != means[1].shape or np.abs(means[0] - means[1]).mean() > 0.01:
         raise FailedError("the re-estimated means differ")
     words = [re.findall(r"(?m)^\d+ \d+ (\S+)", (own / "rec.mlf").read_text()) for own in both]

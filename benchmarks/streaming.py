@@ -1,7 +1,6 @@
 """A stream of AN4's test set: its memory over hours, and the wait for a final result."""
 
 import resource
-import shlex
 import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
@@ -17,7 +16,7 @@ from pyhmmk.graph.ngram_networks import word_loop
 from pyhmmk.systems.recogniser import Recogniser
 
 RATE_HZ, PIECE = 16000, 1600
-SMALL_VOCABULARY = ("SENT-START", "ONE", "TWO", "THREE", "FOUR", "FIVE", "A", "B", "C", "ENTER")
+SMALL_VOCABULARY = ("<s>", "ONE", "TWO", "THREE", "FOUR", "FIVE", "A", "B", "C", "ENTER")
 MEMORY = Path("/proc/self/statm")
 
 
@@ -34,12 +33,11 @@ def run(session: Session) -> Table:
 
 def loaded(folder: Path) -> tuple[Recogniser, list[list[np.ndarray]]]:
     """The recogniser, and each recording's pieces."""
-    models = [folder / "mix8-4" / name for name in ("macros", "hmmdefs")]
-    rest = (folder / name for name in ("dict", "tiedlist", "conf/code.cfg"))
-    paths = shlex.split((folder / "test-code.scp").read_text())[::2]
-    recordings = (soundfile.read(folder / path, dtype="int16")[0] for path in paths)
+    files = (folder / x for x in ("full/tri-8/hmmdefs", "dict", an4.LIST, "code.cfg"))
+    paths = sorted(folder.glob("an4/wav/an4test_clstk/*/*.wav"))
+    recordings = (soundfile.read(path, dtype="int16")[0] for path in paths)
     pieces = [np.split(samples, range(PIECE, len(samples), PIECE)) for samples in recordings]
-    return Recogniser.load(models, *rest), pieces
+    return Recogniser.load(*files), pieces
 
 
 def memory(folder: Path, minutes: tuple[int, int]) -> list[list[str]]:
@@ -61,7 +59,7 @@ def memory(folder: Path, minutes: tuple[int, int]) -> list[list[str]]:
 
 def waits(folder: Path) -> list[list[str]]:
     recogniser, recordings = loaded(folder)
-    network, seconds = recogniser.compile(folder / "bigram.slf", 15), []
+    network, seconds = recogniser.compile(folder / "full/bigram.slf", 15), []
     for *pieces, last in recordings:
         stream = recogniser.stream(network, RATE_HZ)
         for piece in pieces:

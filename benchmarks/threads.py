@@ -14,15 +14,15 @@ def run(session: Session) -> Table:
         raise AbsentError("there is only one CPU")
     session = an4.trained(session)
     n_times = 1 if session.is_quick else 10
-    pairs = (session.folder / "train-code.scp").read_text()
+    pairs = (session.folder / "code.scp").read_text()
     copies = (pairs.replace(" mfc/", f" copies/{n}/") for n in range(n_times))
     (session.folder / "copies.scp").write_text("".join(copies))
-    train, test = (an4.repeated(session, name, n_times) for name in ("train.scp", "test.scp"))
+    train, test = (an4.repeated(session, name, 2 * n_times) for name in ("train.scp", "test.scp"))
     lines = {
-        f"HCopy, {n_times} x the training list": "HCopy -C conf/code.cfg -S copies.scp",
-        f"HERest, {n_times} x the training list": an4.command(an4.HEREST, train),
-        f"HVite, {n_times} x the test list": an4.command(an4.HVITE, test),
-        "HDisc, an MMI pass": an4.command(an4.HDISC, "train.scp"),
+        f"HCopy, {n_times} x the corpus": "HCopy -C code.cfg -S copies.scp",
+        f"HERest, {2 * n_times} x the training list": an4.command(an4.HEREST, train),
+        f"HVite, {2 * n_times} x the test list": an4.command(an4.HVITE, test),
+        "HDisc, 3 MMI iterations": an4.command(an4.HDISC.replace("-i 0", "-i 3"), "train.scp"),
     }
     seconds = session.at_most(3).medians(
         {

@@ -3,6 +3,8 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
+STRICT=--strict  # empty for HTK's own HVite, which lacks the option
+
 # Broad classes of ARPAbet phones, TIMIT's included, for the decision trees.
 PHONE_CLASSES="vowel aa ae ah ao aw ax ay eh er ey ih ix iy ow oy uh uw
 front_vowel ae eh ey ih ix iy
@@ -121,13 +123,14 @@ sharpen() {
 # recognise SYSTEM NETWORK SCRIPT RESULT SCALE PENALTY [HVITE OPTION...]
 # HResults would not count a file that has no result, so none may be skipped.
 recognise() {
-    logged HVite --strict -C decode.cfg -t "$BEAM" "$BEAM" $((20 * BEAM)) -s "$5" -p "$6" -w "$2" \
+    logged HVite $STRICT -C decode.cfg -t "$BEAM" "$BEAM" $((20 * BEAM)) -s "$5" -p "$6" -w "$2" \
         -H "$1/hmmdefs" -S "$3" -l '*' -i "$4" "${@:7}" dict "$1/hmmlist"
 }
 
 # error_rate RESULT: the percentage of words wrong, against words.mlf, with SCORING's options.
 error_rate() {
-    HResults ${SCORING[@]+"${SCORING[@]}"} -I words.mlf words "$1" |
+    HResults ${SCORING[@]+"${SCORING[@]}"} -I words.mlf words "$1" \
+        2> >(grep -v 'references have no result' >&2) |  # those are of the other splits
         awk -F '[][=,]' '/^WORD:/ { printf "%.2f\n", 100 * ($8 + $10 + $12) / $14 }'
 }
 

@@ -63,7 +63,7 @@ class UtteranceMargin:
 
 
 class _Examples(Sequence[Example]):
-    """Only their labels stay in memory. The frames are fetched from the corpus, as they are used."""
+    """Only their labels stay in memory. The frames are fetched from the corpus when used."""
 
     def __init__(self, start: Ellipsoids, data: Transcribed, margin: LossMaker) -> None:
         corpus, self._start = data.corpus, start

@@ -1,0 +1,43 @@
+"""Passes of the trainers that HTK lacks, or runs only on lattices, beside a pass of HERest."""
+
+from functools import partial
+from importlib.util import find_spec
+
+import an4
+from harness import OUR_PROGRAMS, Session, Table
+
+MONOPHONES = "-I full/phones.mlf -H full/mono-1/hmmdefs -S SCP"
+# Each with N for its number of passes, and the two numbers whose times are compared.
+JOBS = {
+    "HDisc, MMI": f"HDisc --criterion mmi -i N -M ours {an4.TRAINING} {an4.LIST}",
+    "HDisc, MPE": f"HDisc --criterion mpe -i N -M ours {an4.TRAINING} {an4.LIST}",
+    "HLargeMargin, monophones": f"HLargeMargin -i N -o ours/margin {MONOPHONES} full/mono-1/hmmlist",
+    "HHybrid, the default net": f"HHybrid train -i N -o ours/net {an4.TRAINING} {an4.LIST}",
+}
+
+
+def run(session: Session) -> Table:
+    session = an4.trained(session).at_most(3)
+    script, most = ("test.scp", 2) if session.is_quick else ("train.scp", 4)
+    if session.is_quick:
+        paths = (session.folder / "train.scp").read_text().splitlines(keepends=True)
+        (session.folder / (script := "few.scp")).write_text("".join(paths[::10]))
+    lines = {(x, n): line.replace("-i N", f"-i {n}") for x, line in JOBS.items() for n in (1, most)}
+    lines = {key: x for key, x in lines.items() if find_spec("torch") or "HHybrid" not in x}
+    seconds = session.medians(
+        {
+            key: partial(session.call, OUR_PROGRAMS, an4.command(line, script))
+            for key, line in {("HERest", 1): an4.HEREST, **lines}.items()
+        }
+    )
+    base, rows = seconds["HERest", 1], []
+    for title in dict.fromkeys(title for title, _ in lines):
+        further = (seconds[title, most] - seconds[title, 1]) / (most - 1)
+        rows.append([title, f"{seconds[title, 1]:.2f}", f"{further:.2f}", f"{further / base:.1f}"])
+    return Table(
+        f"CPU seconds on AN4's training set, where a whole run of HERest takes {base:.2f} s. A "
+        f"further pass is the difference between runs of 1 and {most}, shared out. Medians of "
+        f"{session.n_repeats} runs.",
+        ["Trainer", "A run with -i 1", "A further pass", "In runs of HERest"],
+        rows,
+    )
