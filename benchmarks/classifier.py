@@ -1,4 +1,4 @@
-"""The default classifier against MiniRocket, on fourteen small sets from the UCR and UEA archives."""
+"""The default classifier against MiniRocket, on fourteen small sets of the UCR and UEA archives."""
 
 from functools import partial
 from pathlib import Path

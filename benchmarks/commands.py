@@ -16,6 +16,7 @@ from harness import OUR_PROGRAMS, Ratio, Session, Table
 SIZES = {
     "SCP": ("train.scp", "10-train.scp"),
     "FEW": ("one.scp", "test.scp"),
+    "SPEAKER": ("speaker.scp", "train.scp"),  # all of which counts as one speaker
     "TEXT": ("words.mlf", "many.mlf"),
     "WORDS": ("words", "many.words"),
     "DICT": ("dict", "many.dict"),
@@ -29,7 +30,7 @@ SIZES = {
     "SENTENCES": ("100", "100000"),
 }
 ENDS = "-s <s> </s>"
-ADAPTING = f"HERest -u a -h %%%* -t 250 150 1000 -J full/classes {an4.TRAINING}"
+ADAPTING = f"-u a -h %%%* -t 250 150 1000 -J full/classes {an4.TRAINING.replace('SCP', 'SPEAKER')}"
 JOBS = {
     "HCompV": "HCompV -m -f 0.01 -S SCP -M OUT full/flat/proto",
     "HList, every frame": "HList -r -S FEW",
@@ -46,8 +47,8 @@ JOBS = {
     "HHEd, loading and saving": f"HHEd -H MODELS -w OUT/copy empty.hed {an4.LIST}",
     "HHEd, tying by trees": "HHEd -H full/untied/hmmdefs -w OUT/tied tie.hed full/seen",
     "HVite, aligning": an4.ALIGNING,
-    "HERest, CMLLR": f"{ADAPTING} -C cmllr.cfg -K OUT cmllr {an4.LIST}",
-    "HERest, MLLR by a tree": f"{ADAPTING} -C mllr.cfg -K OUT mllr {an4.LIST}",
+    "HERest, CMLLR": f"HERest -C cmllr.cfg -K OUT cmllr {ADAPTING} {an4.LIST}",
+    "HERest, MLLR by a tree": f"HERest -C mllr.cfg -K OUT mllr {ADAPTING} {an4.LIST}",
     "HSmooth": "HSmooth -H tied/hmmdefs -M OUT full/seen OUT/HER1.acc OUT/HER2.acc",
 }
 BLOCKS = 'BLOCKSIZE = "IntVec 3 13 13 13"\nADAPTKIND = TREE\nREGTREE = rtree.tree\n'
@@ -100,6 +101,7 @@ def prepare(session: Session, toolkits: dict[str, Path]) -> None:
     ):
         session.call(OUR_PROGRAMS, line)
     paths = (folder / "train.scp").read_text().split()
+    (folder / "speaker.scp").write_text("\n".join(paths[:13]))
     for name, programs in toolkits.items():
         for part in (1, 2):
             data = " ".join(paths[part::20])

@@ -6,12 +6,11 @@ from importlib.util import find_spec
 import an4
 from harness import OUR_PROGRAMS, Session, Table
 
-MONOPHONES = "-I full/phones.mlf -H full/mono-1/hmmdefs -S SCP"
-# Each with N for its number of passes, and the two numbers whose times are compared.
+MONOPHONES = "-I full/phones.mlf -H full/mono-1/hmmdefs -S SCP full/mono-1/hmmlist"
 JOBS = {
     "HDisc, MMI": f"HDisc --criterion mmi -i N -M ours {an4.TRAINING} {an4.LIST}",
     "HDisc, MPE": f"HDisc --criterion mpe -i N -M ours {an4.TRAINING} {an4.LIST}",
-    "HLargeMargin, monophones": f"HLargeMargin -i N -o ours/margin {MONOPHONES} full/mono-1/hmmlist",
+    "HLargeMargin, monophones": f"HLargeMargin -i N -o ours/margin {MONOPHONES}",
     "HHybrid, the default net": f"HHybrid train -i N -o ours/net {an4.TRAINING} {an4.LIST}",
 }
 

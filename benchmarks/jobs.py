@@ -49,7 +49,8 @@ def classifying(session: Session) -> Iterator[Job]:
         return pyhmmk.HMMClassifier().fit(frames, [path.parent.name for path in paths])
 
     def predict(data: Path, _: Path) -> object:
-        return pyhmmk.HMMClassifier.load(fsdd / "model").predict(sorted(data.glob("*/*.wav")))
+        model = pyhmmk.HMMClassifier.load(fsdd / "model")
+        return model.predict(model.features(sorted(data.glob("*/*.wav"))))
 
     for data in part(fsdd / "train", "*/*.wav", 27), fsdd / "train":
         yield Job("Train a classifier", data, "pyhmmk train DATA -o OUT", train)
@@ -149,7 +150,7 @@ def run(session: Session) -> Table:
             if peer:
                 ratios = [Ratio(title, "PocketSphinx", seconds["peer"] / seconds["command"])]
     return Table(
-        "CPU seconds on one thread; one run. Python's include any imports that a job is the first to need.",
+        "CPU seconds on one thread; one run. Python's include a job's first imports.",
         ["Job", "Input", "Command", "Python", "PocketSphinx"],
         rows,
         ratios,

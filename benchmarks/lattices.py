@@ -10,10 +10,10 @@ from harness import OUR_PROGRAMS, FailedError, Session, Table, compared, compari
 N_COPIES = 8  # a longer list, where starting Python is no longer half of our time
 JOBS = {
     "HLRescore, best paths": "-f -i OUT/best.mlf -S lattices.scp",
-    "HLRescore, a trigram's lattices": "-n trigram.arpa -w -l OUT -S lattices.scp",
+    "HLRescore, a trigram's lattices": "-n tri.arpa -w -l OUT -S lattices.scp",
     "HLRescore, long list, best paths": "-f -i OUT/long.mlf -S copies.scp",
     "HLRescore, long list, pruning": "-t 150.0 -w -l OUT -S copies.scp",
-    "HLRescore, long list, a trigram's best paths": "-n trigram.arpa -f -i OUT/tri.mlf -S copies.scp",
+    "HLRescore, long list, a trigram's best paths": "-n tri.arpa -f -i OUT/tri.mlf -S copies.scp",
 }
 CONFIG = "STARTWORD = <s>\nENDWORD = </s>\nSTARTLMWORD = <s>\nENDLMWORD = </s>\n"
 
@@ -23,7 +23,7 @@ def run(session: Session) -> Table:
     folder, (toolkits, absence) = session.folder, session.toolkits()
     said = (folder / "an4/etc/an4_train.transcription").read_text()
     (folder / "said.txt").write_text(re.sub(r"</?s>|\(.*\)", "", said))
-    session.call(OUR_PROGRAMS, "pyhmmk lm said.txt --vocabulary words -o trigram.arpa")
+    session.call(OUR_PROGRAMS, "pyhmmk lm said.txt --vocabulary words -o tri.arpa")
     decoding = an4.command(an4.HVITE, "test.scp").replace("-l *", "-l lattices")
     n_rivals = 2 if session.is_quick else 8
     session.call(OUR_PROGRAMS, decoding.replace("-w", f"-n {n_rivals} -z lat -w"))
