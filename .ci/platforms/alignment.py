@@ -5,10 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pyhmmk.formats.praat.textgrid import read_textgrid
+
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from speech_support import WORDS, record
 
 N_RECORDINGS = 20
+MOST_GAP_SECONDS = 1e-4  # a hundredth of a frame
 
 
 def make(corpus: Path) -> None:
@@ -19,14 +22,28 @@ def make(corpus: Path) -> None:
     corpus.with_suffix(".dict").write_bytes(entries.encode())
 
 
+def spans(folder: Path) -> list[tuple[str, float, float]]:
+    paths = sorted(folder.rglob("*.TextGrid"))
+    assert len(paths) == N_RECORDINGS
+    return [
+        (f"{path.relative_to(folder)} {tier.name} {span.text}", span.start, span.end)
+        for path in paths
+        for tier in read_textgrid(path)
+        for span in tier.spans
+    ]
+
+
 def compare(expected: Path, found: Path) -> None:
-    names = [path.relative_to(expected) for path in expected.rglob("*") if path.is_file()]
-    same = [x for x in names if (expected / x).read_bytes() == (found / x).read_bytes()]
-    print(f"{len(same)} of {len(names)} files have the same bytes")
-    print(*(f"differs: {name}\n" for name in names if name not in same), sep="", end="")
-    # A model's last digits depend on the vector unit and the maths library; the times must not.
-    if sum(name.suffix == ".TextGrid" for name in same) != N_RECORDINGS:
-        sys.exit(f"expected {N_RECORDINGS} equal TextGrids")
+    """The resampler and the maths libraries round differently on each system, so numbers vary."""
+    for name in ("dict", "hmmlist", "pyhmmk-model.json"):
+        assert (found / "model" / name).read_bytes() == (expected / "model" / name).read_bytes()
+    (labels, *times), (found_labels, *found_times) = (
+        zip(*spans(folder), strict=True) for folder in (expected, found)
+    )
+    assert found_labels == labels
+    gap = np.abs(np.subtract(found_times, times)).max()
+    print(f"the same {len(labels)} words and phones, with times within {gap:.6f} s")
+    assert gap < MOST_GAP_SECONDS
 
 
 if __name__ == "__main__":
