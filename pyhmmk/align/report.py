@@ -13,9 +13,10 @@ from pyhmmk.align.pictures import clock
 from pyhmmk.align.records import Alignment, Stretch
 from pyhmmk.errors import InputError
 from pyhmmk.evaluate.page import Html, note, player, table, tag, write_page
+from pyhmmk.features.mixing import heard_blocks
 from pyhmmk.features.resampling import resampled
 from pyhmmk.files.writing import PathLike
-from pyhmmk.formats.sound.files import audio_blocks, audio_rate
+from pyhmmk.formats.sound.files import audio_rate
 from pyhmmk.model.arrays import Floats
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ def _excerpts(path: str, rate_hz: float, wanted: set[Times]) -> dict[Times, Floa
     """In one pass, since m4a and video are decoded from their start."""
     parts: dict[Times, list[Floats]] = {}
     position = 0
-    for block in audio_blocks(path):
+    for block in heard_blocks(path):
         for times in wanted:
             first, stop = (max(round(time * rate_hz) - position, 0) for time in times)
             if len(part := block[first:stop]):

@@ -17,13 +17,14 @@ from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.errors import InputError, warn
 from pyhmmk.features.front_end import relative_energies
 from pyhmmk.features.loader import FeatureLoader, StoredFrames, transformed
+from pyhmmk.features.mixing import heard_blocks
 from pyhmmk.features.online import BLOCK_FRAMES, InContext, Piece, Statics, reach_of
 from pyhmmk.features.settings import REQUIRED_RATE
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.feature_file import Features
 from pyhmmk.formats.script import ScriptEntry
-from pyhmmk.formats.sound.files import audio_blocks, audio_rate
+from pyhmmk.formats.sound.files import audio_rate
 from pyhmmk.formats.sound.sound import FULL_SCALE
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.transforms import InputTransform
@@ -153,7 +154,7 @@ class LiveFeatures:
         """As when the recording is decoded whole."""
         statics = self._statics_at(round(audio_rate(path)))
         pieces: Iterator[tuple[Piece, bool]]
-        pieces = chain(((x / FULL_SCALE, False) for x in audio_blocks(path, None)), [(b"", True)])
+        pieces = chain(((x / FULL_SCALE, False) for x in heard_blocks(path)), [(b"", True)])
         each = (Normalisation.of(x) for piece in pieces for x, _ in statics.blocks(*piece))
         if not (first := next(each, None)):
             raise InputError(f"{path} is too short to give a normalisation")

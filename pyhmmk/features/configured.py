@@ -76,9 +76,10 @@ class ConfigInput(NamedTuple):
             raise InputError(f"{self.rate_hz} Hz is not a sample rate of audio")
 
     def read(self, path: str, channel: int | None = None) -> Clip:
-        """One channel, counted from 0, or the mean of all."""
+        """One channel, counted from 0, or all of them mixed."""
+        from pyhmmk.features.mixing import heard_blocks
         from pyhmmk.features.resampling import resampled
-        from pyhmmk.formats.sound.files import audio_blocks, audio_rate
+        from pyhmmk.formats.sound.files import audio_rate
 
         if os.path.isfile(path) and os.path.getsize(path) == 0:
             raise InputError(f"{path}: the file is empty (0 bytes); copy or export it again")
@@ -100,7 +101,7 @@ class ConfigInput(NamedTuple):
 
         held = [np.empty(0, np.float32)]  # from `margin` seconds before the next piece
         pieces, margin, n_held, n_samples, extremes = [], 0, 0, 0, set[float]()
-        for block in audio_blocks(path, channel):
+        for block in heard_blocks(path, channel):
             held.append(block)
             n_held, n_samples = n_held + len(block), n_samples + len(block)
             if len(extremes) < 2 and len(block):

@@ -43,6 +43,16 @@ def test_boundaries_are_right_against_the_audio(trained):
     assert np.mean(abs(gaps) < 0.02) > 0.95
 
 
+@pytest.mark.parametrize("gain", [-1, -0.98])
+def test_channels_of_opposite_polarity_do_not_cancel(trained, rng, tmp_path, gain):
+    truth = {"x": record(rng, path := tmp_path / "x.wav", 16000)}
+    mono = soundfile.read(path, dtype="int16")[0]
+    hiss = rng.integers(-300, 300, len(mono)) * (gain != -1)
+    soundfile.write(path, np.c_[mono, gain * mono + hiss].astype(np.int16), 16000)
+    gaps = errors(align_corpus(tmp_path, trained[0] / "dict", model=trained[0] / "out"), truth)
+    assert abs(gaps).max() < 0.03
+
+
 def test_a_long_recording_read_in_pieces_does_not_drift(trained, rng, tmp_path, monkeypatch):
     monkeypatch.setattr(configured, "PIECE_SECONDS", 10)
     truth = {"long": record(rng, tmp_path / "long.flac", 11025, n_words=250)}
