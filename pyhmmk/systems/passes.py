@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from pyhmmk.decode.lattice import Lattice
 from pyhmmk.decode.tree import Network, TreeNetwork, WordEnds
 from pyhmmk.errors import InputError
 from pyhmmk.formats.native.records import from_json_data
-from pyhmmk.graph.acoustics import BlendedAcoustics
+from pyhmmk.graph.acoustics import BlendedAcoustics, MappedAcoustics
 from pyhmmk.graph.beams import Beams, NoPathError, Pruning
 from pyhmmk.graph.engine import Acoustics
 from pyhmmk.graph.word_graph import Weights
@@ -35,6 +36,9 @@ SECTION = "transcriber"
 FIRST_LIMITS, LAST_LIMITS = (9.0, 600), (11.5, 1500)
 N_PREDECESSORS, PERIOD_100NS = 8, 100_000
 FRAMES_AT_ONCE = 100_000
+# Adapting to words that were far wrong can spoil the models, and a piece that loses so many nats a
+# frame is searched without it. Training speakers of AN4 lost up to 1.5, or 6 if noisy and pooled.
+MOST_LOSS = 10.0
 
 
 class PassWeights(NamedTuple):
@@ -72,6 +76,16 @@ class Heard(NamedTuple):
     best: Hypothesis
     lattice: WordNetwork | None
     weights: Weights
+
+    @property
+    def fit(self) -> float:
+        """The best path's acoustic score a frame; NaN if it has none."""
+        words = self.best.words
+        return (
+            sum(x.acoustic_score for x in words) / words[-1].end
+            if words and words[-1].end
+            else math.nan
+        )
 
     def written(self) -> list[tuple[Word, float | None]]:
         """The best path's words that have any output, and their confidences if it has a lattice."""
@@ -117,19 +131,24 @@ class Passes:
 
     def of_person(self, pieces: Iterator[Piece], lattices: bool, adapts: bool) -> Iterator[Heard]:
         batch, gaussians = _some(pieces, SPEAKER_FRAMES), self.decoder.engine
+        first, last = Weights(*self.weights.first), Weights(*self.weights.last)
+        unadapted, least_fits = self._scoring(gaussians, 0), iter(list[float]())
         acoustics: Acoustics = gaussians
         if adapts and (self.weights.blend or not self.system.scorer):
-            weights = Weights(*self.weights.first)
-            found = self._searched(
-                batch, self._scoring(gaussians, 0), weights, False, self._limits[0]
-            )
-            acoustics = self._adapter.acoustics(
-                [self._transcribed(each) for each in found if each.best.words]
-            )
-        weights = Weights(*self.weights.last)
+            found = list(self._searched(batch, unadapted, first, False, self._limits[0]))
+            acoustics = self._adapter.acoustics(self._transcribed(x) for x in found if x.best.words)
+            if isinstance(acoustics, MappedAcoustics) and not self.system.scorer:
+                jacobian = np.linalg.slogdet(acoustics.transform.matrix)[1]
+                least_fits = iter([each.fit - jacobian - MOST_LOSS for each in found])
         decoder = self._scoring(acoustics, self.weights.blend)
         while batch:
-            yield from self._searched(batch, decoder, weights, lattices, self._limits[1])
+            for heard in self._searched(batch, decoder, last, lattices, self._limits[1]):
+                if heard.fit < next(least_fits, -math.inf):
+                    yield from self._searched(
+                        [heard.piece], unadapted, first, lattices, self._limits[1]
+                    )
+                else:
+                    yield heard
             batch = _some(pieces, FRAMES_AT_ONCE)
 
     def _scoring(self, gaussians: Acoustics, blend: float) -> Decoder:

@@ -16,7 +16,8 @@ from pyhmmk import Transcriber, estimate_ngram, train_recogniser
 from pyhmmk.corpus.speech.untranscribed import find_recordings
 from pyhmmk.evaluate.alignment import Counts
 from pyhmmk.formats.praat.textgrid import read_textgrid
-from pyhmmk.systems import schedule
+from pyhmmk.model.transforms import Linear
+from pyhmmk.systems import passes, schedule, second_pass
 from pyhmmk.systems.held_out import Judge, held_out
 from pyhmmk.systems.transcriber.cuts import sounds_in
 from pyhmmk.systems.transcriber.language import has_seen, spellings
@@ -212,6 +213,18 @@ def test_a_dictionary_alone_brings_a_new_word(root, rng, monkeypatch):
     (result,) = Transcriber(root / "model", dictionary="more").transcribe("talk.wav")
     assert "chica" in result.text.split()
     assert words_of(result.text) == said("talk.wav")
+
+
+def test_an_adaptation_that_spoils_the_models_is_not_used(root, monkeypatch):
+    def spoiling(models, _):
+        return Linear(np.eye(models.vector_size)[::-1].copy(), (models.vector_size,))
+
+    monkeypatch.setattr(second_pass, "speaker_transform", spoiling)
+    (result,) = Transcriber(root / "model").transcribe(root / "new/s0/0.wav", with_confidences=True)
+    assert words_of(result.text) == said(result.path)
+    assert min(word.confidence for word in result.words) > 0.5
+    monkeypatch.setattr(passes, "MOST_LOSS", np.inf)
+    assert Transcriber(root / "model").evaluate(root / "new")[0].word_error > 0.5
 
 
 def test_an_adapted_model_transcribes(root, run):
