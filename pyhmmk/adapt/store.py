@@ -32,8 +32,8 @@ class Naming(NamedTuple):
 
     def of(self, entry: ScriptEntry) -> str:
         # So that */ also fits a name with no folder.
-        names = entry.logical, f"/{entry.logical}"
-        speaker = mask_capture(self.mask, names[0]) or mask_capture(self.mask, names[1])
+        name = entry.logical
+        speaker = mask_capture(self.mask, name) or mask_capture(self.mask, f"/{name}")
         if not speaker:
             raise InputError(f"{entry.logical} does not fit the speaker mask {self.mask}; check -h")
         return f"{speaker}.{self.extension}" if self.extension else speaker

@@ -43,9 +43,8 @@ class Series(NamedTuple):
         ends = np.cumsum(counts)
         picks = np.linspace(0, ends[-1] - 1, -(-ends[-1] * most // n_frames)).round().astype(int)
         rows = np.searchsorted(ends, picks, side="right")
-        places = list(
-            zip(rows.tolist(), ((picks - (ends - counts)[rows]) * size).tolist(), strict=True)
-        )
+        firsts = (picks - (ends - counts)[rows]) * size
+        places = list(zip(rows.tolist(), firsts.tolist(), strict=True))
         return Series(
             [self.sequences[row][at : at + size] for row, at in places],
             None if self.weights is None else self.weights[rows],

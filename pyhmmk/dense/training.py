@@ -66,20 +66,17 @@ def baum_welch(
     """
     gather, history, stride = _Gatherer(model, series, update, workers), list[float](), 1.0
     used = sums = gather(model)
+    least_gain = tolerance * gather.n_frames
     while True:
         history.append(float(sums.log_likelihoods[0]))
         plain = update(model, sums)
-        has_converged = (
-            len(history) > 1 and abs(history[-1] - history[-2]) < tolerance * gather.n_frames
-        )
+        has_converged = len(history) > 1 and abs(history[-1] - history[-2]) < least_gain
         if has_converged or len(history) == max_iterations:
             return Outcome(plain, history, has_converged)
         stride = min(stride * STRIDE_GROWTH, LONGEST_STRIDE) if len(history) > N_PLAIN_STEPS else 1
         if stride > 1:
             bold = update(model, used := _beyond(sums, used, stride, model.means is not None))
-            if (tried := gather(bold)).log_likelihoods[0] > history[
-                -1
-            ] + tolerance * gather.n_frames:
+            if (tried := gather(bold)).log_likelihoods[0] > history[-1] + least_gain:
                 model, sums = bold, tried
                 continue
         model, used, sums, stride = plain, sums, gather(plain), 1

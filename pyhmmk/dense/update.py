@@ -53,11 +53,8 @@ class DenseUpdate(NamedTuple):
             counts, first, *second = outputs.powers(sums)
         else:
             products = sums.transpose(0, 2, 1)[..., outputs.places]
-            counts, first, second = (
-                products[..., 0, :1],
-                products[..., 0, 1:],
-                [products[..., 1:, 1:]],
-            )
+            counts, first = products[..., 0, :1], products[..., 0, 1:]
+            second = [products[..., 1:, 1:]]
         is_fed, counts = counts > LEAST_COUNT, np.maximum(counts, LEAST_COUNT)
         averages, centres = first / counts, means.reshape(first.shape) - outputs.centre
         centres = centres if "means" in self.fixed else np.where(is_fed, averages, centres)

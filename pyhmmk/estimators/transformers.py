@@ -20,6 +20,7 @@ from pyhmmk.corpus.preparation import Choices, Preparation
 from pyhmmk.errors import InputError, blaming
 from pyhmmk.estimators.parameters import check_positive, n_threads
 from pyhmmk.features.front_end import compute_features
+from pyhmmk.features.online import LOUDEST_FLOAT
 from pyhmmk.features.pen import PenSettings, Strokes, pen_features
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.features.transforms import Whitening, check_count, segment_averages, with_deltas
@@ -32,7 +33,6 @@ from pyhmmk.model.arrays import Floats
 
 Sample = TypeVar("Sample")
 PEN = PenSettings()
-LOUDEST_FLOAT = 8  # resampling and mixing overshoot 1 a little
 
 
 def _each(function: Callable[[Sample], Floats], samples: Iterable[Sample]) -> list[Floats]:

@@ -24,12 +24,12 @@ def line_columns(picture: Picture, settings: WritingSettings, distortion: Distor
     if len((strong := np.nonzero(ink > 0.3))[0]) < 4:
         return Traced(np.zeros((0, N_ROWS), np.float32), np.zeros((0, 2), complex))
     ys, xs = strong
-    middle, own_size, weights = _middle(xs, ys, ink[strong], *ink.shape)
+    middle, line_size, weights = _middle(xs, ys, ink[strong], *ink.shape)
     heights = ys - middle[xs]
-    length = len(np.unique(xs)) / own_size
+    length = len(np.unique(xs)) / line_size
     trust = length / (length + TELLING_LENGTH)
-    usual = np.clip(settings.size * len(ink), own_size / 2, 2 * own_size)
-    size = own_size**trust * usual ** (1 - trust)
+    usual = np.clip(settings.size * len(ink), line_size / 2, 2 * line_size)
+    size = line_size**trust * usual ** (1 - trust)
     slant = trust * _slant(xs, heights, weights) + (1 - trust) * settings.slant
     pitch = size ** (1 - trust * PITCH_SHARE) * _pitch(ink, middle, size) ** (trust * PITCH_SHARE)
     shear, step = slant + distortion.slant, settings.step * pitch / distortion.width

@@ -94,10 +94,8 @@ class View(NamedTuple):
         columns += [level(window, window) - level(-window, window) for window in self.slopes]
         columns += [level(w, w) + level(-w, w) - 2 * level(0, w) for w in self.curvatures]
         if self.energies:
-            every, ends = (
-                np.arange(len(frames)),
-                np.repeat([starts, starts + lengths - 1], lengths, 1),
-            )
+            every = np.arange(len(frames))
+            ends = np.repeat([starts, starts + lengths - 1], lengths, 1)
             # In each series' own unit, or a loud one would swamp the running sums of the next.
             least = 0.01 * deviations + 1e-12
             units, logs = np.repeat(least, lengths, axis=0), np.log(least)[sequence]
@@ -148,10 +146,8 @@ def pieces(sequences: Sequence[Frames], most: int = 256) -> Iterator[slice]:
     """Runs of sequences that are small enough to work on at once."""
     first = n_values = 0
     for end, frames in enumerate(sequences, 1):
-        if (n_values := n_values + frames.size) >= PIECE_VALUES or end in (
-            first + most,
-            len(sequences),
-        ):
+        n_values += frames.size
+        if n_values >= PIECE_VALUES or end in (first + most, len(sequences)):
             yield slice(first, end)
             first, n_values = end, 0
 

@@ -37,7 +37,7 @@ FIRST_LIMITS, LAST_LIMITS = (9.0, 600), (11.5, 1500)
 N_PREDECESSORS, PERIOD_100NS = 8, 100_000
 FRAMES_AT_ONCE = 100_000
 # Adapting to words that were far wrong can spoil the models, and a piece that loses so many nats a
-# frame is searched without it. Training speakers of AN4 lost up to 1.5, or 6 if noisy and pooled.
+# frame is searched without it. On development data of AN4 and CEDAR, none lost over 6.
 MOST_LOSS = 10.0
 
 
@@ -80,12 +80,8 @@ class Heard(NamedTuple):
     @property
     def fit(self) -> float:
         """The best path's acoustic score a frame; NaN if it has none."""
-        words = self.best.words
-        return (
-            sum(x.acoustic_score for x in words) / words[-1].end
-            if words and words[-1].end
-            else math.nan
-        )
+        n_frames = self.best.words[-1].end if self.best.words else 0
+        return self.best.acoustic_score / n_frames if n_frames else math.nan
 
     def written(self) -> list[tuple[Word, float | None]]:
         """The best path's words that have any output, and their confidences if it has a lattice."""
@@ -144,11 +140,9 @@ class Passes:
         while batch:
             for heard in self._searched(batch, decoder, last, lattices, self._limits[1]):
                 if heard.fit < next(least_fits, -math.inf):
-                    yield from self._searched(
-                        [heard.piece], unadapted, first, lattices, self._limits[1]
-                    )
-                else:
-                    yield heard
+                    again = [heard.piece]
+                    (heard,) = self._searched(again, unadapted, first, lattices, self._limits[1])
+                yield heard
             batch = _some(pieces, FRAMES_AT_ONCE)
 
     def _scoring(self, gaussians: Acoustics, blend: float) -> Decoder:
