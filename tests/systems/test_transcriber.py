@@ -122,10 +122,8 @@ def test_raw_audio_is_streamed_from_standard_input(root):
 
 
 def test_one_recording_with_no_dictionary_trains_on_letters(rng, run, monkeypatch):
-    for word in list(WORDS):
-        monkeypatch.delitem(WORDS, word)
-    for word in ("ku", "ak", "uka", "kau"):
-        monkeypatch.setitem(WORDS, word, " ".join(word))
+    spelt = {word: " ".join(word) for word in ("ku", "ak", "uka", "kau")}
+    monkeypatch.setattr("speech_support.WORDS", spelt)
     record(rng, Path("one/talk.wav"), 16000, n_words=250)
     record(rng, Path("two/talk.wav"), 16000, n_words=20)
     assert "too few to hold any out" in run("train", "one", "--task", "transcribe", "-o", "m").out
