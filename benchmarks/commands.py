@@ -26,7 +26,7 @@ SIZES = {
     "GRAMMAR": ("words.gram", "many.words.gram"),
     "BIGRAM": ("full/bigram.arpa", "many.arpa"),
     "MODELS": ("full/tri-8/hmmdefs", "large/hmmdefs"),
-    "CODES": ("16", "256"),
+    "CODES": ("8", "64"),
     "SENTENCES": ("100", "100000"),
 }
 ENDS = "-s <s> </s>"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
-from pathlib import PurePath
 
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.edit.labels.editor import COMMANDS, DEFAULT_GAP, TALLIES, LabelEditor
@@ -15,7 +15,7 @@ from pyhmmk.files.kinds import MLF, NAMES, TEXT
 from pyhmmk.files.writing import renamed
 from pyhmmk.formats.dictionary import read_dictionary
 from pyhmmk.formats.htk_text import read_lines
-from pyhmmk.formats.labels import Transcription
+from pyhmmk.formats.labels import Transcription, name_of
 
 from .cli.edit_scripts import SUMMARY, show_commands, write_names
 from .cli.label_options import LABEL_OPTIONS
@@ -42,8 +42,9 @@ OPTIONS = (
 def result_name(call: HtkCall, file: LabelFile) -> str:
     given = call.options
     name = renamed(file.name, given.result_folder, given.extension)
+    is_rooted = name.startswith("/") or os.path.splitdrive(name)[0]
     is_pattern_a_path = file.entry and not given.result_mlf and given.result_folder is None
-    if is_pattern_a_path and (PurePath(name).anchor or ".." in name.split("/") or "*" in name):
+    if is_pattern_a_path and (is_rooted or ".." in name.split("/") or "*" in name):
         raise InputError(f"the pattern {file.name} is not a file in this folder; give -l or -i")
     return name
 
@@ -61,7 +62,8 @@ def results(
             alternatives = [
                 [x._replace(start=None, end=None) for x in labels] for labels in alternatives
             ]
-        names.update({label.name: None for labels in alternatives for label in labels})
+        for labels in alternatives if call.options.name_list else ():
+            names.update(dict.fromkeys(map(name_of, labels)))
         yield file, result_name(call, file), alternatives
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 
@@ -44,8 +45,7 @@ def run(raw_call: Call) -> None:
         raise UsageError("-e must not be less than -s")
     loader = FeatureLoader(config)
     for word in files:
-        for line in _listing(loader, parse_entry(word), given):
-            print(line)
+        sys.stdout.writelines(f"{line}\n" for line in _listing(loader, parse_entry(word), given))
 
 
 def _listing(loader: FeatureLoader, entry: ScriptEntry, given: SimpleNamespace) -> Iterator[str]:

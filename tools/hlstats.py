@@ -11,7 +11,7 @@ from pyhmmk.files.kinds import ARPA, MATRIX_BIGRAM, NAMES
 from pyhmmk.formats.arpa import write_arpa
 from pyhmmk.formats.bigrams import write_matrix_bigram
 from pyhmmk.formats.htk_text import quote, write_lines
-from pyhmmk.formats.labels import Label
+from pyhmmk.formats.labels import Label, name_of
 from pyhmmk.formats.models.files import read_model_list
 from pyhmmk.model.ngram import ENTER, EXIT
 from pyhmmk.train.bigrams import PairCounts, backoff_bigram, count_pairs, matrix_bigram
@@ -113,10 +113,10 @@ def run(raw_call: Call) -> None:
     if empty := [name for name, labels in found if not labels]:
         warn(f"no labels in {listing(empty)}")
     transcripts = [labels for _, labels in found]
-    sentences = [[label.name for label in labels] for labels in transcripts]
+    sentences = [[*map(name_of, labels)] for labels in transcripts]
     pairs = count_pairs(sentences, physical, first, last)
     counts = dict(zip(pairs.words, pairs.word_counts.tolist(), strict=True))
-    if unknown := sorted({name for sentence in sentences for name in sentence} - counts.keys()):
+    if unknown := sorted(set().union(*sentences) - counts.keys()):
         warn(f"labels that are not in {call.arguments[0]} are not counted: {listing(unknown)}")
     if given.durations:
         _print_durations(transcripts, counts)

@@ -30,6 +30,7 @@ def run(raw_call: Call) -> None:
         f"HSGen {given.n_sentences} sents from lattice {source}/dictionary {dictionary_path}"
     )
     outputs = {word: dictionary[word][0].output for word in used}
+    shown = {word: "" if output == "" else f"{output or word} " for word, output in outputs.items()}
     lengths, total = [], 0.0
     with blaming(source):
         for words, score in islice(random_sentences(network, given.seed), given.n_sentences):
@@ -37,10 +38,7 @@ def run(raw_call: Call) -> None:
             total -= score
             call.report(f"Sentence {len(lengths)}:")
             if not given.quiet:
-                shown = "".join(
-                    f"{outputs[word] or word} " for word in words if outputs[word] != ""
-                )
-                print(f"{len(lengths)}. " * given.numbered + shown)
+                print(f"{len(lengths)}. " * given.numbered + "".join(map(shown.__getitem__, words)))
     if given.statistics:
         entropy, n_null = total / math.log(2) / max(sum(lengths), 1), network.words.count(None)
         print(f"Number of Nodes = {len(network.words)} [{n_null} null], Vocab Size = {len(used)}")

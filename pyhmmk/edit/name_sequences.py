@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from pyhmmk.errors import InputError
+from pyhmmk.memo import Memo
 
 # Each TC may triple a name, each SP multiply a word's phones, and each AS its pronunciations.
 LONGEST_EDITED = 10_000
@@ -34,34 +35,36 @@ def add_contexts(
     A boundary takes no context and blocks its neighbours', unless it is also `skipped`: contexts
     reach across those.
     """
-    if max(map(len, names), default=0) > LONGEST_EDITED:
-        raise InputError(f"a name has over {LONGEST_EDITED:,} characters; is {command} repeated?")
+    first, last = (edges[0], edges[-1]) if edges else ("", "")
     lefts = rights = [""] * len(names)
     if command != "RC":
-        lefts = _preceding(names, edges[0] if edges else "", boundaries, skipped, "{}-")
+        lefts = _preceding(names, first, boundaries, skipped)
     if command != "LC":
-        edge = edges[-1] if edges else ""
-        rights = _preceding(names[::-1], edge, boundaries, skipped, "+{}")[::-1]
-    bare = {BREAK, *boundaries}
-    return [
-        name if name in bare else f"{left}{name}{right}"
-        for left, name, right in zip(lefts, names, rights, strict=True)
-    ]
+        rights = _preceding(names[::-1], last, boundaries, skipped)[::-1]
+    bare = {BREAK: BREAK} | {name: name for name in boundaries}
+    spelled = map(_IN_CONTEXT.__getitem__, zip(lefts, names, rights, strict=True))
+    return [*map(bare.get, names, spelled)]
+
+
+def _in_context(parts: tuple[str, str, str]) -> str:
+    left, name, right = parts
+    if len(name) > LONGEST_EDITED:
+        raise InputError(
+            f"a name has over {LONGEST_EDITED:,} characters; is TC, LC or RC repeated?"
+        )
+    return f"{left and left + '-'}{name}{right and '+' + right}"
+
+
+_IN_CONTEXT = Memo(_in_context)
 
 
 def _preceding(
-    names: Sequence[str],
-    edge: str,
-    boundaries: Collection[str],
-    skipped: Collection[str],
-    form: str,
+    names: Sequence[str], edge: str, boundaries: Collection[str], skipped: Collection[str]
 ) -> list[str]:
-    """What each name takes from the one before it, spelled in this form."""
-    given = {name: "" if name in boundaries else name for name in set(names)} | {BREAK: edge}
-    given = {name: context and form.format(context) for name, context in given.items()}
-    contexts = [*map(given.__getitem__, [BREAK, *names[:-1]])][: len(names)]
-    if skipped:
-        for n, name in enumerate(names[:-1]):
-            if name in skipped:
-                contexts[n + 1] = contexts[n] if n else ""
+    """The context that each name takes from before it."""
+    given = dict.fromkeys(boundaries, "") | {BREAK: edge}
+    contexts = [edge, *map(given.get, names, names)][:-1]
+    for n, name in enumerate(names[:-1] if skipped else ()):
+        if name in skipped:
+            contexts[n + 1] = contexts[n] if n else ""
     return contexts

@@ -56,7 +56,9 @@ def input_blocks(path: PathLike) -> Iterator[bytes]:
 
 def read_input(path: PathLike) -> bytes:
     with open_input(path) as stream:
-        return stream.read()
+        size = stream.seek(0, os.SEEK_END)  # without it, a large file would be copied twice
+        stream.seek(0)
+        return stream.read(size) + stream.read()
 
 
 def path_list(paths: PathLike | Iterable[PathLike]) -> list[str]:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from itertools import takewhile
+from operator import attrgetter
 from typing import NamedTuple, cast
 
 from pyhmmk.errors import InputError, warn
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.htk_text import quote, read_lines, split_tokens, unquote, write_lines
+from pyhmmk.memo import Memo
 
 MLF_HEADER = "#!MLF!#"
 LABEL_FORMATS = ("HTK", "TIMIT", "ESPS")
@@ -43,6 +46,20 @@ class Label(NamedTuple):
 Transcription = list[list[Label]]  # the alternatives; there is always at least one
 
 
+# Transcripts repeat a few labels that are only a name. Each is made, parsed and spelled once.
+BARE_LABELS = Memo(Label)
+_PLAIN_LINES = Memo[str, Label | None](
+    lambda x: BARE_LABELS[x] if PLAIN_NAME.fullmatch(x) else None
+)
+name_of = attrgetter("name")
+
+
+def are_bare(labels: list[Label]) -> bool:
+    """Whether they are only names."""
+    starts_bare = bool(labels) and labels[0].start is None
+    return starts_bare and labels == [*map(BARE_LABELS.__getitem__, map(name_of, labels))]
+
+
 def read_labels(path: PathLike, format: str = "HTK") -> Transcription:
     return parse_labels(read_lines(path), str(path), format=format)
 
@@ -58,8 +75,9 @@ def parse_labels(
 ) -> Transcription:
     """`source` and `first_line` say where the lines come from, for messages."""
     format = check_label_format(format)
-    if format == "HTK" and all(map(_plain_label, names := [*filter(None, lines)])):
-        return [cast("list[Label]", [*map(_plain_label, names)])]
+    plain = [*takewhile(bool, map(_PLAIN_LINES.__getitem__, filled := [*filter(None, lines)]))]
+    if format == "HTK" and len(plain) == len(filled):
+        return [cast("list[Label]", plain)]
     alternatives: Transcription = [[]]
     in_header = format == "ESPS"
     for number, line in enumerate(lines, first_line):
@@ -82,12 +100,6 @@ def parse_labels(
     if in_header:
         raise InputError(f"{source}: no line holding only # ends the header of these ESPS labels")
     return alternatives
-
-
-@lru_cache(maxsize=1 << 16)
-def _plain_label(line: str) -> Label | None:
-    """Transcripts repeat a few lines that hold only a name; this spares parsing them again."""
-    return Label(line) if PLAIN_NAME.fullmatch(line) else None
 
 
 def _htk_label(tokens: list[str], source: str) -> Label:
@@ -164,31 +176,44 @@ def strip_context(name: str) -> str:
 def write_labels(
     path: PathLike, transcription: Transcription, *, octal: bool = True, mark: str | None = None
 ) -> None:
-    write_lines(path, list(format_labels(transcription, octal=octal, mark=mark)))
+    write_lines(path, format_labels(transcription, octal=octal, mark=mark))
 
 
 def format_labels(
     transcription: Transcription, *, octal: bool = True, mark: str | None = None
-) -> Iterator[str]:
+) -> list[str]:
     """`octal=False` is NONUMESCAPES; `mark` is LABELSQUOTE, a quote to put round every name."""
     if mark not in (None, "", "'", '"'):
         raise InputError(f"LABELSQUOTE must be a single or a double quote, not {mark}")
+    spellings, lines = _spellings(octal, mark), []
     for index, labels in enumerate(transcription):
         if index:
-            yield "///"
-        for label in labels:
-            fields = []
-            if label.end is not None:
-                fields = ["-1" if label.start is None else f"{label.start:.0f}", f"{label.end:.0f}"]
-            elif label.start is not None:
-                fields = [f"{label.start:.0f}"]
-            for name, score in ((label.name, label.score), *label.higher):
-                fields.append(_spell(name, octal, mark))
-                if score is not None:
-                    if not score < math.inf:
-                        raise InputError(f"label {name} cannot be written with a score of {score}")
-                    fields.append(f"{LOG_ZERO if score == -math.inf else score:f}")
-            yield " ".join(fields)
+            lines.append("///")
+        if are_bare(labels):
+            lines += map(spellings.__getitem__, map(name_of, labels))
+        else:
+            lines += [_line(label, spellings) for label in labels]
+    return lines
+
+
+def _line(label: Label, spellings: Memo[str, str]) -> str:
+    fields = []
+    if label.end is not None:
+        fields = ["-1" if label.start is None else f"{label.start:.0f}", f"{label.end:.0f}"]
+    elif label.start is not None:
+        fields = [f"{label.start:.0f}"]
+    for name, score in ((label.name, label.score), *label.higher):
+        fields.append(spellings[name])
+        if score is not None:
+            if not score < math.inf:
+                raise InputError(f"label {name} cannot be written with a score of {score}")
+            fields.append(f"{LOG_ZERO if score == -math.inf else score:f}")
+    return " ".join(fields)
+
+
+@cache
+def _spellings(octal: bool, mark: str | None) -> Memo[str, str]:
+    return Memo(partial(_spell, octal=octal, mark=mark))
 
 
 def _spell(name: str, octal: bool, mark: str | None) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+from bisect import bisect
 from collections.abc import Iterator
 from functools import cache
 
@@ -23,7 +24,7 @@ def random_sentences(
 
     The arcs that leave a node are taken in proportion to their probabilities.
     """
-    generator, arcs = random.Random(seed), _useful_arcs(network)
+    draw, arcs = random.Random(seed).random, _useful_arcs(network)
     arcs = arcs[np.argsort(network.sources[arcs], kind="stable")]
     starts = starts_of(np.bincount(network.sources[arcs], minlength=len(network.words)))
 
@@ -35,16 +36,19 @@ def random_sentences(
         steps = zip(network.targets[own].tolist(), scores.tolist(), strict=True)
         return list(steps), np.exp(scores).cumsum().tolist()
 
+    words, end = network.words, network.end
     while True:
-        walk, total = [network.start], 0.0
-        while walk[-1] != network.end:
-            if len(walk) > LONGEST_WALK:
-                raise InputError(f"a sentence did not end within {LONGEST_WALK:,} arcs")
-            steps, sums = choices(walk[-1])
-            ((node, score),) = generator.choices(steps, cum_weights=sums)
-            walk.append(node)
+        node, said, total = network.start, [words[network.start]], 0.0
+        for _ in range(LONGEST_WALK):
+            if node == end:
+                break
+            steps, sums = choices(node)
+            node, score = steps[bisect(sums, draw() * sums[-1], 0, len(sums) - 1)]
+            said.append(words[node])
             total += score
-        yield [word for node in walk if (word := network.words[node]) is not None], total
+        else:
+            raise InputError(f"a sentence did not end within {LONGEST_WALK:,} arcs")
+        yield [word for word in said if word is not None], total
 
 
 def _useful_arcs(network: WordNetwork) -> Offsets:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def count_pairs(
     is_inner: list[bool] = []
     for sentence in sentences:
         inner = sentence[sentence[0] == first : len(sentence) - (sentence[-1] == last)]
-        text += [0, *(index.get(word, unknown) for word in inner), unknown - 1]
+        text += [0, *map(index.get, inner, repeat(unknown)), unknown - 1]
         is_inner += [False, *[True] * len(inner), False]
     whole = np.array(text, np.int64)
     stream = whole[~(np.isin(whole, (0, unknown - 1)) & is_inner)]

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import chain, groupby
+from operator import ne
 
 from pyhmmk.edit.labels.levels import count_levels, delete_level, names_at, rename
 from pyhmmk.edit.line_scripts import ContextSets, LineCommand, parse_commands
 from pyhmmk.edit.name_sequences import add_contexts, find_runs
 from pyhmmk.errors import InputError, warn
-from pyhmmk.formats.labels import Label, Transcription, at_level, strip_context
+from pyhmmk.formats.labels import (
+    BARE_LABELS,
+    Label,
+    Transcription,
+    are_bare,
+    at_level,
+    strip_context,
+)
+from pyhmmk.memo import Memo
 from pyhmmk.model.dictionary import Dictionary
 
 COMMANDS = {
@@ -73,6 +82,7 @@ class LabelEditor:
         self.found = {c.place: (c.arguments, 0) for c in commands if c.name == "FI"}
         self.unknown: list[str] = []
         self._warned: set[str] = set()
+        self._parts = Memo(self._parts_of)
         self._steps = self._plan([c for c in commands if c.name not in DECLARATIONS])
 
     def _plan(self, commands: list[LineCommand]) -> list[tuple[int, list[LineCommand]]]:
@@ -127,7 +137,7 @@ class LabelEditor:
                     raise InputError(f"{place}: DL cannot delete the only level")
                 return delete_level(labels, level)
             case "EX":
-                return [part for label in labels for part in self._expand(label)]
+                return self._expanded(labels)
             case "FG":
                 return self._fill_gaps(labels, arguments[0])
             case "IS":
@@ -144,10 +154,8 @@ class LabelEditor:
         command, arguments, place = block[0]
         if command in ("DE", "RE"):
             new, old = (None, arguments) if command == "DE" else (arguments[0], arguments[1:])
-            self.tally["deletes" if new is None else "replaces"] += sum(
-                name in old for name in names
-            )
-            return [new if name in old else name for name in names]
+            self.tally["deletes" if new is None else "replaces"] += sum(map(names.count, set(old)))
+            return [*map(dict.fromkeys(old, new).get, names, names)]
         if command == "FI":
             n_found = self.found[place][1] + len(self._matches(names, *arguments))
             self.found[place] = (arguments, n_found)
@@ -162,7 +170,7 @@ class LabelEditor:
         changed = add_contexts(names, command, arguments, self.boundaries, self.skipped)
         if not arguments:
             changed[0], changed[-1] = names[0], names[-1]
-        self.tally["changes"] += sum(old != new for old, new in zip(names, changed, strict=True))
+        self.tally["changes"] += sum(map(ne, names, changed))
         return changed
 
     def _matches(self, names: list[str], left: str, centre: str, right: str) -> list[int]:
@@ -193,24 +201,23 @@ class LabelEditor:
             self.tally["merges"] += 1
         return rename(labels, level, names)
 
-    def _expand(self, label: Label) -> list[Label]:
-        """The parts share the label's time evenly. The first keeps its score and higher labels."""
+    def _expanded(self, labels: list[Label]) -> list[Label]:
+        names = names_at(labels, 1)
+        if (dictionary := self.dictionary) is not None:
+            self.unknown += [name for name in names if name not in dictionary]
+        parts = [*map(self._parts.__getitem__, names)]
+        expanded = [
+            *chain.from_iterable(parts if are_bare(labels) else map(_shared, labels, parts))
+        ]
+        self.tally["adds"] += len(expanded) - len(parts) + parts.count([])
+        return expanded
+
+    def _parts_of(self, name: str) -> list[Label]:
         if self.dictionary is None:
-            parts: Sequence[str] = [part for part in label.name.split("_") if part] or [label.name]
-        elif label.name in self.dictionary:
-            parts = self.dictionary[label.name][0].phones
+            parts: Sequence[str] = [part for part in name.split("_") if part] or [name]
         else:
-            self.unknown.append(label.name)
-            return [label]
-        if not parts:
-            return []
-        self.tally["adds"] += len(parts) - 1
-        times = [label.start, *[None] * (len(parts) - 1), label.end]
-        if label.start is not None and label.end is not None:
-            step = (label.end - label.start) / len(parts)
-            times = [round(label.start + n * step) for n in range(len(parts) + 1)]
-        first = Label(parts[0], times[0], times[1], label.score, label.higher)
-        return [first, *map(Label, parts[1:], times[1:], times[2:])]
+            parts = self.dictionary[name][0].phones if name in self.dictionary else [name]
+        return [BARE_LABELS[part] for part in parts]
 
     def _fill_gaps(self, labels: list[Label], filler: str) -> list[Label]:
         filled = labels[:1]
@@ -221,3 +228,15 @@ class LabelEditor:
                 self.tally["adds"] += 1
             filled.append(label)
         return filled
+
+
+def _shared(label: Label, parts: list[Label]) -> list[Label]:
+    """The parts share the label's time evenly. The first keeps its score and higher labels."""
+    if len(parts) < 2:
+        return [Label(part.name, *label[1:]) for part in parts]
+    names, times = names_at(parts, 1), [label.start, *[None] * (len(parts) - 1), label.end]
+    if label.start is not None and label.end is not None:
+        step = (label.end - label.start) / len(parts)
+        times = [round(label.start + n * step) for n in range(len(parts) + 1)]
+    first = Label(names[0], times[0], times[1], label.score, label.higher)
+    return [first, *map(Label, names[1:], times[1:], times[2:])]

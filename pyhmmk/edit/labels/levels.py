@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyhmmk.formats.labels import HigherLabel, Label, at_level
+from pyhmmk.formats.labels import BARE_LABELS, HigherLabel, Label, are_bare, at_level, name_of
 
 Names = Sequence[str | None]
 
@@ -15,12 +15,14 @@ def count_levels(labels: Sequence[Label]) -> int:
 
 def names_at(labels: Sequence[Label], level: int) -> list[str]:
     if level == 1:
-        return [label.name for label in labels]
+        return [*map(name_of, labels)]
     return [label.higher[level - 2].name for label in labels if len(label.higher) > level - 2]
 
 
-def rename(labels: Sequence[Label], level: int, names: Names) -> list[Label]:
+def rename(labels: list[Label], level: int, names: Names) -> list[Label]:
     """Give a level's labels new names. None deletes one; a basic label takes higher ones along."""
+    if are_bare(labels):
+        return [BARE_LABELS[name] for name in names if name is not None]
     if level == 1:
         return [
             label if name == label.name else Label(name, *label[1:])
@@ -54,7 +56,7 @@ def delete_level(labels: Sequence[Label], level: int) -> list[Label]:
 
 def with_even_scores(labels: list[Label]) -> list[Label]:
     """At each level every label has a score or, if all are 0, none has."""
-    if all(label.score is None and not label.higher for label in labels):
+    if are_bare(labels) or all(label.score is None and not label.higher for label in labels):
         return labels
     basic = any(label.score for label in labels)
     scored = {n for label in labels for n, higher in enumerate(label.higher) if higher.score}

@@ -65,6 +65,7 @@ class ModelReader:
         self._zero_variances: set[int] = set()  # good as floors, but not in a Gaussian
         self._widest = (0, "", b"", 0)  # the widest vector, and its path, file and offset
         self._gconsts = array("d")  # one for each Gaussian
+        self._codebooks: dict[tuple[str, int, int], list[int]] = {}
         self._n_spare_values = 0
         self._is_discrete: bool | None = None
         self._bodies: dict[str, Callable[[], int]] = {
@@ -338,12 +339,13 @@ class ModelReader:
         ]
 
     def _tied_mixture(self, size: int, width: int) -> Mixture:
-        codebook = read_name(self.tokens)
-        gaussians = [self._named("m", f"{codebook}{number + 1}") for number in range(size)]
-        for gaussian in gaussians:
-            self._check_size(
-                f"a Gaussian of {codebook}", self.builder.size_of("m", gaussian), width
-            )
+        key = (codebook := read_name(self.tokens)), size, width
+        if (gaussians := self._codebooks.get(key)) is None:
+            gaussians = [self._named("m", f"{codebook}{number + 1}") for number in range(size)]
+            for gaussian in gaussians:
+                found = self.builder.size_of("m", gaussian)
+                self._check_size(f"a Gaussian of {codebook}", found, width)
+            self._codebooks[key] = gaussians
         self.options.file_options[TIED_MIXTURES] = "T"
         return gaussians, self._weights(size, repeated=True).tolist()
 

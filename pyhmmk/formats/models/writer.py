@@ -39,7 +39,7 @@ class ModelWriter:
         self._is_kept = self._weights >= np.float32(MIN_WEIGHT)
         self._constants = models.gaussian_constants().astype(np.float32)
         self._is_plain = self._plain_mixtures()
-        self._codebooks = self._tied_codebooks()
+        self._codebooks, self._written_codebooks = self._tied_codebooks(), set[int]()
         self._bodies: dict[str, Callable[[int], bytes]] = {
             "u": self._mean,
             "v": self._variance,
@@ -158,8 +158,9 @@ class ModelWriter:
             shorts = costs.clip(0, DPROB_ZERO).astype(int).tolist()
             return spell.line("<DPROB>") + spell.repeated(shorts, whole=True)
         if self._codebooks:
-            for gaussian in gaussians.tolist():
+            for gaussian in () if stream in self._written_codebooks else gaussians.tolist():
                 self._entry("m", gaussian)
+            self._written_codebooks.add(stream)
             name = encode(" " + quote(self._codebooks[stream], always=True)) + spell.line_end
             return spell.keyword("<TMIX>") + name + spell.repeated(weights.tolist(), whole=False)
         if len(gaussians) == 1:
