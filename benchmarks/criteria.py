@@ -1,7 +1,6 @@
 """Passes of the trainers that HTK lacks, or runs only on lattices, beside a pass of HERest."""
 
 from functools import partial
-from importlib.util import find_spec
 
 import an4
 from harness import OUR_PROGRAMS, Session, Table
@@ -11,21 +10,17 @@ JOBS = {
     "HDisc, MMI": f"HDisc --criterion mmi -i N -M ours {an4.TRAINING} {an4.LIST}",
     "HDisc, MPE": f"HDisc --criterion mpe -i N -M ours {an4.TRAINING} {an4.LIST}",
     "HLargeMargin, monophones": f"HLargeMargin -i N -o ours/margin {MONOPHONES}",
-    "HHybrid, the default net": f"HHybrid train -i N -o ours/net {an4.TRAINING} {an4.LIST}",
 }
 
 
 def run(session: Session) -> Table:
     session = an4.trained(session).at_most(3)
-    script, most = ("test.scp", 2) if session.is_quick else ("train.scp", 4)
-    if session.is_quick:
-        paths = (session.folder / "train.scp").read_text().splitlines(keepends=True)
-        (session.folder / (script := "few.scp")).write_text("".join(paths[::10]))
+    paths, most = (session.folder / "train.scp").read_text().splitlines(keepends=True), 4
+    (session.folder / "part.scp").write_text("".join(paths[:: 10 if session.is_quick else 1]))
     lines = {(x, n): line.replace("-i N", f"-i {n}") for x, line in JOBS.items() for n in (1, most)}
-    lines = {key: x for key, x in lines.items() if find_spec("torch") or "HHybrid" not in x}
     seconds = session.medians(
         {
-            key: partial(session.call, OUR_PROGRAMS, an4.command(line, script))
+            key: partial(session.call, OUR_PROGRAMS, an4.command(line, "part.scp"))
             for key, line in {("HERest", 1): an4.HEREST, **lines}.items()
         }
     )

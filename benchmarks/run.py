@@ -21,6 +21,7 @@ BENCHMARKS = (
     "speech",
     "commands",
     "criteria",
+    "nets",
     "jobs",
     "vocabulary",
     "decoding",

@@ -111,11 +111,12 @@ class NetTraining:
                 targets = descent.tensor(classes[rows].reshape(-1, settings.step))
                 loss = -logits.log_softmax(dim=1, dtype=torch.float32).gather(1, targets).mean()
                 descent.step(loss, settings.rate_at(n_passes_done / settings.n_passes))
-                losses.append(loss.item())
+                losses.append(loss.detach())  # reading it now would make the CPU wait for a GPU
             descent.check_finite()
             self.n_pools_done = number + 1
             n_passes, n_left_over = divmod(self.n_pools_done, descent.n_pools)
-            finished = None if n_left_over else self._end_pass(n_passes, float(np.mean(losses)))
+            mean_loss = torch.stack(losses).double().mean().item()
+            finished = None if n_left_over else self._end_pass(n_passes, mean_loss)
             if self.checkpoint.is_due:
                 self.checkpoint.save(*self._state())
             if finished:
