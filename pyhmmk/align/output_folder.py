@@ -23,6 +23,7 @@ from pyhmmk.systems.folder import RECOGNISER_FILES, System, will_save
 
 FORMAT, VERSION = "pyhmmk-align-output", 1
 JOURNAL, DRAFT = ".pyhmmk-align.journal", ".pyhmmk-align.draft"
+JOURNAL_MARK = "pyhmmk-align-journal 1"  # its format and version, which each line gives
 
 
 class OutputFolder:
@@ -42,9 +43,11 @@ class OutputFolder:
             self._digests = digests
         self._journal, self._draft = Path(path, JOURNAL), Path(path, DRAFT)
         for line in self._journal.read_bytes().splitlines() if self._journal.exists() else ():
-            with suppress(ValueError, OSError):  # the line was cut short, or its file never came
-                name, digest = json.loads(line)
-                if _digest(textgrid_path(path, name)) == digest:
+            # The line was cut short or damaged, or its file never came.
+            with suppress(ValueError, TypeError, RecursionError, OSError):
+                mark, name, digest = json.loads(line)
+                is_ours = mark == JOURNAL_MARK and isinstance(name, str)
+                if is_ours and _digest(textgrid_path(path, name)) == digest:
                     self._digests[name] = digest
 
     def will_write_textgrids(self, names: Sequence[str]) -> None:
@@ -68,7 +71,7 @@ class OutputFolder:
         with together() as drafts:
             digest = _digest(drafts[os.path.realpath(write_textgrid(self.path, alignment))])
             with open(self._journal, "a") as journal:
-                journal.write(json.dumps([alignment.name, digest]) + "\n")
+                journal.write(json.dumps([JOURNAL_MARK, alignment.name, digest]) + "\n")
         self._digests[alignment.name] = digest
 
     def remove_stale(self, name: str) -> None:
