@@ -129,7 +129,8 @@ class Conventions(NamedTuple):
         width = Boundaries(fine, np.arange(3.0), "ab").features(slice(1)).shape[2]
         rows = [len(row) for row in self.weights]
         are_classes_known = set(self.classes.values()) <= set(range(N_CLASSES))
-        if rows != [width] * sum(_sizes(self.classes)) or not are_classes_known:
+        fits_float32 = all(abs(weight) < 1e6 for row in self.weights for weight in row)
+        if rows != [width] * sum(_sizes(self.classes)) or not (are_classes_known and fits_float32):
             raise InputError("the model's conventions for boundaries are damaged")
 
     def moved(self, boundaries: Boundaries) -> Doubles:

@@ -43,7 +43,8 @@ class View(NamedTuple):
         return ", ".join(name for name, has in parts.items() if has) or "nothing added"
 
     def check(self) -> None:
-        for size in (self.n_columns, self.step, *self.slopes, *self.curvatures, *self.energies):
+        check_count(self.n_columns, "the width of the view's frames", most=1 << 20)
+        for size in (self.step, *self.slopes, *self.curvatures, *self.energies):
             check_count(size, "a size of the view", most=1 << 30)
         if len(self.stack) > MOST_STACKED or not all(abs(at) < 1 << 30 for at in self.stack):
             raise InputError("the view stacks too many frames")

@@ -21,6 +21,7 @@ from pyhmmk.errors import InputError, warn
 from pyhmmk.files.guard import guarding
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.native.model_documents import document_in
+from pyhmmk.formats.native.records import from_json_data, to_json_data
 from pyhmmk.graph.beams import Beams
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.model_set import ModelSet
@@ -205,13 +206,27 @@ def _job_key(training: Training, start: System | None) -> str:
     return _digest(said, training.corpus.dictionary, contents)
 
 
+class _Saved(NamedTuple):
+    key: str
+    occupancy: dict[str, Sequence[float]]
+    cuts: Sequence[Sequence[Sequence[int]]] | None
+    misfits: Sequence[str]
+
+    def suits(self, models: ModelSet, n_long: int) -> bool:
+        sizes = {name: len(counts) for name, counts in self.occupancy.items()}
+        return (
+            sizes in ({}, {hmm.name: len(hmm.states) for hmm in models.hmms})
+            and (self.cuts is None or len(self.cuts) == n_long)
+            and all(len(cut) == 2 for cuts in self.cuts or () for cut in cuts)
+        )
+
+
 @guarding()  # these files are neither the command's inputs nor its outputs
 def _save_progress(training: Training, work: str, key: str) -> None:
     # By model, since states are numbered afresh when they are read.
     hmms = training.models.hmms if len(training.occupancy) else ()
     occupancy = {hmm.name: training.occupancy[list(hmm.states)].tolist() for hmm in hmms}
-    misfits = sorted(training.misfits)
-    schedule = {"key": key, "occupancy": occupancy, "cuts": training.cuts, "misfits": misfits}
+    schedule = to_json_data(_Saved(key, occupancy, training.cuts, sorted(training.misfits)))
     _finished(training)._replace(sections={"schedule": schedule}).save(work)
 
 
@@ -221,12 +236,16 @@ def _resume(training: Training, keys: list[str]) -> int:
     if not training.work or not document_in(training.work):
         return 0
     system = System.load(training.work)
-    if (saved := system.sections.get("schedule", {})).get("key") not in keys:
+    if not isinstance(data := system.sections.get("schedule"), dict) or data.get("key") not in keys:
         return 0
-    training.system, training.cuts = system, saved["cuts"]
-    training.misfits = set(saved.get("misfits", ()))
+    saved = from_json_data(_Saved, data, f"the progress in {training.work}")
+    if not saved.suits(system.models, len(training.long)):
+        raise InputError(f"{training.work} is damaged; remove it to train from the start")
+    training.system, training.misfits = system, set(saved.misfits)
+    if saved.cuts is not None:
+        training.cuts = [[(frame, word) for frame, word in cuts] for cuts in saved.cuts]
     training.use_front_end(system.front_end)
-    training.occupancy = np.zeros(system.models.n_states if saved["occupancy"] else 0)
-    for hmm in system.models.hmms if saved["occupancy"] else ():
-        training.occupancy[list(hmm.states)] = saved["occupancy"][hmm.name]
-    return keys.index(saved["key"])
+    training.occupancy = np.zeros(system.models.n_states if saved.occupancy else 0)
+    for hmm in system.models.hmms if saved.occupancy else ():
+        training.occupancy[list(hmm.states)] = saved.occupancy[hmm.name]
+    return keys.index(saved.key)

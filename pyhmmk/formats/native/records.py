@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections.abc import Sequence
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from pyhmmk.errors import InputError, listing
+
+_hints = cache(get_type_hints)  # it evaluates each annotation's text
 
 
 def to_json_data(value: Any) -> Any:
@@ -22,6 +25,8 @@ def to_json_data(value: Any) -> Any:
 
 def from_json_data(kind: Any, data: Any, name: str) -> Any:
     """Every field must be there: a default could have changed since the data was written."""
+    if kind is float and type(data) in (int, float) and abs(data) <= sys.float_info.max:
+        return data
     if get_origin(kind) in (Union, UnionType):
         (other,) = set(get_args(kind)) - {NoneType}
         return None if data is None else from_json_data(other, data, name)
@@ -34,10 +39,8 @@ def from_json_data(kind: Any, data: Any, name: str) -> Any:
             raise InputError(f"{name} lacks, or should not have, {listing(sorted(odd))}")
         if hasattr(kind, "from_lists"):
             return kind.from_lists(data)
-        hints = get_type_hints(kind)
+        hints = _hints(kind)
         return kind(*(from_json_data(hints[f], data[f], f"{name}.{f}") for f in kind._fields))
-    if kind is float and type(data) in (int, float) and -math.inf < data < math.inf:
-        return data
     if kind is not float and type(data) is kind:
         return data
     raise InputError(f"{name} cannot be {str(data)[:40]}")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
+
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from pyhmmk.errors import InputError
-from pyhmmk.files.reading import open_input
+from pyhmmk.files.reading import read_input
 
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "JPEG2000")
 MOST_PIXELS = 80_000_000
@@ -15,7 +17,8 @@ TOO_LARGE = f"the image has over {MOST_PIXELS:,} pixels; scale it down"
 
 def read_image(path: str) -> Image.Image:
     """With 8 bits a pixel, and turned as its EXIF data says."""
-    with open_input(path) as stream:
+    # Pillow asks for as many bytes as a header claims, and a real file would allocate them all.
+    with io.BytesIO(read_input(path)) as stream:
         try:
             image = Image.open(stream, formats=FORMATS)
             if image.width * image.height > MOST_PIXELS:

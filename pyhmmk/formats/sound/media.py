@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 SMALLEST_GAP_SECONDS = 0.1  # timestamps of live recordings jitter by less
 MOST_SILENCE_SECONDS = 600
+HIGHEST_RATE_HZ = 768_000  # with the above, it bounds the memory that gaps can fill
 TIMED = ("asf", "flv", "wv", "ape")  # their headers give a duration, not a size
 DURATION_SLACK_SECONDS = 0.25
 
@@ -39,6 +40,8 @@ def sound_track(stream: BinaryIO, demuxer: str, path: PathLike) -> Sound:
         if (opening := next(_frames(container, demuxer, path), None)) is None:
             raise InputError(f"{path}: its sound track is empty")
         rate_hz = opening[0].sample_rate
+    if rate_hz > HIGHEST_RATE_HZ:
+        raise InputError(f"{path}: its rate is over {HIGHEST_RATE_HZ:,} Hz; convert it to WAV")
 
     def blocks(first: int, stop: int) -> Blocks:
         """From the start, since a seek does not land on an exact sample."""

@@ -13,8 +13,8 @@ from pyhmmk.model.arrays import Doubles
 
 DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?, \d{4}"
 STAMP = re.compile(
-    rf"(?=.)((?P<date>{DATE})([t ]+(?=\d)|$)|(?P<days>\d+) days (?=\d))?"
-    r"((?P<clock>\d+:\d\d(:\d\d)?)([.,:](?P<fraction>\d+))?( ?(?P<half>[ap])m)?"
+    rf"(?=.)((?P<date>{DATE})([t ]+(?=\d)|$)|(?P<days>\d{{1,9}}) days (?=\d))?"
+    r"((?P<clock>\d{1,9}:\d\d(:\d\d)?)([.,:](?P<fraction>\d+))?( ?(?P<half>[ap])m)?"
     r" ?(z|utc|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d))?)?",
     re.IGNORECASE,
 )

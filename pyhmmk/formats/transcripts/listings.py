@@ -20,6 +20,7 @@ HEADINGS = {  # for each role, the likeliest first
     ),
     "speaker": (r"speaker(id|name)?|clientid",),
 }
+ANY_HEADING = re.compile("|".join(x for patterns in HEADINGS.values() for x in patterns))
 MOST_TITLE_ROWS = 10
 
 
@@ -75,7 +76,9 @@ def _merit(cells: list[str]) -> float:
 
 def _roles(cells: list[str]) -> dict[str, int]:
     """Each role's column, if this is a header."""
-    names = [re.sub(r"[- ]", "", heading(cell)) for cell in cells]
+    names = [heading(cell).replace("-", "").replace(" ", "") for cell in cells]
+    if not any(map(ANY_HEADING.fullmatch, names)):  # as in all rows but one
+        return {}
     roles = {}
     for role, patterns in HEADINGS.items():
         found = (n for x in patterns for n, name in enumerate(names) if re.fullmatch(x, name))

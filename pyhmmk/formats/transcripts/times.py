@@ -10,11 +10,12 @@ from pyhmmk.errors import InputError
 from pyhmmk.formats.praat.textgrid import Span, Tier
 
 TIME = r"(?:\d{1,4}:){0,2}\d{1,9}(?:[.,]\d+)?(?:[eE][-+]\d\d)?"
+_TIME = re.compile(TIME)
 
 
 def seconds(text: str) -> float | None:
     """From 62.5, 1:02.5 or 00:01:02,500. None if it is no time."""
-    if not re.fullmatch(TIME, text):
+    if not _TIME.fullmatch(text):
         return None
     parts = reversed(text.replace(",", ".").split(":"))
     return round(sum(float(part) * 60.0**place for place, part in enumerate(parts)), 6)

@@ -53,4 +53,4 @@ class Background(NamedTuple):
         if self.view.step == 1:
             return paths
         pairs = zip(paths, sequences, strict=True)
-        return [path.repeat(self.view.step)[: len(frames)] for path, frames in pairs]
+        return [path[np.arange(len(frames)) // self.view.step] for path, frames in pairs]
