@@ -6,11 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fuzzing.parsers import resumed
+from speech_support import record
 
-from pyhmmk import HMM, HandwritingReader, HMMClassifier, Recogniser, SequenceTagger
+from pyhmmk import HMM, HandwritingReader, HMMClassifier, Recogniser, SequenceTagger, Transcriber
+from pyhmmk.align.conventions import N_CHANNELS, STEP, Boundaries
 from pyhmmk.align.output_folder import OutputFolder
+from pyhmmk.align.search import stored_conventions
 from pyhmmk.corpus.feature_folder import read_front_end
 from pyhmmk.corpus.preparation import Preparation
+from pyhmmk.features.configured import Clip
 from pyhmmk.formats.arrays.matrices import read_matrices
 from pyhmmk.formats.models.files import load_models
 from pyhmmk.formats.models.npz import read_npz_models
@@ -90,6 +95,30 @@ def test_a_reader_of_handwriting_with_a_net_that_has_convolutions():
     assert written == ["ba b. ab", "ba"]
 
 
+def test_a_recogniser_with_trees_a_second_pass_and_a_language_model(tmp_path):
+    system = System.load(STORED / "recogniser")
+    assert system.trees and system.second_pass and system.front_end.view
+    record(np.random.default_rng(1), tmp_path / "take.wav", 16000)
+    (found,) = Transcriber(system).transcribe(tmp_path / "take.wav")
+    said = (tmp_path / "take.txt").read_text().rstrip("!").split(", ")
+    assert found.text.lower().split() == [word.lower() for word in said]
+
+
+def test_the_progress_of_a_training_run_that_was_stopped():
+    training = resumed(str(STORED / "stopped"))
+    assert [piece.span for piece in training.pieces.utterances] == [range(1500), range(3000, 4000)]
+    states = {hmm.name: list(hmm.states) for hmm in training.models.hmms}
+    assert training.occupancy[states["b"]].tolist() == [4.5, 5.5]
+
+
+def test_conventions_for_boundaries():
+    """They were learnt from TextGrids in which every boundary had been moved 20 ms later."""
+    conventions = stored_conventions(System.load(STORED / "corrected"))
+    fine = Clip(np.zeros((800, N_CHANNELS), np.float32), 2, STEP, STEP)
+    moved = conventions.moved(Boundaries(fine, np.array([0.9, 1, 1.1]), "au"))
+    np.testing.assert_allclose(moved, [0.9, 1.01, 1.1], atol=0.001)  # half of that, in silence
+
+
 def test_a_stack_and_a_checkpoint():
     stack, net_input = read_stack(STORED / "stack.safetensors")
     assert [layer.weight.shape for layer in stack.layers] == [(3, 2, 3), (1, 3, 3)]
@@ -114,3 +143,9 @@ def test_an_aligner_and_its_record_of_textgrids(tmp_path):
     shutil.copy(TYPED / "short.TextGrid", tmp_path / "take.TextGrid")
     OutputFolder(str(tmp_path), overwrite=False).remove_stale("take")
     assert not (tmp_path / "take.TextGrid").exists()
+
+
+def test_the_journal_of_an_aligner_that_was_killed(tmp_path):
+    shutil.copytree(STORED / "killed", tmp_path, dirs_exist_ok=True)
+    shutil.copy(TYPED / "short.TextGrid", tmp_path / "take.TextGrid")
+    assert OutputFolder(str(tmp_path), overwrite=False).is_unedited("take")

@@ -30,7 +30,7 @@ def fuzz(target, numbers):
     """Counts of the outcomes, and the first input that gave each kind of fault."""
     names, use = PARSERS.get(target, ("", None))
     originals = {name: Path(name).read_bytes() for name in names.split()}
-    outcomes, faults, texts = Counter(), {}, list(originals.values())
+    outcomes, faults, texts, name = Counter(), {}, list(originals.values()), ""
     refusals = Exception if target == KERNELS else InputError
     handler = signal.signal(signal.SIGPROF, _give_up)
     with warnings.catch_warnings():
@@ -41,9 +41,11 @@ def fuzz(target, numbers):
             "ignore", ".*(created on Python 2|alias 'a')"
         )  # NumPy's, of headers
         for number in numbers:
-            rng, name, data = random.Random(number), "", b""
+            rng, data = random.Random(number), b""
             if use:
-                name = rng.choice(list(originals))
+                last, name = name, rng.choice(list(originals))
+                if last not in ("", name):  # the files of a folder are read together
+                    Path(last).write_bytes(originals[last])
                 data = mutated(originals[name], Path(name).suffix, rng, texts)
                 Path(name).write_bytes(data)
             signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS)
@@ -52,7 +54,9 @@ def fuzz(target, numbers):
                 outcomes["accepted"] += 1
             except refusals:
                 outcomes["refused"] += 1
-            except (Exception, HangError) as error:
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # a panic in Rust is no Exception
                 if isinstance(error, OSError) and error.filename:  # tools name the file and cause
                     outcomes["refused"] += 1
                     continue

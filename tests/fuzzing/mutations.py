@@ -1,7 +1,9 @@
 """Small changes to a good file: by byte, by word, or to the structure that it holds."""
 
+import gzip
 import io
 import json
+import lzma
 import re
 import zipfile
 from functools import cache
@@ -17,11 +19,17 @@ MARKS = [bytes([mark]) for mark in b"\"'\\\n\r\t \0*?%=,;:.[]{}()<>|#$~-+\xff"] 
 INTEGERS = (0, 1, -1, 2, 255, 32767, -32768, 65535, 2_000_000_000, 2**31 - 1, -(2**31))
 VALUES = (None, True, 0, -1, 1, 2, 10**9, 10**30, 0.5, 1e308, "", "x", [], [0], [[]], {}, {"x": 1})
 TOKEN = re.compile(rb"[-+]?\d[\d.]*(?:e[-+]?\d+)?|\w+|\s+|.", re.DOTALL)
+_parsed = cache(json.loads)
 
 
 @cache
 def _tokens(data):
     return TOKEN.findall(data)
+
+
+@cache
+def _numeric(data):
+    return [n for n, token in enumerate(_tokens(data)) if token[-1:].isdigit()]
 
 
 def mutated_text(data, rng, others):
@@ -34,8 +42,9 @@ def mutated_text(data, rng, others):
         start = rng.randrange(len(other))
         match rng.randrange(12):
             case 0 | 1 | 2 | 3:
-                numeric = [n for n, token in enumerate(tokens) if token[-1:].isdigit()]
-                tokens[rng.choice(numeric or [at])] = rng.choice(NUMBERS)
+                at = rng.choice(_numeric(data) or [at])
+                later = (n for n in range(at, len(tokens)) if tokens[n][-1:].isdigit())
+                tokens[next(later, -1)] = rng.choice(NUMBERS)  # earlier changes may have moved it
             case 4:
                 tokens[at : at + rng.randrange(2)] = [rng.choice(MARKS)]
             case 5 | 6:
@@ -77,6 +86,8 @@ def mutated_bytes(data, rng):
 
 def mutated_value(value, rng):
     """Of what JSON can hold."""
+    if type(value) in (int, float) and rng.random() < 0.5:  # a number that still has its type
+        return value * rng.choice((0, -1, 2, 1000, 10**9, 10**30)) + rng.randrange(-3, 4)
     if not isinstance(value, dict | list) or not value or rng.random() < 0.1:
         return rng.choice(VALUES)
     value = value.copy()
@@ -89,7 +100,16 @@ def mutated_value(value, rng):
 
 
 def mutated_json(data, rng):
-    return json.dumps(mutated_value(json.loads(data), rng)).encode()
+    value = _parsed(data)
+    for _ in range(rng.choice((1, 1, 1, 2))):
+        value = mutated_value(value, rng)
+    return json.dumps(value).encode()
+
+
+def mutated_json_lines(data, rng):
+    lines = data.splitlines()
+    at = rng.randrange(len(lines))
+    return b"\n".join([*lines[:at], mutated_json(lines[at], rng), *lines[at + 1 :]])
 
 
 def mutated_array(array, rng):
@@ -140,8 +160,28 @@ def _members(data):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
+def _zipped(members):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return stream.getvalue()
+
+
+def mutated_workbook(data, rng):
+    members = _members(data)
+    name = rng.choice([*members, *[next(iter(members))] * 8])  # the first holds the cells
+    return _zipped(members | {name: mutated_text(members[name], rng, [members[name]])})
+
+
+def mutated_packed(data, rng):
+    is_gzip = data.startswith(b"\x1f")
+    contents = (gzip if is_gzip else lzma).decompress(data)
+    contents = rng.choice((mutated_bytes(contents, rng), mutated_text(contents, rng, [contents])))
+    return gzip.compress(contents, 1, mtime=0) if is_gzip else lzma.compress(contents, preset=0)
+
+
 def mutated_npz(data, rng):
-    members, stream = dict(_members(data)), io.BytesIO()
+    members = dict(_members(data))
     name = rng.choice([*members, *[next(iter(members))] * 4])
     if rng.random() < 0.3:
         members[name] = mutated_text(members[name], rng, [members[name]])
@@ -150,20 +190,22 @@ def mutated_npz(data, rng):
         if arrays:
             np.save(member := io.BytesIO(), arrays[name])
             members[name] = member.getvalue()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return stream.getvalue()
+    return _zipped(members)
 
 
 STRUCTURED = {".json": mutated_json, ".symbols": mutated_json, ".npz": mutated_npz}
 STRUCTURED |= dict.fromkeys((".safetensors", ".checkpoint"), mutated_tensors)
+STRUCTURED |= dict.fromkeys((".xlsx", ".ods"), mutated_workbook)
+STRUCTURED |= {".gz": mutated_packed, ".xz": mutated_packed, ".journal": mutated_json_lines}
 
 
 def mutated(data, suffix, rng, others):
     choice = rng.random()
     if suffix in STRUCTURED and choice < 0.7:
         return STRUCTURED[suffix](data, rng)
+    if suffix == ".xls" and choice < 0.8:  # its records are found by their places
+        at = rng.randrange(512, len(data[:-1024].rstrip(b"\0")))
+        return data[:at] + mutated_bytes(data[at : at + 8], rng).ljust(8)[:8] + data[at + 8 :]
     if choice > (0.2 if b"\0" in data else 0.9):
         return mutated_bytes(data, rng)
     return mutated_text(data, rng, others)

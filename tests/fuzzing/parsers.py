@@ -1,5 +1,7 @@
 """Each parser, with its samples. Where it is cheap, what was read is also used."""
 
+import gzip
+import lzma
 import os
 import shutil
 from functools import cache
@@ -11,13 +13,18 @@ from media import write_media
 from PIL import Image
 from scipy.io import savemat
 
-from pyhmmk import HMM, HandwritingReader, InputError
+from pyhmmk import HMM, HandwritingReader, InputError, Transcriber
 from pyhmmk.adapt.store import TransformStore
+from pyhmmk.align.conventions import N_CHANNELS, STEP, Boundaries
+from pyhmmk.align.output_folder import OutputFolder
+from pyhmmk.align.search import stored_conventions
+from pyhmmk.corpus.data.clocks import row_times, time_order
 from pyhmmk.corpus.feature_folder import read_front_end
 from pyhmmk.corpus.label_finder import LabelFinder
 from pyhmmk.corpus.speech.kaldi import kaldi_items
 from pyhmmk.corpus.speech.lexicon import read_lexicon
 from pyhmmk.corpus.speech.passages import read_passages
+from pyhmmk.corpus.utterances import TranscribedCorpus, Utterance
 from pyhmmk.corpus.writing.lines import find_lines
 from pyhmmk.corpus.writing.loader import Tracer
 from pyhmmk.decode.decoder import Decoder, Pruning
@@ -26,9 +33,12 @@ from pyhmmk.edit.dictionaries.merging import merge, read_source
 from pyhmmk.edit.labels.editor import LabelEditor
 from pyhmmk.edit.models import script as edit_script
 from pyhmmk.edit.models.editor import Editor
+from pyhmmk.features.configured import Clip
 from pyhmmk.features.loader import FeatureLoader
 from pyhmmk.features.quantise import quantise
 from pyhmmk.features.writing import WritingSettings
+from pyhmmk.files import kinds
+from pyhmmk.files.text import line_blocks, read_text
 from pyhmmk.formats import arpa, bigrams, labels
 from pyhmmk.formats.arrays import kaldi
 from pyhmmk.formats.arrays.matrices import read_matrices
@@ -64,14 +74,24 @@ from pyhmmk.graph.ngram_networks import bigram_network
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.kernels.trellis import Trellis
 from pyhmmk.model.kinds import ParameterKind
+from pyhmmk.systems import schedule
+from pyhmmk.systems.classifier.score_space_file import read_score_space
 from pyhmmk.systems.classifier.trained import TrainedClassifier
 from pyhmmk.systems.folder import System
+from pyhmmk.systems.handwriting.language import read_word_list
+from pyhmmk.systems.transcriber.language import read_commands
 from pyhmmk.tagger.files import read_tagger
 from pyhmmk.tagger.templates import read_templates
+
+from .workbooks import use_workbook
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 FRAMES = np.random.default_rng(0).normal(size=(12, 2)).astype(np.float32)
 USER = ParameterKind("USER")
+TRACKS = dict.fromkeys(("sound.m4a", "sound.mka", "sound.aac", "sound.flv"), "aac")
+TRACKS |= {"sound.avi": "pcm_u8"}
+IMAGES = {"small.png": "LA", "small.jpg": "RGB", "small.tif": "L", "float.tif": "F"}
+IMAGES |= {"small.bmp": "P", "small.webp": "RGBA", "small.jp2": "L"}
 
 
 def lay_out_samples():
@@ -87,13 +107,20 @@ def lay_out_samples():
     soundfile.write("sound.wav", samples, 8000)
     soundfile.write("sound.sph", samples, 8000, format="NIST")
     soundfile.write("float.wav", samples[:40], 8000, "FLOAT")
-    for name in ("sound.mp3", "sound.ogg", "sound.flac", "sound.w64", "sound.rf64"):
+    for name in PARSERS["compressed-audio"][0].split():
         soundfile.write(name, samples, 8000)
-    for name in ("sound.m4a", "sound.mka"):
-        write_media(name, samples, 8000)
+    for name, codec in TRACKS.items():
+        write_media(name, samples, 8000, codec)
+    Image.open("line.png").crop((0, 0, 60, 48)).save("word.png")
     small = Image.open("line.png").reduce(4)
-    for name, mode in (("small.png", "LA"), ("small.jpg", "RGB"), ("small.tif", "L")):
+    for name, mode in IMAGES.items():
         small.convert(mode).save(name)
+    text = "café, naïve\r\nsecond line\r"
+    Path("wide.txt").write_bytes(text.encode("utf-16"))
+    Path("text.gz").write_bytes(gzip.compress(text.encode("cp1252"), mtime=0))
+    Path("text.xz").write_bytes(lzma.compress(text.encode(), preset=0))
+    for folder in ("aligned", "killed"):
+        shutil.copy("short.TextGrid", f"{folder}/take.TextGrid")
     np.save("frames.npy", FRAMES)
     kaldi.write_archive("binary.ark", [("a", FRAMES), ("b", FRAMES[:2])], "kaldi.scp")
     sizes = np.array([0, 1], "<f4").tobytes() + np.array([3, 2], "<i4").tobytes()
@@ -195,6 +222,54 @@ def use_stages(_):
         trained.familiarities(frames, 1)
 
 
+def use_score_space(_):
+    space = read_score_space("staged/score-space.safetensors", "staged/background.hmm", 2)
+    space.scores([np.ones((12, 1)).cumsum(axis=0) % 3], 1)
+
+
+def use_sheet(path):
+    sheet = read_sheet(path)
+    if (times := row_times(sheet, range(sheet.values.shape[1]))) is not None:
+        time_order(times)
+
+
+def use_text(path):
+    kinds.other_kind(path, (kinds.TEXT,))
+    list(line_blocks(path))
+    read_text(path)
+
+
+def use_kinds(path):
+    if found := kinds.other_kind(path, (kinds.MODELS, kinds.CTM, kinds.NAMES, kinds.FEATURES)):
+        raise InputError(found.name)
+
+
+@cache
+def folder_models(folder):
+    return System.load(folder).models
+
+
+def around(folder):
+    """Without reading hmmdefs again, which has a target of its own."""
+    return System.around(folder_models(SAMPLES / "stored" / folder), folder, Config())
+
+
+def use_boundaries(_):
+    if conventions := stored_conventions(around("corrected")):
+        fine = Clip(np.zeros((40, N_CHANNELS), np.float32), 1, STEP, STEP)
+        assert np.isfinite(conventions.moved(Boundaries(fine, np.arange(3.0), "au"))).all()
+
+
+def resumed(folder):
+    """The training that was stopped there. Its one utterance is long enough to have been cut."""
+    frames = np.tile(FRAMES[:10], (400, 1))
+    utterance = Utterance(parse_entry("long"), "ann", "ABA", (), range(len(frames)), frames)
+    corpus = TranscribedCorpus([utterance], FeatureLoader(Config()))
+    training = schedule.Training(corpus, folder, 1, print)
+    schedule._resume(training, ["", schedule._digest("a sample")])
+    return training
+
+
 def use_writing(path):
     lines, _ = find_lines([path], False)
     for line in lines:
@@ -204,7 +279,7 @@ def use_writing(path):
 
 
 def use_reader(_):
-    if cause := getattr(HandwritingReader("reader").transcribe("line.png")[0], "cause", None):
+    if cause := getattr(HandwritingReader("reader").transcribe("word.png")[0], "cause", None):
         raise InputError(cause)
 
 
@@ -224,8 +299,11 @@ PARSERS = {
         lambda p: FeatureLoader(Config()).load(parse_entry(p)),
     ),
     "audio": ("sound.wav sound.sph float.wav", read_audio),
-    "compressed-audio": ("sound.mp3 sound.ogg sound.flac sound.w64 sound.rf64", read_audio),
-    "sound-track": ("sound.m4a sound.mka", read_audio),
+    "compressed-audio": (
+        "sound.mp3 sound.ogg sound.flac sound.w64 sound.rf64 sound.aiff sound.caf",
+        read_audio,
+    ),
+    "sound-track": (" ".join(TRACKS), read_audio),
     "labels": ("words.lab timit.phn esps.lab", use_labels),
     "mlf": ("words.mlf", lambda path: [LabelFinder([path]).find(n) for n in ("a.fea", "x/b1.fea")]),
     "dictionary": ("words.dict", use_dictionary),
@@ -254,14 +332,17 @@ PARSERS = {
     "codebook": ("tree.codebook full.codebook", lambda p: quantise(read_codebook(p), FRAMES, USER)),
     "conll": ("columns.conll words.conllu", use_conll),
     "templates": ("tagger.templates", read_templates),
-    "sheet": ("sensor.csv", read_sheet),
-    "manifest": ("manifest.csv", read_manifest),
+    "text": ("wide.txt text.gz text.xz", use_text),
+    "kinds": ("models.list plain.fea discrete.mmf", use_kinds),
+    "sheet": ("sensor.csv logger.csv stamped.csv", use_sheet),
+    "manifest": ("manifest.csv segments.tsv", read_manifest),
+    "workbook": ("list.xlsx list.ods list.xls", use_workbook),
     "time-series": ("series.ts series.arff series_TRAIN.tsv", read_time_series),
     "unipen": ("pen.unipen including.unipen", read_ink),
     "uji": ("pen.uji", read_ink),
     "inkml": ("pen.inkml", read_ink),
     "iam": ("whiteboard.xml", read_ink),
-    "image": ("small.png small.jpg small.tif", use_writing),
+    "image": (" ".join(IMAGES), use_writing),
     "page": ("alto.xml page.xml", use_writing),
     "pen-words": ("pen.unipen whiteboard.xml", use_writing),
     "reader": ("reader/pyhmmk-model.json reader/scorer.safetensors", use_reader),
@@ -270,11 +351,17 @@ PARSERS = {
         "short.TextGrid transcript.txt timed.txt",
         lambda p: read_passages(p, lexicon()),
     ),
+    "textgrid": (
+        "long.TextGrid chronological.TextGrid binary.TextGrid",
+        lambda path: read_passages(path, lexicon()),
+    ),
     "elan": ("talk.eaf", lambda path: read_passages(path, lexicon())),
     "subtitles": ("talk.srt talk.vtt", lambda path: read_passages(path, lexicon())),
     "fave": ("talk.txt", lambda path: read_passages(path, lexicon())),
     "listing": ("metadata.csv metadata.tsv", read_listing),
     "lexicon": ("lexicon.txt", lambda path: read_lexicon([path])),
+    "commands": ("commands.txt", lambda path: read_commands(path, lexicon())),
+    "word-list": ("word-list.txt", lambda path: read_word_list([path])),
     "kaldi-folder": (
         "kaldi/wav.scp kaldi/text kaldi/segments kaldi/utt2spk",
         lambda _: kaldi_items("kaldi", lexicon()),
@@ -295,10 +382,17 @@ PARSERS = {
     "stack": ("stack.safetensors", read_stack),
     "tagger": ("tagger.safetensors", lambda path: read_tagger(path).tag([["Ann", "sings"]])),
     "classifier": ("classifier/classifier.json", use_classifier),
-    "front-end": ("front-end.json", read_front_end),
+    "front-end": ("front-end.json front-end-2.json", read_front_end),
     "aligner": ("aligner/aligner.json", lambda _: System.load("aligner")),
     "model": ("model/pyhmmk-model.json", lambda _: TrainedClassifier.load("model")),
-    "score-space": ("staged/score-space.safetensors staged/background.hmm", use_stages),
+    "score-space": ("staged/score-space.safetensors staged/background.hmm", use_score_space),
     "stages": ("staged/pyhmmk-model.json", use_stages),
+    "recogniser": ("recogniser/pyhmmk-model.json", lambda _: Transcriber(around("recogniser"))),
+    "boundaries": ("corrected/pyhmmk-model.json", use_boundaries),
+    "resume": ("stopped/pyhmmk-model.json", lambda _: resumed("stopped").pieces),
+    "align-output": (
+        "aligned/pyhmmk-align.json killed/.pyhmmk-align.journal",
+        lambda path: OutputFolder(str(Path(path).parent), overwrite=False).is_unedited("take"),
+    ),
     "symbols": ("weather.symbols", lambda _: HMM.load("weather").decode(["sun", "rain"])),
 }
