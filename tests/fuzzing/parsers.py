@@ -240,7 +240,7 @@ def use_text(path):
 
 
 def use_kinds(path):
-    if found := kinds.other_kind(path, (kinds.MODELS, kinds.CTM, kinds.NAMES, kinds.FEATURES)):
+    if found := kinds.other_kind(path, (kinds.MODELS, kinds.NETWORK, kinds.NAMES, kinds.FEATURES)):
         raise InputError(found.name)
 
 
@@ -333,7 +333,7 @@ PARSERS = {
     "conll": ("columns.conll words.conllu", use_conll),
     "templates": ("tagger.templates", read_templates),
     "text": ("wide.txt text.gz text.xz", use_text),
-    "kinds": ("models.list plain.fea discrete.mmf", use_kinds),
+    "kinds": ("words.slf plain.fea discrete.mmf", use_kinds),
     "sheet": ("sensor.csv logger.csv stamped.csv", use_sheet),
     "manifest": ("manifest.csv segments.tsv", read_manifest),
     "workbook": ("list.xlsx list.ods list.xls", use_workbook),
