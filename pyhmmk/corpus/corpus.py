@@ -16,6 +16,7 @@ from pyhmmk.parallel.workers import Workers, map_reduce, ordered_map
 
 BATCH_FRAMES = 16_384  # a few milliseconds of work, which hides the cost of a Python call
 Result = TypeVar("Result")
+Note = TypeVar("Note")
 Column = Sequence[Any] | NDArray[Any]  # something for each sequence
 
 
@@ -153,10 +154,18 @@ class Corpus:
         merge: Callable[[Result, Result], Result],
         *columns: Column,
     ) -> Result:
+        return self.map_reduce_noting(lambda *x: (function(*x), None), merge, bool, *columns)
+
+    def map_reduce_noting(
+        self,
+        function: Callable[..., tuple[Result, Note]],
+        merge: Callable[[Result, Result], Result],
+        take_note: Callable[[Note], Any],
+        *columns: Column,
+    ) -> Result:
+        """Each batch also gives a note, which the caller gets in order."""
         tasks = self._tasks(columns)
-        return map_reduce(
-            lambda task: (task.run(function), None), merge, tasks, self.workers, lambda _: None
-        )
+        return map_reduce(lambda task: task.run(function), merge, tasks, self.workers, take_note)
 
     def read(self, part: Part) -> Batch:
         return part.read(self.lengths[part.rows], self._weights(part.rows))

@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -23,8 +25,9 @@ class RivalTrellis(Trellis):
         is_loop: bool = False,
     ) -> None: ...
     def occupy(
-        self, graph: Graph, frames: NDArray[np.float32]
+        self, graph: Graph, frames: NDArray[np.float32], within: ArrayLike | None = None
     ) -> tuple[float, _Cells, NDArray[np.float64]]: ...
+    def visited(self) -> NDArray[np.integer[Any]]: ...
     def expect(
         self, state_phones: ArrayLike, phones: ArrayLike, rewards: ArrayLike, entry_reward: float
     ) -> tuple[float, _Cells, NDArray[np.float64]]: ...

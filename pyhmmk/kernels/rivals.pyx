@@ -25,8 +25,7 @@ from pyhmmk.kernels.trellis cimport Mass, Step, Trellis
 cdef double DEPTH = 70  # nats below 1 to which float32 and its exp are safe
 cdef double WIDEST_SCALED_BEAM = 40
 
-cdef enum:
-    CHUNK = 16  # rows are padded to a multiple, so that the compiler makes vector code for them
+cdef int SLACK = 4  # frames by which a visit to a node may move, and still be in a marked block
 
 
 cdef struct Inflow:
@@ -36,7 +35,8 @@ cdef struct Inflow:
 
 cdef struct Sum:  # of a node's arcs; a missing one has the weight 0
     Inflow first, second
-    int node, scores
+    int node
+    int scores  # its state, or -1; in a block's list, where that state's scores are
     int more, n_more  # where its further arcs are, and how many
 
 
@@ -49,13 +49,8 @@ cdef inline float inflow(const Sum* into, const Inflow* arcs, const float* row) 
     return total
 
 
-cdef inline void rescale(float* row, Py_ssize_t width, float factor, float least) noexcept nogil:
-    cdef Py_ssize_t chunk
-    cdef int lane
-    for chunk in range(width // CHUNK):
-        for lane in range(CHUNK):
-            row[lane] = (row[lane] if row[lane] > least else <float>0) * factor
-        row += CHUNK
+cdef inline int64_t n_blocks(int64_t n_frames) noexcept:
+    return (n_frames + BLOCK - 1) // BLOCK
 
 
 @cython.final
@@ -97,7 +92,7 @@ cdef class RivalTrellis(Trellis):
     cdef bint is_loop, may_scale, is_scaled
     cdef Graph occupied, laid_out
     cdef Buffer sums, inflows, probabilities
-    cdef Py_ssize_t n_emitting, width
+    cdef const unsigned char* allowed
 
     def __cinit__(self, *_, bint is_loop=False, **__):
         self.is_loop = is_loop and not self.viterbi and self.beam <= WIDEST_SCALED_BEAM
@@ -107,21 +102,40 @@ cdef class RivalTrellis(Trellis):
         free(self.inflows.data)
         free(self.probabilities.data)
 
-    def occupy(self, Graph graph not None, const float[:, ::1] frames not None):
+    def occupy(self, Graph graph not None, const float[:, ::1] frames not None, within=None):
         """One sequence's log likelihood, its states' posteriors and its transition counts.
 
-        The posteriors are three arrays: frames, in order; states; and values.
+        The posteriors are three arrays: frames, in order; states; and values. A loop's search may
+        be kept `within` what `visited` gave for the same graph and frames.
         """
+        cdef unsigned char[::1] allowed = None
+        if within is not None:
+            allowed = table = np.zeros(n_blocks(frames.shape[0]) * graph.view.n_nodes + 1, np.uint8)
+            table[within] = True
         self.check(graph, frames, None)
         if self.is_loop and graph is not self.laid_out:
             self.lay_out(graph)
-        self.may_scale = self.is_loop
+        self.may_scale, self.allowed = self.is_loop, NULL if allowed is None else &allowed[0]
         try:
             score = self.list_steps(graph, frames)
         finally:
             self.may_scale = self.is_scaled = False
         self.occupied = graph if self.n_steps else None
         return score, *self.summed_steps(graph)
+
+    def visited(self):
+        """After `occupy`: the nodes that have a posterior in each block of frames, as one list."""
+        cdef Graph graph = self.occupied
+        require(graph is not None and not self.is_busy, "occupy must have found a path just before")
+        cdef int64_t n_nodes = graph.view.n_nodes, last = self.cache.n_frames - 1, i, frame
+        cdef const Step* step
+        cdef unsigned char[::1] marks = np.zeros(n_blocks(last + 1) * n_nodes, np.uint8)
+        for i in range(self.n_steps):
+            step = <Step*>self.steps.data + i
+            frame = step.n_consumed - 1
+            marks[max(frame - SLACK, 0) // BLOCK * n_nodes + step.node] = True
+            marks[min(frame + SLACK, last) // BLOCK * n_nodes + step.node] = True
+        return np.flatnonzero(marks).astype(np.min_scalar_type(marks.shape[0]))
 
     def expect(self, state_phones, phones, rewards, double entry_reward):
         """After `occupy`: the expected reward of a path, and its gradient in the same two forms.
@@ -157,7 +171,8 @@ cdef class RivalTrellis(Trellis):
     cdef lay_out(self, Graph graph):
         """The graph's weights as probabilities, and its nodes with those that emit first."""
         self.laid_out = None
-        if not (reserve(&self.sums, graph.view.n_nodes * sizeof(Sum))
+        cdef size_t n_nodes = graph.view.n_nodes, n_states = self.cache.scorer.n_states
+        if not (reserve(&self.sums, 2 * n_nodes * sizeof(Sum) + n_states * sizeof(int))
                 and reserve(&self.inflows, (graph.view.n_arcs + 1) * sizeof(Inflow))):
             raise MemoryError
         cdef Inflow* arcs = <Inflow*>self.inflows.data
@@ -167,16 +182,14 @@ cdef class RivalTrellis(Trellis):
         for arc in range(graph.view.n_arcs):
             arcs[arc] = Inflow(exp(graph.arcs[arc].log_weight), graph.arcs[arc].source)
         for is_silent in range(2):
-            self.n_emitting = into - <Sum*>self.sums.data
             for place in range(graph.view.n_nodes):
                 node = graph.nodes + place
                 if (node.state < 0) == is_silent:
                     into.first = arcs[node.first_arc] if node.n_arcs > 0 else Inflow(0, 0)
                     into.second = arcs[node.first_arc + 1] if node.n_arcs > 1 else Inflow(0, 0)
-                    into.node, into.scores = place, node.state * BLOCK
+                    into.node, into.scores = place, node.state
                     into.more, into.n_more = node.first_arc + 2, node.n_arcs - 2
                     into += 1
-        self.width = (graph.view.n_nodes + CHUNK - 1) // CHUNK * CHUNK
         self.laid_out = graph
 
     cdef bint forward(self, const GraphView* graph, double beam, bint keep,
@@ -186,47 +199,76 @@ cdef class RivalTrellis(Trellis):
 
     cdef bint scaled_forward(self, const GraphView* graph, double* score) noexcept nogil:
         """Returns False if logs are needed."""
-        cdef Py_ssize_t n_frames = self.cache.n_frames, width = self.width, t, place
+        cdef Py_ssize_t n_frames = self.cache.n_frames, width = graph.n_nodes, t, rank
         if not reserve(&self.probabilities, (n_frames + 1) * width * sizeof(float)):
             return False
         cdef const Sum* sums = <Sum*>self.sums.data
         cdef const Inflow* arcs = <Inflow*>self.inflows.data
         cdef float* now = <float*>self.probabilities.data
-        cdef float* emitted = &self.cache.scores[0]
+        cdef const float* emitted
         cdef float[BLOCK] peaks
         cdef float value, best = 1, beam = exp(-self.beam), least_best = exp(self.beam - DEPTH)
-        cdef int state, n_states = self.cache.scorer.n_states
+        cdef float least, factor
+        cdef int n_emitting = 0, n_chosen = 0
         memset(now, 0, width * sizeof(float))
-        for place in range(self.n_emitting, graph.n_nodes):
-            now[sums[place].node] = inflow(sums + place, arcs, now) + (sums[place].node == graph.start)
-        score[0] = 0
+        for rank in range(width):
+            if sums[rank].scores < 0:
+                now[sums[rank].node] = inflow(sums + rank, arcs, now) + (sums[rank].node == graph.start)
+        sums, score[0] = sums + width, 0
         for t in range(n_frames):
             if t % BLOCK == 0:
-                for state in range(n_states):
-                    self.cache.fill(state, t)
-                self.cache.scorer.variant.exponentiate(emitted, n_states, peaks)
-            now += width
+                n_chosen = self.choose(t // BLOCK, &n_emitting, peaks)
+            now, emitted, best = now + width, &self.cache.scores[0] + t % BLOCK, 0
             memset(now, 0, width * sizeof(float))
-            best = 0
-            for place in range(self.n_emitting):
-                value = inflow(sums + place, arcs, now - width) * emitted[sums[place].scores + t % BLOCK]
+            for rank in range(n_emitting):
+                value = inflow(sums + rank, arcs, now - width) * emitted[sums[rank].scores]
                 best = value if value > best else best
-                now[sums[place].node] = value
+                now[sums[rank].node] = value
             if not least_best < best < 1 / least_best:
                 return False
-            rescale(now, width, 1 / best, best * beam if t + 1 < n_frames else 0)
+            least, factor = best * beam if t + 1 < n_frames else 0, 1 / best
+            for rank in range(n_emitting):
+                value = now[sums[rank].node]
+                now[sums[rank].node] = value * factor * (value > least)
             score[0] += peaks[t % BLOCK] + log(best)
-            for place in range(self.n_emitting, graph.n_nodes):
-                now[sums[place].node] = inflow(sums + place, arcs, now)
+            for rank in range(n_emitting, n_chosen):
+                now[sums[rank].node] = inflow(sums + rank, arcs, now)
         score[0] += log(now[graph.end])
         return least_best < now[graph.end] * best < 1 / least_best
+
+    cdef int choose(self, int64_t number, int* n_emitting, float* peaks) noexcept nogil:
+        """List a block's nodes after all of them, and score their states. Returns their count."""
+        cdef Py_ssize_t n_nodes = self.laid_out.view.n_nodes, rank
+        cdef const Sum* sums = <Sum*>self.sums.data
+        cdef Sum* chosen = <Sum*>self.sums.data + n_nodes
+        cdef int* rows = <int*>(chosen + n_nodes)  # of each state's scores, counted from 1
+        cdef int n_chosen = 0, n_rows = 0, state
+        cdef int end = min(<int64_t>BLOCK, self.cache.n_frames - number * BLOCK)
+        cdef const float* block = self.cache.block(number)
+        memset(rows, 0, self.cache.scorer.n_states * sizeof(int))
+        n_emitting[0] = 0
+        for rank in range(n_nodes):
+            if self.allowed and not self.allowed[number * n_nodes + sums[rank].node]:
+                continue
+            chosen[n_chosen], state = sums[rank], sums[rank].scores
+            if state >= 0:
+                if not rows[state]:
+                    self.cache.scorer.score(state, block, 0, end, &self.cache.work[0],
+                                            &self.cache.scores[<Py_ssize_t>n_rows * BLOCK])
+                    n_rows += 1
+                    rows[state] = n_rows
+                chosen[n_chosen].scores = (rows[state] - 1) * BLOCK
+                n_emitting[0] += 1
+            n_chosen += 1
+        self.cache.scorer.variant.exponentiate(&self.cache.scores[0], n_rows, peaks)
+        return n_chosen
 
     cdef double share_out(self, const GraphView* graph, const Node* node, int t, double least_share,
                           double* shares) noexcept nogil:
         if not self.is_scaled:
             return Trellis.share_out(self, graph, node, t, least_share, shares)
         cdef const Inflow* arcs = <Inflow*>self.inflows.data + node.first_arc
-        cdef const float* row = <float*>self.probabilities.data + t * self.width
+        cdef const float* row = <float*>self.probabilities.data + <Py_ssize_t>t * graph.n_nodes
         cdef double peak = 0, total = 0
         cdef int rank
         for rank in range(node.n_arcs):

@@ -336,7 +336,7 @@ cdef class Trellis:
         """List the arcs' posteriors in `steps`, last first. Returns False if memory ran out."""
         cdef size_t n_words = graph.n_nodes // 64 + 1
         if not (reserve(&self.pair, 2 * <size_t>graph.n_nodes * sizeof(double))
-                and reserve(&self.shares, graph.n_arcs * sizeof(double))
+                and reserve(&self.shares, (graph.n_arcs + 1) * sizeof(double))
                 and reserve(&self.marks, 2 * n_words * sizeof(uint64_t))):
             return False
         memset(self.marks.data, 0, 2 * n_words * sizeof(uint64_t))
@@ -372,8 +372,10 @@ cdef class Trellis:
                 n_arcs = graph.nodes[node].n_arcs
                 if not reserve(&self.steps, (self.n_steps + n_arcs) * sizeof(Step)):
                     return False
-                posterior /= self.share_out(graph, graph.nodes + node, t - (state >= 0),
-                                            least / posterior, shares)
+                shares[0] = 1
+                if n_arcs != 1:
+                    posterior /= self.share_out(graph, graph.nodes + node, t - (state >= 0),
+                                                least / posterior, shares)
                 for rank in range(n_arcs):
                     share = posterior * shares[rank]
                     if not share > 0:

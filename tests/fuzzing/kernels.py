@@ -87,7 +87,8 @@ def training(call, rng):
     call(trellis.trace, graph, FRAMES)
     boosted, marked = call(BoostedScorer, scorer, [0, 0, 1], 0.1, 0.1), FRAMES[:, [0, 1, 1]].copy()
     rivals = call(RivalTrellis, boosted, beam=12.0, is_loop=rng.random() < 0.8)
-    cells = call(rivals.occupy, graph, marked)[1]
+    call(rivals.occupy, graph, marked)
+    cells = call(rivals.occupy, graph, marked, rivals.visited()[:: rng.choice((1, 1, 3))])[1]
     call(rivals.expect, [0, 0, 1], [0, 1] * 20, np.ones(40), -1.0)
     call(accumulator.add_states, FRAMES, *cells)
 

@@ -167,3 +167,20 @@ def test_scaled_probabilities_give_what_logs_do_even_where_they_underflow(rng, s
         assert score == pytest.approx(expected[0], abs=1e-3)
         assert_allclose(cells.table(table.shape), expected[1].table(table.shape), atol=1e-4)
         assert_allclose(moves, expected[2], atol=1e-3)
+
+
+def test_a_lattice_keeps_the_likely_paths_and_is_left_when_it_loses_a_known_one(rng):
+    graph, n_states = phone_loop(rng)
+    occupier = Occupier(Scorer(n_states), 30, 1e-4, is_loop=True)
+    table, other = np.zeros((2, 100, n_states), np.float32)
+    for scores, pairs in (table, [0, 1, 0, 1]), (other, [5, 6, 7, 8]):
+        scores[np.arange(100), np.repeat(2 * np.array(pairs), 25) + np.arange(100) % 25 // 13] = 9
+    score, cells, _ = occupier(graph, table)
+    lattice = occupier.latest.visited()
+    assert len(lattice) < 0.8 * 4 * graph.n_nodes
+    again, same, _ = occupier(graph, table, score, lattice)
+    assert not occupier.was_whole and again == pytest.approx(score, abs=100 * 1e-4)
+    assert_allclose(same.table(table.shape), cells.table(table.shape), atol=100 * 1e-4)
+    whole = occupier(graph, other)[0]
+    assert occupier(graph, other, within=lattice)[0] < whole - 10
+    assert occupier(graph, other, whole, lattice)[0] == whole and occupier.was_whole

@@ -67,12 +67,20 @@ class Occupier:
         ]
 
     def __call__(
-        self, graph: Graph, frames: Floats, at_least: float = -np.inf
+        self,
+        graph: Graph,
+        frames: Floats,
+        at_least: float = -np.inf,
+        within: Integers | None = None,
     ) -> tuple[float, Cells, Doubles]:
-        """`at_least` is the score of some paths that the graph is known to have."""
-        for trellis in self._trellises:
-            self.latest = trellis
-            score, cells, moves = trellis.occupy(graph, frames)
+        """`at_least` is the score of some paths that the graph is known to have.
+
+        It first tries `within` the nodes that an earlier search visited.
+        """
+        tries = [(self._trellises[0], within)] * (within is not None)
+        for trellis, nodes in *tries, *zip(self._trellises, (None, None), strict=True):
+            self.latest, self.was_whole = trellis, nodes is None
+            score, cells, moves = trellis.occupy(graph, frames, nodes)
             if score > at_least - PRUNING_LOSS:
                 break
         return score, Cells(*cells), moves

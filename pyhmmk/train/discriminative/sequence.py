@@ -1,4 +1,8 @@
-"""MMI and MPE on whole utterances, against a graph of all rivals and with no lattices."""
+"""MMI and MPE on whole utterances, against a graph of all rivals.
+
+The first pass searches the whole graph. The nodes that it finds in each stretch of an utterance are
+that utterance's lattice, to which later passes keep unless it loses the transcript.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ from pyhmmk.graph.denominator import PhoneBigram, state_phones
 from pyhmmk.graph.engine import Engine, HmmNetwork, chain_graph, make_topologies
 from pyhmmk.kernels.rivals import BoostedScorer
 from pyhmmk.kernels.scoring import Scorer
-from pyhmmk.model.arrays import Doubles, Floats
+from pyhmmk.model.arrays import Doubles, Floats, Integers
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.statistics import Statistics
 from pyhmmk.parallel.pickling import PickledAsArguments
@@ -83,14 +87,19 @@ def sequence_statistics(
     rivalry: Rivalry,
     criterion: SequenceCriterion,
     gathers: bool = True,
+    lattices: list[Integers | None] | None = None,
 ) -> EbwStatistics:
     """The objective, and statistics that are its gradient divided by the scale.
 
     A frame counts as correct if the likeliest state among the rivals belongs to its phone.
+    Each utterance's search is kept within its entry of `lattices`, which a whole search fills in.
     """
     job = _SequencePass(models, rivalry.network, criterion, gathers)
     log_probabilities = list(map(rivalry.log_probability, data.references))
-    result = data.corpus.map_reduce(job, EbwStatistics.add, data.references, log_probabilities)
+    earlier = lattices or [None] * len(data.references)
+    columns, found = (data.references, log_probabilities, earlier), list[Integers | None]()
+    result = data.corpus.map_reduce_noting(job, EbwStatistics.add, found.extend, *columns)
+    earlier[:] = [old if new is None else new for old, new in zip(earlier, found, strict=True)]
     if not result.performance.n_decisions:
         raise InputError("no path through the rivals' network fits any utterance")
     return result
@@ -106,8 +115,12 @@ class _SequencePass(PickledAsArguments):
         self.criterion, self.gathers = criterion, gathers
 
     def __call__(
-        self, batch: Batch, references: Sequence[Reference], log_probabilities: Sequence[float]
-    ) -> EbwStatistics:
+        self,
+        batch: Batch,
+        references: Sequence[Reference],
+        log_probabilities: Sequence[float],
+        lattices: Sequence[Integers | None],
+    ) -> tuple[EbwStatistics, list[Integers | None]]:
         models, criterion = self.engine.models, self.criterion
         frames = self.engine.arranged(batch.used_frames())
         right = self.phones[np.concatenate([reference.states for reference in references])]
@@ -117,13 +130,18 @@ class _SequencePass(PickledAsArguments):
         for_, against, ml = (Statistics.zeros(models) for _ in range(3))
         gradients, occupancies, saids = list[Cells](), list[Cells](), list[Cells]()
         objective, n_frames, end = 0.0, 0, 0
-        for reference, log_probability in zip(references, log_probabilities, strict=True):
+        found: list[Integers | None] = []
+        for reference, log_probability, within in zip(
+            references, log_probabilities, lattices, strict=True
+        ):
             rows = slice(start := end, end := end + len(reference.states))
             said_graph = chain_graph(self.topologies, [models.logical[x] for x in reference.labels])
             said_score, said, said_moves = in_transcript(said_graph, marked[rows])
             said_score += log_probability
             at_least = said_score - criterion.boost * (end - start)
-            all_score, occupancy, moves = among_rivals(self.rivals, marked[rows], at_least)
+            all_score, occupancy, moves = among_rivals(self.rivals, marked[rows], at_least, within)
+            is_new = among_rivals.was_whole and all_score > -np.inf
+            found.append(among_rivals.latest.visited() if is_new else None)
             if -np.inf in (said_score, all_score):
                 continue
             saids.append(said.moved(start))
@@ -149,7 +167,7 @@ class _SequencePass(PickledAsArguments):
         likeliest = occupancy.likeliest()
         n_correct = int((self.phones[likeliest.states] == right[likeliest.frames]).sum())
         total = Performance(objective, n_correct, n_frames)
-        return EbwStatistics(total, Side(for_, np.zeros(1)), Side(against, np.zeros(1)), ml)
+        return EbwStatistics(total, Side(for_, np.zeros(1)), Side(against, np.zeros(1)), ml), found
 
     def _occupier(self, beam: float, boost: float, is_loop: bool) -> Occupier:
         scale, least = self.criterion.scale, self.criterion.least_posterior
@@ -200,5 +218,8 @@ def train_sequences(
 
     if "v" in settings.flags:
         models = with_floored_variances(models, floors)
-    evaluate = partial(sequence_statistics, data=data, rivalry=rivals, criterion=criterion)
+    lattices: list[Integers | None] = [None] * len(data.references)
+    evaluate = partial(
+        sequence_statistics, data=data, rivalry=rivals, criterion=criterion, lattices=lattices
+    )
     return climb(models, evaluate, step, check, settings, None, partial(evaluate, gathers=False))
