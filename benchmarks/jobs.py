@@ -26,7 +26,7 @@ def part(source: Path, pattern: str, step: int) -> Path:
     target = source.with_name(f"{source.name}-{step}")
     for path in sorted(source.glob(pattern))[::step]:
         (folder := target / path.parent.relative_to(source)).mkdir(parents=True, exist_ok=True)
-        for companion in path.parent.glob(f"{path.stem}.*"):
+        for companion in path.parent.glob(f"{path.name.partition('.')[0]}.*"):
             shutil.copy(companion, folder)
     return target
 
@@ -119,10 +119,10 @@ def writing(session: Session) -> Iterator[Job]:
         return list(pyhmmk.HandwritingReader(model).transcribe(data))
 
     line = "pyhmmk train DATA --task transcribe -o OUT"
-    yield Job("Train a reader", part(lines, "*.jpg", 7), line, pyhmmk.train_handwriting)
+    yield Job("Train a reader", part(lines, "*.gt.txt", 7), line, pyhmmk.train_handwriting)
     yield Job("Train a reader", lines, line, None)
     (session.folder.parent / "command").replace(model)
-    for data in part(test, "*.jpg", 30), test:
+    for data in part(test, "*.gt.txt", 30), test:
         yield Job("Read handwriting", data, "pyhmmk transcribe lines/model DATA", read)
 
 
