@@ -17,6 +17,7 @@ from pyhmmk.graph.transcripts import PAUSE, SILENCE
 from pyhmmk.graph.word_graph import Weights
 from pyhmmk.model.dictionary import Dictionary, Pronunciation
 from pyhmmk.model.model_set import ModelSet
+from pyhmmk.model.ngram import END, START
 
 from .cli.decoding import DECODING_OPTIONS, STATES_PER_MODEL, Decoding, adaptation, own_lattices
 from .cli.options import Option, UsageError, count, non_negative, real, whole
@@ -60,7 +61,7 @@ def run(raw_call: Call) -> int:
     decoding = Decoding(call)
     ngram, entries = None if given.network is True else read_arpa(given.network), decoding.entries
     is_named = not ngram or "STARTWORD" in call.config or "ENDWORD" in call.config
-    first, last = ("<s>", "</s>") if is_named or not ngram else sentence_ends(ngram)
+    first, last = (START, END) if is_named or not ngram else sentence_ends(ngram)
     ends = call.config.text("STARTWORD", first), call.config.text("ENDWORD", last)
     dictionary = _with_pauses(decoding.dictionary, decoding.models, ends, bool(ngram))
     rules = ContextRules.from_config(decoding.config)

@@ -39,6 +39,7 @@ from .cli.transform_options import (
     TRANSFORM_OPTIONS,
     configured_method,
     given_transforms,
+    has_aligner,
     transform_store,
     will_write_transforms,
     with_parent,
@@ -98,7 +99,7 @@ def run(raw_call: Call) -> int:
     else:
         will_save(call, models, given.output_extension)
     if "s" in given.flags:
-        configured_method(call.config, "SEMIT").slices(models.vector_size)
+        configured_method(call.config, ["SEMIT"]).slices(models.vector_size)
         will_write_transforms(call, [call.config.text("SEMITIEDMACRO", "SEMITIED")])
     _report_loaded(call, models)
     totals, status = (
@@ -131,7 +132,7 @@ def _check_usage(call: HtkCall) -> None:
         raise UsageError("-u takes a alone, p with m, v or w, or s with t and w")
     if given.part is not None and flags & {"a", "s"}:
         raise UsageError("transforms are not estimated in parts; use --threads or --scheduler")
-    if "a" in flags and (given.has_pairs or _has_aligner(call)):
+    if "a" in flags and (given.has_pairs or has_aligner(call)):
         raise UsageError("-u a takes neither -r nor a second set of models")
     if given.has_pairs and given.part != 0 and len(call.arguments) % 2 == 0:
         raise UsageError("with -r the files come in pairs, but their number is odd")
@@ -141,13 +142,9 @@ def _check_usage(call: HtkCall) -> None:
         raise call.config.invalid("VARFLOORPERCENTILE", "at least 0 and under 100")
 
 
-def _has_aligner(call: HtkCall) -> bool:
-    return "ALIGNMODELMMF" in call.config or "ALIGNHMMLIST" in call.config
-
-
 def _updated(call: HtkCall, models: ModelSet, totals: PassTotals) -> ModelSet:
     given, flags = call.options, call.options.flags
-    if _has_aligner(call) and "t" in flags:
+    if has_aligner(call) and "t" in flags:
         warn("two-model re-estimation leaves the transitions as they are")
     if "p" in flags:
         from .cli.adaptive_training import with_priors
@@ -198,14 +195,11 @@ def _limits(call: HtkCall) -> tuple[Beams, float]:
 def _setting(call: HtkCall, models: ModelSet, corpus: TranscribedCorpus) -> Setting:
     from pyhmmk.adapt.passes import Setting
 
-    given = call.options
+    given, (widths, least) = call.options, _limits(call)
     if not (given.applies_transforms or given.parent_place or "a" in given.flags):
-        return Setting(*_limits(call))
+        return Setting(widths, least)
     entries = [utterance.entry for utterance in corpus.utterances]
-    setting, (widths, least) = (
-        given_transforms(call, transform_store(call, models), entries),
-        _limits(call),
-    )
+    setting = given_transforms(call, transform_store(call, models), entries)
     return setting._replace(beams=widths, chain_floor=least)
 
 
@@ -229,7 +223,7 @@ def _gathered(call: HtkCall, words: Sequence[str], models: ModelSet) -> tuple[Pa
     corpus = read_corpus(first_call, models, firsts, timed=False)
     report, (widths, least) = _Progress(call, corpus.utterances), _limits(call)
     has_transforms = given.applies_transforms or given.parent_place
-    if not (has_transforms or seconds or _has_aligner(call) or "s" in given.flags):
+    if not (has_transforms or seconds or has_aligner(call) or "s" in given.flags):
         return gather(models, corpus, widths, call.workers, None, report, least), report.finish()
     from pyhmmk.adapt.passes import gather_retargeted
 

@@ -7,19 +7,21 @@ from collections.abc import Iterator
 from itertools import chain
 
 from pyhmmk.corpus.utterances import file_tasks
-from pyhmmk.decode.expansion import CLOSINGS, OPENINGS, Expander
+from pyhmmk.decode.expansion import Expander
 from pyhmmk.decode.paths import Scales
 from pyhmmk.decode.rescoring import RescoringJob
 from pyhmmk.decode.transcription import FORMAT_LETTERS, LabelLayout, as_labels
-from pyhmmk.errors import InputError, blaming
-from pyhmmk.files.guard import will_write, will_write_each
-from pyhmmk.files.kinds import CTM, FAILURES, NETWORK
+from pyhmmk.errors import blaming
+from pyhmmk.files.guard import will_write
+from pyhmmk.files.kinds import CTM, FAILURES
+from pyhmmk.files.writing import renamed
 from pyhmmk.formats.ctm import Row
 from pyhmmk.formats.dictionary import read_dictionary
 from pyhmmk.formats.labels import Transcription
 from pyhmmk.formats.script import parse_entry
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.model.dictionary import Dictionary
+from pyhmmk.model.ngram import CLOSINGS, OPENINGS
 from pyhmmk.parallel.workers import ordered_map
 
 from .cli.options import Option, UsageError, letters, non_negative, real
@@ -27,14 +29,14 @@ from .cli.progress import progress
 from .cli.result_options import (
     CTM_OPTION,
     RESULT_OPTIONS,
-    result_files,
+    will_write_lattices,
     will_write_results,
     write_ctm_results,
     write_results,
 )
 from .cli.standard import STANDARD, THREADS, HtkCall, forked, start
 from .cli.tool import Call, Tool
-from .cli.utterances import FAILURE_OPTIONS, Tally
+from .cli.utterances import FAILURE_OPTIONS, WEIGHT_OPTIONS, Tally
 
 PRUNING = (non_negative, non_negative)
 OPTIONS = (
@@ -51,10 +53,8 @@ OPTIONS = (
         n_optional=1,
     ),
     Option("-u f [a]", "last_pruning", "the same, but after -n", PRUNING, n_optional=1),
-    Option("-s f", "language_scale", "factor on the language scores", (real,), 1.0),
-    Option("-p f", "word_penalty", "log probability added for each word", (real,), 0.0),
     Option("-a f", "acoustic_scale", "factor on the acoustic scores", (real,), 1.0),
-    Option("-r f", "pronunciation_scale", "factor on those of pronunciations", (real,), 1.0),
+    *WEIGHT_OPTIONS,
     Option("-d", "takes_pronunciations", "take those from the dictionary, not from the lattices"),
     Option("-o NSCT", "letters", "as in HVite", (letters(FORMAT_LETTERS),)),
     Option("-q Atvaldmnr", "fields", "the lattices' fields", (letters("Atvaldmnr"),), "tvaldmnr"),
@@ -79,18 +79,15 @@ def run(raw_call: Call) -> int:
         raise UsageError("give -f, -w, -c or --ctm, to say what is wanted")
     entries = [parse_entry(word) for word in call.arguments[1:]]
     tasks = file_tasks(entries)
-    lattices = result_files(entries, given.result_folder, "lat")
     if given.writes_lattices:
-        if given.result_folder == "*":
-            raise InputError("lattices are files, so -l must name a real folder")
-        will_write_each(lattices, NETWORK)
+        will_write_lattices(call, entries, "lat")
     if given.finds_best:
         will_write_results(call, entries)
     will_write(given.ctm, CTM)
     will_write(given.failure_list, FAILURES)
     files = [
-        (entry.logical, entry.path, path if given.writes_lattices else None)
-        for entry, (_, path) in zip(entries, lattices, strict=True)
+        (name, path, renamed(name, given.result_folder, "lat") if given.writes_lattices else None)
+        for name, path, *_ in entries
     ]
     work = [files[task.start : task.stop] for task in tasks]
     results = chain.from_iterable(ordered_map(_job(call), work, forked(given.n_threads)))

@@ -10,15 +10,22 @@ from pyhmmk.train.ml.sharing import unshared_flags
 from pyhmmk.train.ml.update import MlUpdate
 
 from .cli import isolated
-from .cli.model_options import MODEL_EXTENSION, MODEL_FOLDER, load_listed_models, save, will_save
-from .cli.options import Option, UsageError, real, whole
+from .cli.model_options import (
+    MODEL_EXTENSION,
+    MODEL_FOLDER,
+    TIED_BEAM,
+    load_listed_models,
+    save,
+    will_save,
+)
+from .cli.options import Option, UsageError, whole
 from .cli.sample_options import floors, load_corpus, save_classifier, will_save_classifier
 from .cli.standard import start
 from .cli.tool import Call, Tool
 
 OPTIONS = (
     Option("--all", "all", "train every model of a list on the samples with its label"),
-    Option("-c f", "tied_beam", "HTK's pruning of tied mixtures; all are scored here", (real,)),
+    TIED_BEAM,
     Option("-i n", "max_iterations", "most iterations", (whole,), 20),
     Option("-t", "keeps_short", "use samples with fewer frames than the model has states"),
     MODEL_FOLDER._replace(help="with --all: " + MODEL_FOLDER.help),

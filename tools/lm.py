@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from types import SimpleNamespace
 
-from pyhmmk.corpus.text import Sentences, Text, characters, check_vocabulary, number_text
+from pyhmmk.corpus.text import Sentences, Text, characters, number_text
 from pyhmmk.errors import blaming
 from pyhmmk.evaluate.perplexity import perplexity
 from pyhmmk.files.guard import will_read, will_write
@@ -13,7 +13,7 @@ from pyhmmk.files.text import read_text
 from pyhmmk.formats.arpa import is_arpa, read_arpa, write_arpa
 from pyhmmk.formats.bigrams import read_word_list
 from pyhmmk.formats.mlf import is_mlf, parse_mlf
-from pyhmmk.model.ngram import END, MAX_ORDER, START, UNKNOWN, NGram
+from pyhmmk.model.ngram import END, MAX_ORDER, START, UNKNOWN, NGram, check_has_ends
 from pyhmmk.train.ngram_edits import best_weights, interpolate, prune
 from pyhmmk.train.ngrams import estimate_ngram
 
@@ -85,7 +85,7 @@ def _models(sources: list[str], given: SimpleNamespace) -> list[NGram]:
     models = {path: read_arpa(path) for path in sources if is_arpa(path)}
     for path, model in models.items():
         with blaming(path):
-            check_vocabulary(model, *given.ends)
+            check_has_ends(model.numbers, *given.ends)
     if not (paths := [path for path in sources if path not in models]):
         refuse_given(given, ESTIMATION, "to a model that is already estimated")
     is_pooled = not (models or given.weights or given.dev)

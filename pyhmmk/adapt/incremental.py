@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from pyhmmk.adapt.classes import Classes
 from pyhmmk.adapt.estimation import Method, SpeakerSums
 from pyhmmk.adapt.passes import Setting
@@ -25,10 +23,8 @@ def hypothesis_posteriors(
     """From a forward-backward pass over its phones."""
     models = engine.models
     numbers = {hmm.name: number for number, hmm in enumerate(models.hmms)}
-    hmms = np.array([numbers[phone.name] for phone in hypothesis.phones], np.int32)
-    junctions = np.arange(len(hmms) + 1, dtype=np.int32)
+    chain = HmmNetwork.chain([numbers[phone.name] for phone in hypothesis.phones])
     matcher = Matcher(engine, PassTotals.zeros(models), BEAMS, LEAST_OCCUPANCY, records=True)
-    chain = HmmNetwork(junctions[:-1], junctions[1:], hmms, np.zeros(len(hmms)))
     return matched(matcher, frames, (), chain)[1]
 
 

@@ -36,8 +36,7 @@ def posteriors_along(
 def speaker_transform(target: ModelSet, found: Iterable[tuple[Posteriors, Path]]) -> Linear | None:
     """None if there is too little speech. Pauses say nothing of a voice, and are left out."""
     is_speech = np.ones(target.n_states, bool)
-    for name in target.logical.keys() & PAUSE_MODELS:
-        is_speech[list(target.hmms[target.logical[name]].states)] = False
+    is_speech[target.states_of(PAUSE_MODELS)] = False
     sums, n_frames = SpeakerSums(target, Classes.single(target), METHOD), 0
     for (frames, rows, gaussians, weights), path in found:
         n_frames += int(is_speech[path.states].sum())

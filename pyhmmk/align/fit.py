@@ -38,8 +38,7 @@ class FillerAcoustics:
     def __init__(self, engine: Engine, bonus: float = 0.0) -> None:
         self.bonus = bonus
         self.engine, self.scorer, models = engine, Scorer(engine.models.n_states), engine.models
-        names = (name for name in PAUSE_MODELS if name in models.logical)
-        self._pauses = [state for x in names for state in models.hmms[models.logical[x]].states]
+        self._pauses = models.states_of(PAUSE_MODELS)
         self._rank = models.n_states - 2 - int(FILLER_RANK * models.n_states)
 
     def arranged(self, frames: Floats) -> Floats:

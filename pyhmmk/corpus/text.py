@@ -12,7 +12,7 @@ import numpy as np
 
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles, Indices
-from pyhmmk.model.ngram import END, START, UNKNOWN, NGram, check_ends
+from pyhmmk.model.ngram import END, START, UNKNOWN, NGram, check_ends, check_has_ends
 
 Sentences = Iterable[Sequence[str]]  # each a list of words, or a string that blanks divide
 
@@ -27,20 +27,12 @@ class Text(NamedTuple):
 
         A word that the model lacks has probability 0, and is `unknown` in later words' histories.
         """
-        check_vocabulary(model, *self.words[:2])
+        check_has_ends(model.numbers, *self.words[:2])
         said = np.array([model.numbers.get(word, -1) for word in self.words], np.int32)[self.tokens]
         heard = np.where(said < 0, model.numbers.get(unknown, -1), said)
         lags = range(min(order or model.order, model.order) - 1, 0, -1)
         history = (np.where(self.depths < lag, -1, np.roll(heard, lag)) for lag in lags)
         return model.scores(np.column_stack([*history, said]))
-
-
-def check_vocabulary(model: NGram, first: str, last: str) -> None:
-    for word in (first, last):
-        if word not in model.numbers:
-            raise InputError(
-                f"the model lacks {word}; name its words that open and close sentences"
-            )
 
 
 def characters(line: str, space: str = " ") -> list[str]:

@@ -12,7 +12,7 @@ from pyhmmk.errors import InputError, unknown_listing
 from pyhmmk.graph.engine import Chains, check_fit
 from pyhmmk.graph.scorer import log
 from pyhmmk.kernels.trellis import Trellis
-from pyhmmk.model.arrays import Doubles, Indices
+from pyhmmk.model.arrays import Doubles, Indices, Integers
 from pyhmmk.model.model_set import ModelSet
 
 SCALE_TIMES_FRAMES = 1.5
@@ -75,6 +75,12 @@ def log_sum_exp(scores: Doubles) -> Doubles:
 def softmax(scores: Doubles) -> Doubles:
     shares = np.exp(scores - scores.max(axis=1, keepdims=True))
     return shares / shares.sum(axis=1, keepdims=True)
+
+
+def margins(scores: Doubles, targets: Integers) -> Doubles:
+    """The true class's score minus the best other's; infinite where one of them is impossible."""
+    is_true = np.arange(scores.shape[1]) == targets[:, None]
+    return scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
 
 
 def default_scale(corpus: Corpus) -> float:

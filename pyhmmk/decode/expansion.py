@@ -11,11 +11,9 @@ from pyhmmk.decode.paths import Paths, Scales, ordered_arcs, selected, with_null
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.graph.beams import NoPathError
 from pyhmmk.kernels.lattice import expand
-from pyhmmk.model.ngram import END, ENTER, EXIT, START, UNKNOWN, NGram
+from pyhmmk.model.ngram import CLOSINGS, OPENINGS, UNKNOWNS, NGram
 from pyhmmk.model.words import WordNetwork
 
-OPENINGS, CLOSINGS = (START, ENTER, "SENT-START"), (END, EXIT, "SENT-END")
-UNKNOWNS = (UNKNOWN, "<UNK>", "!!UNK")
 UNSEEN, LEFT_OUT = -1, -2
 MOST_ARCS = 30_000_000
 

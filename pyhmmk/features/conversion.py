@@ -37,19 +37,15 @@ def _extras(kind: ParameterKind) -> str:
     return "".join(filter(kind.has, "0E"))
 
 
-def _n_blocks(kind: ParameterKind) -> int:
-    return 1 + sum(map(kind.has, "DAT"))
-
-
 @lru_cache(256)
 def layout(kind: ParameterKind, width: int) -> FrameLayout:
-    block_width, left_over = divmod(width + kind.has("N"), _n_blocks(kind))
+    block_width, left_over = divmod(width + kind.has("N"), kind.n_blocks)
     if left_over or block_width < len(_extras(kind)):
         raise InputError(
             f"the kind {kind} cannot describe frames of width {width}; "
             "data of your own should have the kind USER (code 9)"
         )
-    return FrameLayout(block_width - len(_extras(kind)), _extras(kind), _n_blocks(kind))
+    return FrameLayout(block_width - len(_extras(kind)), _extras(kind), kind.n_blocks)
 
 
 def column_names(kind: ParameterKind, width: int) -> list[str]:
@@ -132,7 +128,7 @@ def _plan(source: ParameterKind, target: ParameterKind) -> tuple[str, int]:
     elif source.base == "DISCRETE":
         cause = "symbols take no qualifiers"
     else:
-        return extras, _n_blocks(target)
+        return extras, target.n_blocks
     raise InputError(f"cannot convert {source} to {target}: {cause}; check TARGETKIND")
 
 

@@ -122,7 +122,7 @@ class ClusterNormaliser:
 
 def _without_static_energy(vector: Floats, kind: ParameterKind, width: int) -> Floats:
     """A stored vector may still have the column that _N takes out of the frames."""
-    n_static = (width + 1) // (1 + sum(map(kind.has, "DAT")))
+    n_static = (width + 1) // kind.n_blocks
     if kind.has("N") and n_static and len(vector) % n_static == 0:
         return np.delete(vector, n_static - 1)
     return vector

@@ -42,7 +42,7 @@ def _standard_columns(
     columns = np.arange(vector_size, dtype=np.int32)
     if n_streams == 1:
         return [columns]
-    n_orders = 1 + sum(map(kind.has, "DAT"))
+    n_orders = kind.n_blocks
     n_energies = sum(map(kind.has, "E0"))
     n_static, remainder = divmod(vector_size + kind.has("N"), n_orders)
     if remainder or not n_static:

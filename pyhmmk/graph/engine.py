@@ -28,6 +28,12 @@ class HmmNetwork(NamedTuple):
     hmms: Indices
     log_weights: Doubles
 
+    @classmethod
+    def chain(cls, hmms: Sequence[int] | Indices) -> HmmNetwork:
+        """These HMMs one after another."""
+        junctions = np.arange(len(hmms) + 1, dtype=np.int32)
+        return cls(junctions[:-1], junctions[1:], np.asarray(hmms, np.int32), np.zeros(len(hmms)))
+
     def graph(self, topologies: Topologies) -> Graph:
         return topologies.expand(int(self.targets.max()) + 1, *self)
 
@@ -112,10 +118,7 @@ def make_topologies(models: ModelSet, scale: float = 1.0) -> Topologies:
 
 
 def chain_graph(topologies: Topologies, hmms: Sequence[int]) -> Graph:
-    """The graph of these HMMs one after another."""
-    junctions = np.arange(len(hmms) + 1, dtype=np.int32)
-    weights = np.zeros(len(hmms))
-    return topologies.expand(len(junctions), junctions[:-1], junctions[1:], hmms, weights)
+    return topologies.expand(len(hmms) + 1, *HmmNetwork.chain(hmms))
 
 
 def columns_by_stream(models: ModelSet) -> list[Indices]:

@@ -10,7 +10,16 @@ import numpy as np
 from pyhmmk.errors import InputError
 from pyhmmk.formats.slf import NULL
 from pyhmmk.model.arrays import Doubles, Integers, Mask
-from pyhmmk.model.ngram import END, ENTER, EXIT, START, MatrixBigram, NGram, check_ends
+from pyhmmk.model.ngram import (
+    END,
+    ENTER,
+    EXIT,
+    START,
+    MatrixBigram,
+    NGram,
+    check_ends,
+    check_has_ends,
+)
 from pyhmmk.model.words import WordNetwork
 
 LARGEST_EXACT = 20_000_000  # arcs
@@ -135,12 +144,7 @@ def exact_network(
 def _kept(words: list[str], first: str, last: str, without: Collection[str]) -> Mask:
     check_ends(first, last)
     dropped = {NULL, *without}
-    for word in (first, last):
-        if word in dropped or word not in words:
-            hint = f", here {START} and {END}" if START in words and END in words else ""
-            raise InputError(
-                f"the model lacks {word}; name its words that open and close sentences{hint}"
-            )
+    check_has_ends(set(words) - dropped, first, last)
     return np.array([word not in dropped for word in words])
 
 

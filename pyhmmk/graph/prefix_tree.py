@@ -18,10 +18,8 @@ from pyhmmk.kernels.phone_outlook import PhoneOutlook
 from pyhmmk.model.arrays import Doubles, Indices, Mask
 from pyhmmk.model.dictionary import Dictionary, Pronunciation
 from pyhmmk.model.model_set import ModelSet
-from pyhmmk.model.ngram import ENTER, EXIT, NGram
+from pyhmmk.model.ngram import CLOSINGS, OPENINGS, UNKNOWNS, NGram
 
-SENTENCE_ENDS = ("<s>", "</s>"), (ENTER, EXIT), ("SENT-START", "SENT-END")
-UNKNOWN_WORDS = {"<unk>", "<UNK>", "!!UNK", "[UNK]"}
 TAILS = "sp", "SP"
 MOST_PHONES, MOST_TRIPHONES = 300, 1 << 27
 
@@ -44,7 +42,7 @@ class WordTree(NamedTuple):
 
 
 def sentence_ends(ngram: NGram) -> tuple[str, str]:
-    for ends in SENTENCE_ENDS:
+    for ends in zip(OPENINGS, CLOSINGS, strict=True):
         if all(word in ngram.numbers for word in ends):
             return ends
     raise InputError("the language model has no <s> and </s>, which open and close its sentences")
@@ -112,7 +110,7 @@ def word_tree(
 
 def _leaves(ngram: NGram, dictionary: Dictionary, first: str, last: str) -> Iterator[Leaf]:
     words = [word for word in ngram.words if word not in (first, last)]
-    lacking = [word for word in words if word not in dictionary and word not in UNKNOWN_WORDS]
+    lacking = [word for word in words if word not in dictionary and word not in UNKNOWNS]
     if not any(word in dictionary for word in words):
         raise InputError(
             f"the dictionary has none of the language model's words, such as {listing(lacking)}; "

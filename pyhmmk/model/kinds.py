@@ -45,6 +45,11 @@ class ParameterKind(NamedTuple):
     def code(self) -> int:
         return BASE_KINDS.index(self.base) + sum(QUALIFIER_BITS[q] for q in self.qualifiers)
 
+    @property
+    def n_blocks(self) -> int:
+        """In a frame: the statics, and each order of derivatives."""
+        return 1 + sum(map(self.has, "DAT"))
+
     def has(self, letter: str) -> bool:
         return letter in self.qualifiers
 

@@ -12,13 +12,14 @@ logical     a name under which an HMM is used
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pyhmmk.errors import InputError
-from pyhmmk.model.arrays import Doubles, Floats, Indices
+from pyhmmk.model.arrays import Doubles, Floats, Indices, starts_of
 from pyhmmk.model.kinds import ParameterKind
 from pyhmmk.model.transforms import Definition, FeatureMaps, InputTransform
 
@@ -125,7 +126,7 @@ class ModelSet:
     @property
     def transition_start(self) -> Indices:
         """Where each matrix begins in `flat_transitions`, and where the last ends."""
-        return np.cumsum([0, *(matrix.size for matrix in self.transitions)], dtype=np.int32)
+        return starts_of([matrix.size for matrix in self.transitions])
 
     @property
     def flat_transitions(self) -> Doubles:
@@ -151,6 +152,11 @@ class ModelSet:
         logs = np.append(diagonal, 0)[self.gaussian_variance]  # ABSENT finds the 0
         logs += np.append(full, 0)[self.gaussian_precision]
         return self.mean_widths[self.gaussian_mean] * np.log(2 * np.pi) + logs
+
+    def states_of(self, names: Iterable[str]) -> list[int]:
+        """The states of those of these logical models that the set has."""
+        hmms = (self.hmms[self.logical[name]] for name in names if name in self.logical)
+        return [state for hmm in hmms for state in hmm.states]
 
     def with_hmms_of(self, other: ModelSet) -> ModelSet:
         """The other set must have the same states, and may join them in more ways."""

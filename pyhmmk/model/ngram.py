@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +16,9 @@ from pyhmmk.model.arrays import Doubles, Floats, Indices, Integers, Mask, Offset
 
 ENTER, EXIT = "!ENTER", "!EXIT"
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
+# What other programs call them, the likeliest first.
+OPENINGS, CLOSINGS = (START, ENTER, "SENT-START"), (END, EXIT, "SENT-END")
+UNKNOWNS = (UNKNOWN, "<UNK>", "!!UNK", "[UNK]")
 LN_10 = math.log(10)
 NEVER = -99.999 * LN_10  # stands for the log of 0, as in ARPA files
 MAX_ORDER = 32
@@ -24,6 +27,15 @@ MAX_ORDER = 32
 def check_ends(first: str, last: str) -> None:
     if first == last:
         raise InputError(f"{first} cannot both open and close sentences; use two words")
+
+
+def check_has_ends(words: Container[str], first: str, last: str) -> None:
+    for word in (first, last):
+        if word not in words:
+            hint = f", here {START} and {END}" if START in words and END in words else ""
+            raise InputError(
+                f"the model lacks {word}; name its words that open and close sentences{hint}"
+            )
 
 
 @dataclass(frozen=True, eq=False)

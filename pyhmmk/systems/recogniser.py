@@ -18,7 +18,6 @@ from pyhmmk.corpus.speech.lexicon import Lexicon, read_lexicon
 from pyhmmk.corpus.speech.tokens import tokens
 from pyhmmk.corpus.utterances import file_tasks
 from pyhmmk.decode.decoder import Decoder, Language
-from pyhmmk.decode.expansion import CLOSINGS, OPENINGS
 from pyhmmk.decode.files import DecodingJob, FailedFile, best_or_failure
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.lattice import Lattice
@@ -36,14 +35,13 @@ from pyhmmk.graph.acoustics import acoustics_of
 from pyhmmk.graph.beams import Beams, NoPathError, Pruning
 from pyhmmk.graph.contexts import ContextRules
 from pyhmmk.graph.engine import Engine
-from pyhmmk.graph.prefix_tree import UNKNOWN_WORDS
 from pyhmmk.graph.transcripts import PAUSE, with_pauses
 from pyhmmk.graph.word_graph import Weights, check_words
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.dictionary import Dictionary
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.model.neural_net import Hybrid
-from pyhmmk.model.ngram import NGram
+from pyhmmk.model.ngram import CLOSINGS, OPENINGS, UNKNOWNS, NGram
 from pyhmmk.model.words import WordNetwork
 from pyhmmk.parallel.pickling import PickledAsArguments
 from pyhmmk.parallel.workers import ordered_map, workers_of
@@ -53,7 +51,7 @@ from pyhmmk.systems.words import whole_in_model_names, with_triphones_of
 
 NGRAM_SCALE = 15.0
 SENTENCE_ENDS = {*OPENINGS, *CLOSINGS}
-NO_WORDS = SENTENCE_ENDS | UNKNOWN_WORDS
+NO_WORDS = {*SENTENCE_ENDS, *UNKNOWNS}
 MOST_NORMALISED_POWER = 3.0  # with their deltas, normalised features have under 1
 
 

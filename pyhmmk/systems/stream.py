@@ -11,7 +11,6 @@ import numpy as np
 
 from pyhmmk.corpus.live import NAME, LiveFeatures, Normalisation
 from pyhmmk.decode.decoder import Decoder, Search
-from pyhmmk.decode.expansion import CLOSINGS, OPENINGS
 from pyhmmk.decode.hypothesis import Word
 from pyhmmk.errors import InputError
 from pyhmmk.features.configured import ConfigInput
@@ -21,6 +20,7 @@ from pyhmmk.graph.acoustics import StoredScores
 from pyhmmk.graph.transcripts import PAUSE_MODELS
 from pyhmmk.model.arrays import Floats
 from pyhmmk.model.neural_net import Hybrid
+from pyhmmk.model.ngram import CLOSINGS, OPENINGS
 from pyhmmk.systems.folder import System
 
 POLL_FRAMES = 32  # the search takes its frames in such blocks
@@ -191,6 +191,4 @@ def _is_spoken(word: Word) -> bool:
 def _quiet_states(system: System, decoder: Decoder) -> set[int]:
     """Those of the usual models of pauses, and of the models of the sentence's ends."""
     ends = (x for word in OPENINGS + CLOSINGS for x in decoder.dictionary.get(word, ()))
-    names, models = {*PAUSE_MODELS, *(name for x in ends for name in x.phones)}, system.models
-    hmms = (models.hmms[models.logical[name]] for name in names if name in models.logical)
-    return {state for hmm in hmms for state in hmm.states}
+    return set(system.models.states_of([*PAUSE_MODELS, *(name for x in ends for name in x.phones)]))

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyhmmk.corpus.text import Sentences, Text, check_vocabulary, number_text
+from pyhmmk.corpus.text import Sentences, Text, number_text
 from pyhmmk.errors import InputError
 from pyhmmk.model.arrays import Doubles, Indices, group_sums
-from pyhmmk.model.ngram import END, START, UNKNOWN, Grams, NGram, assemble
+from pyhmmk.model.ngram import END, START, UNKNOWN, Grams, NGram, assemble, check_has_ends
 
 LEAST_MASS = 1e-7  # less than this is lost in the rounding of float32
 
@@ -63,7 +63,7 @@ def prune(model: NGram, threshold: float, first: str = START, last: str = END) -
     Otherwise each n-gram of a history that lists every word would seem to cost nothing.
     Unigrams stay, and so does the history of any n-gram that stays.
     """
-    check_vocabulary(model, first, last)
+    check_has_ends(model.numbers, first, last)
     if not threshold >= 0:
         raise InputError(f"the threshold must be 0 or more, not {threshold}")
     # How often each n-gram occurs, by the chain rule. Sentences open as often as they close.

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from pyhmmk.decode.classify import margins
 from pyhmmk.errors import InputError
 from pyhmmk.systems.classifier.automatic import train_classifier
 from pyhmmk.systems.classifier.confusion_table import confusion_parts
-from pyhmmk.systems.classifier.decision import margins
 from pyhmmk.systems.classifier.report import Evaluation, write_classifier_report
 from pyhmmk.systems.classifier.search import Request
 

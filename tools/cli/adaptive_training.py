@@ -28,6 +28,7 @@ from .standard import HtkCall
 from .transform_options import (
     configured_classes,
     configured_method,
+    has_aligner,
     iteration_count,
     output_naming,
     transform_store,
@@ -52,7 +53,7 @@ def estimate_transforms(
     report: Callable[[list[Outcome]], None],
 ) -> dict[str, Transform]:
     assert setting.store
-    method = configured_method(call.config, "MLLRMEAN", "CMLLR", "MLLRCOV")
+    method = configured_method(call.config)
     classes = configured_classes(call.config, setting.store)
     method.slices(models.vector_size)
     will_write_transforms(call, speakers)
@@ -106,7 +107,7 @@ def retraining(call: HtkCall, corpus: TranscribedCorpus, seconds: Sequence[str])
         result = result._replace(
             second=TranscribedCorpus(utterances, FeatureLoader(config.of_channel(2)))
         )
-    if "ALIGNMODELMMF" in config or "ALIGNHMMLIST" in config:
+    if has_aligner(call):
         names = read_model_list(config.text("ALIGNHMMLIST", call.arguments[0]))
         files = filter(None, [config.text("ALIGNMODELMMF", None)])
         folder, extension = (config.text(f"ALIGNMODEL{part}", None) for part in ("DIR", "EXT"))
@@ -131,10 +132,8 @@ def projected(call: HtkCall, models: ModelSet, totals: PassTotals, updated: Mode
     """`updated` has the new weights and transitions. The transform's own file is written too."""
     config, scatters = call.config, Scatters.of(models, totals.statistics)
     name = config.text("SEMITIEDMACRO", "SEMITIED")
-    method, n_rounds = (
-        configured_method(config, "SEMIT"),
-        iteration_count(config, "MAXSEMITIEDITER"),
-    )
+    method = configured_method(config, ["SEMIT"])
+    n_rounds = iteration_count(config, "MAXSEMITIEDITER")
     n_dropped = config.integer("NUMNUISANCEDIM", 0)
     if n_dropped or config.boolean("SEMITIED2INPUTXFORM", False):
         updated = hlda(updated, scatters, method, n_dropped, n_rounds)

@@ -10,10 +10,10 @@ from pyhmmk.decode.decoder import Decoder
 from pyhmmk.decode.files import DecodingJob, NetworkSource, Result
 from pyhmmk.decode.hypothesis import Hypothesis
 from pyhmmk.decode.transcription import FORMAT_LETTERS, LabelLayout, as_labels
-from pyhmmk.errors import InputError, listing, warn
+from pyhmmk.errors import listing, warn
 from pyhmmk.features.loader import FeatureLoader, Loader
-from pyhmmk.files.guard import will_read, will_write, will_write_each
-from pyhmmk.files.kinds import CTM, FAILURES, NETWORK
+from pyhmmk.files.guard import will_read, will_write
+from pyhmmk.files.kinds import CTM, FAILURES
 from pyhmmk.files.writing import renamed
 from pyhmmk.formats.config import Config
 from pyhmmk.formats.ctm import Row
@@ -32,15 +32,16 @@ from .label_options import LABEL_OPTIONS
 from .loaders import speakers_by_folder
 from .model_options import (
     LOADING,
+    TIED_BEAM,
     load_listed_models,
     stored_system,
 )
-from .options import Option, UsageError, letters, real
+from .options import Option, UsageError, letters
 from .progress import progress
 from .result_options import (
     CTM_OPTION,
     RESULT_OPTIONS,
-    result_files,
+    will_write_lattices,
     will_write_results,
     write_ctm_results,
     write_results,
@@ -57,7 +58,7 @@ from .transform_options import (
     with_parent,
     write_transforms,
 )
-from .utterances import FAILURE_OPTIONS, Tally
+from .utterances import FAILURE_OPTIONS, WEIGHT_OPTIONS, Tally
 
 if TYPE_CHECKING:
     from pyhmmk.adapt.incremental import Incremental
@@ -72,10 +73,8 @@ DECODING_OPTIONS = (
         "(W), models (M), contexts (X)",
         (letters(FORMAT_LETTERS),),
     ),
-    Option("-s f", "language_scale", "factor on the network's log probabilities", (real,), 1.0),
-    Option("-p f", "word_penalty", "log probability added for each word", (real,), 0.0),
-    Option("-r f", "pronunciation_scale", "factor on those of pronunciations", (real,), 1.0),
-    Option("-c f", "tied_beam", "HTK's pruning of tied mixtures; all are scored here", (real,)),
+    *WEIGHT_OPTIONS,
+    TIED_BEAM,
     Option("-z ext", "lattice_extension", "write a lattice for each file", (str,)),
     Option(
         "-q Atvaldmn", "lattice_fields", "the lattices' fields", (letters("Atvaldmnr"),), "tvaldmn"
@@ -112,10 +111,7 @@ class Decoding:
         will_write(given.failure_list, FAILURES)
         will_write(given.ctm, CTM)
         if given.lattice_extension:
-            if given.result_folder == "*":
-                raise InputError("lattices are files, so -l must name a real folder")
-            lattices = result_files(entries, given.result_folder, given.lattice_extension)
-            will_write_each(lattices, NETWORK)
+            will_write_lattices(call, entries, given.lattice_extension)
         self.models = models = with_parent(call, load_listed_models(call, list_path))
         self.dictionary = read_dictionary(dictionary_path)
         n_physical = len(set(models.logical.values()))
@@ -206,10 +202,7 @@ def adaptation(
     setting = given_transforms(call, store := transform_store(call, engine.models), entries)
     if setting.input and not period:
         return SpeakerEngines(store, setting.input, engine), None
-    naming, method = (
-        output_naming(call),
-        configured_method(call.config, "MLLRMEAN", "CMLLR", "MLLRCOV"),
-    )
+    naming, method = output_naming(call), configured_method(call.config)
     will_write_transforms(call, map(naming.of, entries if given.output_place else ()))
     classes = configured_classes(call.config, store)
     learner = Incremental(engine, classes, method, setting, naming, period)

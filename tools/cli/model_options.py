@@ -14,7 +14,7 @@ from pyhmmk.formats.models.files import load_models, model_layout, read_model_li
 from pyhmmk.formats.native.model_documents import describes
 from pyhmmk.model.model_set import ModelSet
 
-from .options import Option, letters, non_negative
+from .options import Option, letters, non_negative, real
 from .standard import HtkCall
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ HTK_FLOOR_OPTIONS = (
     ),
     Option("-w f", "min_weight", "smallest weight, in units of 1e-5", (non_negative,)),
 )
+TIED_BEAM = Option("-c f", "tied_beam", "ignored: HTK's beam for tied mixtures", (real,))
 LOADING = (MODEL_FILES, MODEL_FOLDER, MODEL_EXTENSION)
 SAVING = (OUTPUT_FOLDER, BINARY)
 

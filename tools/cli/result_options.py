@@ -6,9 +6,9 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from pyhmmk.errors import listing, warn
+from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import will_write, will_write_each
-from pyhmmk.files.kinds import MLF, RESULTS, TEXT
+from pyhmmk.files.kinds import MLF, NETWORK, RESULTS, TEXT
 from pyhmmk.files.writing import renamed
 from pyhmmk.formats.ctm import Row, write_ctm
 from pyhmmk.formats.labels import Transcription, write_labels
@@ -50,6 +50,12 @@ def will_write_results(call: HtkCall, entries: Iterable[ScriptEntry]) -> None:
             f"apart: {listing(shared)}; leave out -l, or name them as name=file"
         )
     return None
+
+
+def will_write_lattices(call: HtkCall, entries: Iterable[ScriptEntry], extension: str) -> None:
+    if call.options.result_folder == "*":
+        raise InputError("lattices are files, so -l must name a real folder")
+    will_write_each(result_files(entries, call.options.result_folder, extension), NETWORK)
 
 
 def write_results(call: HtkCall, results: Iterable[tuple[str, Transcription]]) -> None:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pyhmmk.adapt.store import Naming, TransformStore
 
 MOST_SWEEPS = 10_000
+SPEAKER_KINDS = ("MLLRMEAN", "CMLLR", "MLLRCOV")
 
 
 def _place(flag: str, name: str, help: str, repeat: bool = False) -> Option:
@@ -64,6 +65,11 @@ def with_parent(call: HtkCall, models: ModelSet) -> ModelSet:
     return transform_store(call, models).models if models.parent_transform else models
 
 
+def has_aligner(call: HtkCall) -> bool:
+    """Whether a second set of models aligns the data."""
+    return "ALIGNMODELMMF" in call.config or "ALIGNHMMLIST" in call.config
+
+
 def output_naming(call: HtkCall) -> Naming:
     from pyhmmk.adapt.store import Naming
 
@@ -89,7 +95,7 @@ def given_transforms(
     return setting
 
 
-def configured_method(config: Config, *kinds: str) -> Method:
+def configured_method(config: Config, kinds: Sequence[str] = SPEAKER_KINDS) -> Method:
     from pyhmmk.adapt.estimation import Method
 
     if (kind := config.text("TRANSKIND", kinds[0]).upper()) not in kinds:

@@ -14,7 +14,7 @@ from pyhmmk.model.model_set import ModelSet
 
 from .label_options import label_finder
 from .loaders import loader_for
-from .options import Option, UsageError, non_negative
+from .options import Option, UsageError, non_negative, real
 from .standard import STRICT, HtkCall
 from .tool import INCOMPLETE
 
@@ -26,6 +26,11 @@ BEAM = Option(
     "prune with the beam f; after a failure, widen it by i up to l (default: no pruning)",
     (non_negative,) * 3,
     n_optional=2,
+)
+WEIGHT_OPTIONS = (
+    Option("-s f", "language_scale", "weight of the language model's scores", (real,), 1.0),
+    Option("-p f", "word_penalty", "log probability added for each word", (real,), 0.0),
+    Option("-r f", "pronunciation_scale", "weight of the pronunciations' scores", (real,), 1.0),
 )
 FAILURE_OPTIONS = (
     STRICT,
@@ -48,8 +53,7 @@ def warn_of_overlap(training: Iterable[str], held_out: Iterable[str] = ()) -> No
 
 
 def beams(call: HtkCall) -> Beams:
-    configured = (call.config.real(f"PRUNE{name}", 0.0) for name in ("INIT", "INC", "LIM"))
-    first, step, limit = call.options.beams or configured
+    first, step, limit = call.options.beams or (0.0, 0.0, 0.0)
     if step is not None and limit is None:
         raise UsageError("-t takes one value or three")
     if step and (limit - first) / step > MOST_RETRIES:

@@ -11,7 +11,7 @@ import numpy as np
 from pyhmmk.edit.pools import appended, indices, spans
 from pyhmmk.errors import InputError
 from pyhmmk.features.streams import stream_columns
-from pyhmmk.formats.models.keywords import TIED_MIXTURES
+from pyhmmk.formats.models.keywords import LARGEST_VECTOR, TIED_MIXTURES
 from pyhmmk.model.arrays import Doubles, Floats, Indices, starts_of
 from pyhmmk.model.builder import MOST_POOL_VALUES
 from pyhmmk.model.model_set import ABSENT, Macro, ModelSet
@@ -19,7 +19,6 @@ from pyhmmk.model.selection import VALUES, used_by
 
 FLOOR = "varFloor"
 WIDEST_FULL = 1024
-WIDEST = 8191
 
 
 def split_streams(models: ModelSet, widths: Sequence[int]) -> ModelSet:
@@ -76,7 +75,7 @@ def set_stream_width(models: ModelSet, stream: int, width: int) -> ModelSet:
     if not 0 <= stream < models.n_streams:
         raise InputError(f"there is no stream {stream + 1}; the models have {models.n_streams}")
     n_values = len(models.means) * width + len(models.precisions) * width**2
-    if not 1 <= width <= WIDEST or n_values > MOST_POOL_VALUES:
+    if not 1 <= width <= LARGEST_VECTOR or n_values > MOST_POOL_VALUES:
         raise InputError(f"a stream of these models cannot be {width} wide")
     widths = (*models.stream_widths[:stream], width, *models.stream_widths[stream + 1 :])
     streams = models.component_mixture % models.n_streams

@@ -43,7 +43,7 @@ def sound_track(stream: BinaryIO, demuxer: str, path: PathLike) -> Sound:
     if rate_hz > HIGHEST_RATE_HZ:
         raise InputError(f"{path}: its rate is over {HIGHEST_RATE_HZ:,} Hz; convert it to WAV")
 
-    def blocks(first: int, stop: int) -> Blocks:
+    def blocks(_first: int, stop: int) -> Blocks:
         """From the start, since a seek does not land on an exact sample."""
         import av
 

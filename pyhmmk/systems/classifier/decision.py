@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from pyhmmk.model.arrays import Doubles, Indices, Offsets
 from pyhmmk.systems.classifier.calibration import calibrated_scale, log_loss
@@ -40,12 +37,6 @@ def best_factors(
     losses = len(targets) * np.array([tried(share)[0] for share in HMM_SHARES])
     share = float(np.average(HMM_SHARES, weights=np.exp(losses.min() - losses)))
     return tried(share if LEAST_SHARE < share < 1 - LEAST_SHARE else round(share))[1:]
-
-
-def margins(scores: Doubles, targets: NDArray[np.integer[Any]]) -> Doubles:
-    """The true class's score less the best rival's; infinite where one of them is impossible."""
-    is_true = np.arange(scores.shape[1]) == targets[:, None]
-    return scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
 
 
 def recalls(scores: Doubles, targets: Indices) -> Doubles:

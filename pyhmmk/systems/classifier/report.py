@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyhmmk.decode.classify import margins
 from pyhmmk.decode.states import state_path
 from pyhmmk.errors import InputError
 from pyhmmk.evaluate.intervals import wilson_interval
@@ -18,7 +19,6 @@ from pyhmmk.features.views import Frames
 from pyhmmk.files.writing import PathLike
 from pyhmmk.model.arrays import Doubles
 from pyhmmk.systems.classifier import confusion_table
-from pyhmmk.systems.classifier.decision import margins
 from pyhmmk.systems.classifier.plots import history_plot, margin_plot, trace_plot
 from pyhmmk.systems.classifier.trained import TrainedClassifier
 

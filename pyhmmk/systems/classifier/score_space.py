@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyhmmk.decode.classify import margins
 from pyhmmk.features.filter_bank import FilterBank
 from pyhmmk.features.views import Frames, pieces, positions
 from pyhmmk.kernels.responses import N_FILTERS, N_LEVELS
 from pyhmmk.model.arrays import Doubles, Floats, Indices, Mask, Offsets
 from pyhmmk.parallel.workers import ordered_map
 from pyhmmk.systems.classifier.background import N_STATES, Background
-from pyhmmk.systems.classifier.decision import margins
 from pyhmmk.train.least_squares import Labels, best_penalty, fit_least_squares
 
 # Each block's groups of each kind of filter, and over what their responses are pooled.

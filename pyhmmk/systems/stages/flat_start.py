@@ -88,7 +88,7 @@ def _flat_phones(
 ) -> ModelSet:
     """Phones start from the louder frames and at the corpus's pace; the pause from the quietest."""
     models = prototypes(dict.fromkeys(names, (n_states, 1)), kind, [frames.shape[1]])
-    statics = frames[:, : frames.shape[1] // (1 + sum(map(kind.has, "DAT")))]
+    statics = frames[:, : frames.shape[1] // kind.n_blocks]
     loudness = statics[:, -1] if kind.has("0") or kind.has("E") else statics.sum(axis=1)
     order = np.argsort(loudness, kind="stable")
     n_quiet = max(int(QUIET_SHARE * len(frames)), 1)

@@ -104,7 +104,7 @@ def _plausible(training: Training, data: Aligned) -> list[int]:
 
 def _shortfalls(engine: Engine, part: Aligned) -> list[float]:
     """For each frame whose likeliest state, or whose own, is not of the pause."""
-    pause, found = engine.models.hmms[engine.models.logical[SILENCE]].states, []
+    pause, found = engine.models.states_of([SILENCE]), []
     for frames, path in part.pairs():
         table = engine.scorer.scores(engine.arranged(frames))
         n_speech = np.sum(~(np.isin(path.states, pause) & np.isin(table.argmax(axis=1), pause)))

@@ -87,7 +87,7 @@ def pieces_of(frames: Floats, engine: Engine) -> list[range]:
     """A piece that is too long is cut at its clearest pause, and so at every clear one."""
     if len(frames) <= LONGEST:
         return [range(len(frames))]
-    states = list(engine.models.hmms[engine.models.logical[SILENCE]].states)
+    states = engine.models.states_of([SILENCE])
     some, leads = frames[::STEP], []
     for at in range(0, len(some), SCORE_ROWS):
         table = engine.scorer.scores(engine.arranged(some[at : at + SCORE_ROWS]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyhmmk.corpus.corpus import Batch, Corpus
 from pyhmmk.corpus.moments import moments
-from pyhmmk.decode.classify import Classifier, check_corpus, class_numbers, default_scale
+from pyhmmk.decode.classify import Classifier, check_corpus, class_numbers, default_scale, margins
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.graph.engine import columns_by_stream
 from pyhmmk.model.arrays import Doubles
@@ -89,8 +89,7 @@ def with_lambda(
     if settings.lambda_ or not settings.widens:
         return settings
     scores = _floored(classifier, corpus, floors, settings)[0].scores(corpus, settings.viterbi)
-    is_true = np.arange(scores.shape[1]) == class_numbers(corpus, classifier.classes)[:, None]
-    leads = scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
+    leads = margins(scores, class_numbers(corpus, classifier.classes))
     weights = np.isfinite(leads) * (1.0 if corpus.weights is None else corpus.weights)
     median = np.quantile(leads, 0.5, weights=weights, method="inverted_cdf") if weights.any() else 0
     # The hinge is flat once lambda times the lead reaches log 2.

@@ -38,8 +38,7 @@ class Path(NamedTuple):
 
     @property
     def network(self) -> HmmNetwork:
-        junctions = np.arange(len(self.hmms) + 1, dtype=np.int32)
-        return HmmNetwork(junctions[:-1], junctions[1:], self.hmms, np.zeros(len(self.hmms)))
+        return HmmNetwork.chain(self.hmms)
 
     def add_to(self, adder: Accumulator, arranged: Floats) -> None:
         n_frames = len(self.states)
