@@ -27,7 +27,7 @@ from pyhmmk.features.transforms import Whitening, check_count, segment_averages,
 from pyhmmk.features.views import Frames
 from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.pen.ink import Ink
-from pyhmmk.formats.sound.files import mixed
+from pyhmmk.formats.sound.files import in_phase, mixed
 from pyhmmk.formats.sound.sound import FULL_SCALE
 from pyhmmk.model.arrays import Floats
 
@@ -67,7 +67,7 @@ class _Stateless(_Transformer):
 
 @dataclass(eq=False, repr=False)
 class MFCC(_Stateless):
-    """HTK's MFCC_0 from waveforms: floats from -1 to 1, or int16. Channels are averaged."""
+    """HTK's MFCC_0 from waveforms: floats from -1 to 1, or int16. Channels are mixed."""
 
     sample_rate: float = 16000
     n_cepstra: int = 12
@@ -86,12 +86,12 @@ class MFCC(_Stateless):
             n_cepstra=self.n_cepstra,
         )
         kind = "MFCC_0_Z" if self.subtract_mean else "MFCC_0"
-        return _each(
-            lambda wave: compute_features(
-                _as_16_bit(wave).mean(axis=1).astype(np.float32), self.sample_rate, kind, settings
-            ),
-            _listed(X),
-        )
+
+        def cepstra(wave: ArrayLike) -> Floats:
+            samples = in_phase(_as_16_bit(wave)).mean(axis=1)
+            return compute_features(samples, self.sample_rate, kind, settings)
+
+        return _each(cepstra, _listed(X))
 
 
 def _listed(X: Iterable[Sample]) -> list[Sample]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyhmmk.errors import InputError
 from pyhmmk.features.front_end import frame_samples, static_features
+from pyhmmk.features.mixing import Mixer
 from pyhmmk.features.resampling import resampler
 from pyhmmk.features.settings import FrontEnd
 from pyhmmk.formats.sound.sound import FULL_SCALE
@@ -38,13 +39,14 @@ class Statics:
         self.seconds = self._shift / models_rate_hz  # from one frame to the next
         example, self.kind = static_features(np.ones(self._n_window, np.float32), *self._analysis)
         self.width = example.shape[1]
-        self._resampled = resampler(rate_hz, models_rate_hz)
+        self._mixed, self._resampled = Mixer(rate_hz), resampler(rate_hz, models_rate_hz)
         self._held, self._odd_byte = np.empty(0, np.float32), b""
         self._first = self._n_frames = 0  # the first sample that is held, and the frames made
 
     def blocks(self, piece: Piece, is_last: bool = False) -> Iterator[tuple[Floats, Floats]]:
         """Each block's features, and its frames' powers."""
-        self._held = np.append(self._held, self._resampled(self._samples(piece), is_last))
+        mono = self._mixed(self._samples(piece), is_last)
+        self._held = np.append(self._held, self._resampled(mono, is_last))
         n_wanted = (BLOCK_FRAMES - 1) * self._shift + self._n_window
         while True:
             skip = min(self._n_frames * self._shift - self._first, len(self._held))
@@ -79,7 +81,7 @@ class Statics:
                 f"a sample of size {peak:g} is out of range: floats go from -1 to 1, and "
                 f"integers from -{FULL_SCALE} to {FULL_SCALE - 1}"
             )
-        samples = samples.mean(axis=1) if samples.ndim == 2 else samples
+        samples = samples if samples.ndim == 2 else samples[:, None]
         return samples * np.float32(FULL_SCALE) if is_float else samples
 
 

@@ -90,6 +90,9 @@ VARIABLES: dict[str, tuple[str, float, float]] = {
     "simple_differences": ("SIMPLEDIFFS", *SWITCH),
     "v1_compatible": ("V1COMPAT", *SWITCH),
 }
-CLUSTER_VARIABLES = ("CMEANDIR", "CMEANMASK", "VARSCALEDIR", "VARSCALEMASK", "VARSCALEFN")
+CLUSTER_VARIABLES = (
+    *("CMEANDIR", "CMEANMASK", "CMEANPATHMASK"),
+    *("VARSCALEDIR", "VARSCALEMASK", "VARSCALEPATHMASK", "VARSCALEFN"),
+)
 REQUIRED_RATE = "REQUIREDRATE"  # of recordings, in Hz. Only a neural net's front end sets it.
 DEFAULTS = FrontEnd()

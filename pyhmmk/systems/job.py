@@ -39,7 +39,7 @@ class TrainingJob(ABC):
         if folder is not None:
             will_save(folder, RECOGNISER_FILES)
         self.folder, self.net = folder, net
-        self.left_out: list[Failure] = []  # what cannot be read
+        self.left_out: list[Failure] = []  # what cannot be read, or does not suit its text
 
     def run(
         self,

@@ -149,6 +149,14 @@ def test_words_that_the_model_lacks_lose_their_paths():
         Expander(model)(WordNetwork.chain(["z"]))
 
 
+@pytest.mark.parametrize("unknown", ["<unk>", "<UNK>", "!!UNK", "[UNK]"])
+def test_words_that_the_model_lacks_are_its_unknown_word(unknown):
+    unigrams = Grams(np.arange(3, dtype=np.int32)[:, None], np.array([-9.0, -1, -2]), np.zeros(3))
+    expanded = Expander(assemble(["<s>", "</s>", unknown], [unigrams]))(WordNetwork.chain(["z"]))
+    assert "z" in expanded.words
+    assert expanded.log_probabilities.sum() == -3
+
+
 def test_a_loop_is_refused():
     loop = WordNetwork([None, "a", None], *np.array([[0, 1, 1], [1, 1, 2]]), np.zeros(3), 0, 2)
     with pytest.raises(InputError, match="loop"):

@@ -30,6 +30,7 @@ def test_mfcc_is_the_same_for_floats_integers_and_stereo(rng):
     assert whole.shape == (48, 13)
     np.testing.assert_array_equal(whole, real)
     np.testing.assert_array_equal(whole, stereo)
+    np.testing.assert_array_equal(whole, *MFCC(8000).transform([np.c_[wave, -wave]]))
     with pytest.raises(InputError, match=r"sequence 1: .*floats from -1 to 1"):
         MFCC().transform([wave, wave.astype(float)])
 

@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 
 from pyhmmk.errors import InputError, InputWarning
+from pyhmmk.features.configured import ConfigInput
+from pyhmmk.features.loader import FeatureLoader, StoredFrames
 from pyhmmk.features.normalisation import ClusterNormaliser
 from pyhmmk.formats.config import Config
+from pyhmmk.formats.script import parse_entry
 from pyhmmk.formats.speaker_moments import read_cluster_moments, write_cluster_moments
 from pyhmmk.model.kinds import ParameterKind
 
@@ -43,6 +46,14 @@ def test_mean_then_variance():
     assert normalised(MEANS) == (9, 18, 27, 1, 2, 3)
     assert normalised(MEANS | VARIANCES) == (4.5, 9, 54, 0.5, 1, 3)
     assert normalised(MEANS | {"CMEANPATHMASK": "%%/*"}) == (5, 15, 25, 1, 2, 3)
+
+
+def test_a_stored_front_end_keeps_the_subfolders_of_the_means():
+    config = Config().overridden(**MEANS, CMEANPATHMASK="%%/*", TARGETKIND="MFCC_E_D_Z")
+    stored = StoredFrames(np.array([FRAME], np.float32), 1, ParameterKind.parse("MFCC_E_D"), "HTK")
+    loader = FeatureLoader(ConfigInput.of(config).over(Config()))
+    frames = loader.converted(stored, parse_entry("d1/aa_1.mfc")).frames
+    assert tuple(frames[0]) == (5, 15, 25, 1, 2, 3)
 
 
 def test_nothing_is_normalised_twice_or_unasked():

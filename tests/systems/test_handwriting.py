@@ -60,6 +60,15 @@ def test_awkward_characters_survive_every_file(root, run):
     assert words == " ".join(texts_in(root / "new")).split()
 
 
+def test_a_blank_line_is_left_out_with_status_3(root, run, monkeypatch):
+    every = training.handwriting_stages
+    monkeypatch.setattr(training, "handwriting_stages", lambda *sizes: every(*sizes)[:1])
+    shutil.copytree(root / "lines", "in")
+    Image.new("L", (400, 40), 220).save("in/00.png")
+    done = run("train", "in", "--task", "transcribe", "-o", "model", status=3)
+    assert "it is blank" in done.err
+
+
 def test_case_and_spaces_count():
     scores = TranscriptScores([Compared("", "", ["Ab", "c."], ["abc."])], as_written=True)
     assert (scores.character_error, scores.word_error) == (2 / 5, 1)

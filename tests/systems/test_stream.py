@@ -16,6 +16,7 @@ from pyhmmk.corpus.live import LiveFeatures
 from pyhmmk.corpus.preparation import Preparation
 from pyhmmk.corpus.recordings import Recordings
 from pyhmmk.features.loader import FeatureLoader
+from pyhmmk.features.mixing import Mixer
 from pyhmmk.features.online import reach_of
 from pyhmmk.features.transforms import Whitening
 from pyhmmk.features.views import View
@@ -238,3 +239,21 @@ def test_the_guides_example(folder, rng, tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs/streaming.md").read_text()
     exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
     assert capsys.readouterr().out.splitlines()[-1].endswith(" ".join(said))
+
+
+def test_channels_of_opposite_polarity_do_not_cancel(listening, rng, tmp_path):
+    samples, _ = take(rng, tmp_path / "x.wav")
+    wanted = heard(listening(), [samples])
+    assert words_of(wanted)
+    assert heard(listening(), np.array_split(np.c_[samples, -samples], 997)) == wanted
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_mix_never_turns_over_and_ignores_the_pieces(rng, sign):
+    wave = rng.integers(-9000, 9000, 8001).astype(np.float32)
+    gains = np.repeat([[1.25, 0.75], [0.75, 1.25]], [1000, 7001], axis=0)  # the louder one changes
+    channels = (wave[:, None] * gains * [1, sign]).astype(np.float32)
+    for n_pieces in (1, 7, 9000):
+        mixer = Mixer(8000)
+        parts = [mixer(piece, False) for piece in np.array_split(channels, n_pieces)]
+        np.testing.assert_array_equal(np.concatenate([*parts, mixer(wave[:0, None], True)]), wave)

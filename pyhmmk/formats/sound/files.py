@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyhmmk.errors import InputError
 from pyhmmk.files.audio_marks import MARK_BYTES, container_of
@@ -21,7 +22,7 @@ from pyhmmk.files.writing import PathLike
 from pyhmmk.formats.feature_file import check_segment
 from pyhmmk.formats.sound.headers import Pcm, nist_pcm, wav_audio
 from pyhmmk.formats.sound.sound import BLOCK_SAMPLES, Blocks, NotAudioError, Sound
-from pyhmmk.model.arrays import Floats
+from pyhmmk.model.arrays import Floats, Mask
 
 __all__ = [
     "Audio",
@@ -36,6 +37,7 @@ __all__ = [
 ]
 
 PROBE_BYTES = 1 << 13  # three of the longest MPEG frames
+Samples = NDArray[np.floating]
 
 
 class Audio(NamedTuple):
@@ -73,13 +75,26 @@ def read_mixed(path: PathLike, start: int, stop: int) -> tuple[Floats, int]:
 
 def mixed(samples: Floats) -> Floats:
     """The mean of (n, n_channels). Where they cancel, those of opposite polarity are inverted."""
-    mean, n_channels = _one_channel(samples, None), samples.shape[1]
-    # Unrelated channels keep 1 / n_channels of their power.
-    if n_channels > 1 and mean.var() * n_channels < 0.2 * (powers := samples.var(axis=0)).mean():
-        loudest = samples[:, powers.argmax()]
-        is_opposed = (loudest - loudest.mean()) @ samples < 0
-        return _one_channel(np.where(is_opposed, -samples, samples), None)
-    return mean
+    return _one_channel(in_phase(samples).astype(np.float32, copy=False), None)
+
+
+def in_phase(samples: Samples) -> Samples:
+    """(n, n_channels), with the channels inverted that would cancel the loudest."""
+    if samples.shape[1] == 1 or not (is_opposed := opposed(scatter_of(samples))).any():
+        return samples
+    return np.where(is_opposed, -samples, samples)
+
+
+def scatter_of(samples: Samples) -> Samples:
+    """The channels' summed products about their means."""
+    centred = samples - np.ones(len(samples), samples.dtype) @ samples / len(samples)
+    return centred.T @ centred
+
+
+def opposed(scatter: Samples) -> Mask:
+    """The channels that oppose the loudest; none, unless their sum has lost most of the power."""
+    # The sum of unrelated channels has the power of all.
+    return (scatter[scatter.diagonal().argmax()] < 0) & (scatter.sum() < 0.2 * scatter.trace())
 
 
 def _range(

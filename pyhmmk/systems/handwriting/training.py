@@ -130,15 +130,15 @@ class HandwritingJob(TrainingJob):
             else:
                 lengths[number] = length
         paces = {at: n / (len(self.lines[at].text) + 1) for at, n in lengths.items()}
-        usual, odd = np.median(list(paces.values())), []
+        usual = np.median(list(paces.values()))
         for at, pace in paces.items():
             is_telling = len(self.lines[at].text) > 10
             if not pace or (is_telling and not LEAST_PACE < pace / usual < MOST_PACE):
                 cause = "its length does not suit its transcript" if pace else "it is blank"
-                odd.append(Failure(self.lines[at].name, cause))
+                self.left_out.append(Failure(self.lines[at].name, cause))
                 del lengths[at]
-        if self.left_out or odd:
-            warn(f"left out {failure_list(self.left_out + odd)}")
+        if self.left_out:
+            warn(f"left out {failure_list(self.left_out)}")
         return [self.lines[at] for at in lengths], sum(lengths.values())
 
     def _ngram(self, lines: Sequence[Line], known: Dictionary) -> NGram:
