@@ -21,7 +21,7 @@ OPTIONS = (
     Option(
         "--dictionary file",
         "dictionaries",
-        "for a recogniser: pronunciations of words that it lacks",
+        "for a recogniser: pronunciations of the words that it lacks",
         (str,),
         repeat=True,
     ),
@@ -83,7 +83,7 @@ TOOL = Tool(
     "pyhmmk adapt",
     "MODEL DATA... -o NEW",
     "Fit a classifier or recogniser to one speaker or writer, from a few labelled examples.\n"
-    "DATA is laid out as for training the model. MODEL may be 'english', the aligner's own.",
+    "DATA is laid out as for training the model. MODEL may be 'english', the aligner's model.",
     "pyhmmk adapt model anna/ -o anna-model",
     OPTIONS,
     run,

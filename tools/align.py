@@ -29,25 +29,29 @@ STRETCH_COLUMNS = ("utterance", "tier", "kind", "start", "end", "text")
 UNKNOWN_COLUMNS = ("word", "count", "example", "near matches")
 UTTERANCE_COLUMNS = ("utterance", "fit", "failure")
 SPEECH_OPTIONS = (
-    Option("--letters", "letters", "use no dictionary: a word's letters are its phones"),
-    Option("--no-guesses", "no_guesses", "align words that the dictionary lacks as any speech"),
+    Option("--letters", "letters", "use each word's letters as its phones, with no dictionary"),
+    Option(
+        "--no-guesses",
+        "no_guesses",
+        "do not guess pronunciations; align unknown words with a model of general speech",
+    ),
     Option(
         "--corrected folder",
         "corrected",
-        "place boundaries as in these corrected TextGrids",
+        "learn where to place boundaries from these corrected TextGrids",
         (str,),
     ),
     Option(
         "--config file",
         "configs",
-        "HTK models' config (default: in their folder)",
+        "the config for HTK models (default: the one in their folder)",
         (str,),
         repeat=True,
     ),
     Option(
         "--rate hz",
         "rate_hz",
-        "HTK models' sample rate (default: SOURCERATE)",
+        "the sample rate of HTK models (default: from SOURCERATE)",
         (lambda t: real(t, 1000, 1e6),),
     ),
     Option("--mlf file", "mlf", "also write an HTK master label file", (str,)),
@@ -56,13 +60,18 @@ SPEECH_OPTIONS = (
     Option(
         "--scores file", "scores", "also write every word's and phone's score (TSV or .csv)", (str,)
     ),
-    Option("--report file", "report", "write an HTML page of the worst fits", (str,)),
-    Option("--worst n", "n_worst", "how many of those to show", (count,), 25),
+    Option(
+        "--report file", "report", "write an HTML page of the utterances that fit worst", (str,)
+    ),
+    Option("--worst n", "n_worst", "how many of the worst to show", (count,), 25),
 )
 OPTIONS = (
-    Option("-o folder", "output", "where the TextGrids or pages, and tables, go", (str,)),
+    Option("-o folder", "output", "the folder for the TextGrids or pages, and the tables", (str,)),
     Option(
-        "--model folder", "model", "use a saved model, HTK models or 'english'; train none", (str,)
+        "--model folder",
+        "model",
+        "align with a saved model, HTK models or 'english', instead of training one",
+        (str,),
     ),
     *SPEECH_OPTIONS,
     LEVEL,

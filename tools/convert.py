@@ -39,11 +39,11 @@ MODEL_START = re.compile(rb"(\xef\xbb\xbf)?\s*(~[a-z]|<[a-z]{3})", re.IGNORECASE
 OPTIONS = (
     Option("--from format", "source", f"IN's format: {', '.join(SOURCES)}", (one_of(*SOURCES),)),
     Option("--to format", "target", f"OUT's format: {', '.join(TARGETS)}", (one_of(*TARGETS),)),
-    Option("--script file", "script", "also list what went into an .ark or a folder", (str,)),
+    Option("--script file", "script", "also list the output in a script file", (str,)),
     Option("--text", "text", "write a text .ark"),
-    Option("--kind kind", "kind", "the parameter kind, if not IN's own or USER", (str,)),
+    Option("--kind kind", "kind", "the parameter kind (default: that of IN, or USER)", (str,)),
     Option(
-        "--period seconds", "period", "the frame period, if not IN's own or 0.01",
+        "--period seconds", "period", "the frame period (default: that of IN, or 0.01)",
         (lambda text: real(text, 1e-7, 200),),
     ),
     Option("-H file", "macros", "load these macros before IN's models", (str,), repeat=True),

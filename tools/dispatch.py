@@ -15,7 +15,7 @@ JOBS = {
     "Classify, align and transcribe": "demo train evaluate predict transcribe align adapt",
     "Features": "features convert HCopy HList HQuant",
     "Train models step by step": "proto HCompV HInit HRest HERest HHEd HSmooth",
-    "Train them to discriminate": "HDisc HLargeMargin HHybrid HTag",
+    "Train models discriminatively": "HDisc HLargeMargin HHybrid HTag",
     "Labels, dictionaries and language models": "HLEd HDMan HParse HLStats HBuild HSGen lm LPlex",
     "Decode and score": "HClassify HVite HDecode HLRescore HResults",
 }

@@ -65,16 +65,18 @@ def run(raw_call: Call) -> None:
 TOOL = Tool(
     "HBuild",
     "wordList network",
-    "Make a network of words for HVite: a loop, or what an n-gram or lattice allows.",
+    "Make a word network for HVite from a word list, an n-gram or a lattice.",
     "HBuild -t SENT-START SENT-END words loop.slf\n"
     "HBuild -n bigram.arpa -s '<s>' '</s>' -u '<unk>' -z words bigram.slf",
     (
         Option("-m file", "matrix", "read a matrix bigram", (str,)),
         Option("-n file", "backoff", "read an ARPA back-off model of any order", (str,)),
         Option(
-            "-s first last", "ends", f"-n's sentence ends (default: {ENTER} {EXIT})", (str, str)
+            "-s first last", "ends", f"sentence ends for -n (default: {ENTER} {EXIT})", (str, str)
         ),
-        Option("-t first last", "brackets", "words before and after a loop", (str, str)),
+        Option(
+            "-t first last", "brackets", "the words to put before and after a word loop", (str, str)
+        ),
         Option("-u word", "unknown", "the bigram's unknown word", (str,), NULL),
         Option("-x file", "lattice", "expand a lattice's sub-lattices", (str,)),
         Option("-z", "zap", "leave the unknown word out"),

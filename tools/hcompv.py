@@ -39,19 +39,44 @@ from .cli.tool import Call, Tool
 TRACE_MOMENTS, TRACE_LOADING = 0o2, 0o14
 
 MODEL_OPTIONS = (
-    Option("-f f", "floor_scale", "write vFloors, f times the variance", (non_negative,)),
+    Option(
+        "-f f",
+        "floor_scale",
+        "write vFloors, with a variance floor of f times the data's variance",
+        (non_negative,),
+    ),
     Option("-m", "set_means", "set the means too"),
     Option("-o name", "new_name", "give the model this name", (str,)),
-    Option("-v f", "min_variance", "smallest variance (default: 0)", (non_negative,)),
+    Option("-v f", "min_variance", "the variance floor (default: 0)", (non_negative,)),
     BINARY,
     MODEL_FILES,
     OUTPUT_FOLDER,
 )
 CLUSTER_OPTIONS = (
-    Option("-c folder", "cluster_folder", "write each speaker's moments here; no model", (str,)),
-    Option("-k mask", "mask", "with -c: its % signs pick the speaker out of a file name", (str,)),
-    Option("-p mask", "path_mask", "with -c: picks a subfolder out of the speaker", (str,)),
-    Option("-q nmv", "parts", "with -c: count, mean, variance (default: m)", (letters("nmv"),)),
+    Option(
+        "-c folder",
+        "cluster_folder",
+        "write each speaker's means and variances here, instead of a model",
+        (str,),
+    ),
+    Option(
+        "-k mask",
+        "mask",
+        "with -c: a pattern whose % signs mark the speaker in a file's name",
+        (str,),
+    ),
+    Option(
+        "-p mask",
+        "path_mask",
+        "with -c: a pattern that takes a subfolder's name from the speaker's",
+        (str,),
+    ),
+    Option(
+        "-q nmv",
+        "parts",
+        "with -c: write the frame count (n), means (m) or variances (v) (default: m)",
+        (letters("nmv"),),
+    ),
 )
 OPTIONS = (
     *CLUSTER_OPTIONS,
@@ -153,8 +178,8 @@ def _start_flat(call: HtkCall, load: Load) -> None:
 TOOL = Tool(
     "HCompV",
     "[hmm] trainFiles...",
-    "Give every Gaussian of a model the variance, and with -m the mean, of all the data.\n"
-    "With -c, write each speaker's mean and variance for normalising features instead.",
+    "Set a model's variances, and with -m its means, to those of all the data.\n"
+    "With -c, write each speaker's means and variances instead, for normalising features.",
     "HCompV -C features.cfg -m -f 0.01 -S train.scp -M hmm0 proto\n"
     "HCompV -c means -k '*/%%%_*' -q m -S train.scp",
     OPTIONS,

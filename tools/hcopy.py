@@ -34,12 +34,19 @@ def position(text: str) -> int:
 
 OPTIONS = (
     Option("-a level", "level", "the level of labels for -n and -x", (count,), 1),
-    Option("-e time", "end", "end of the copy in 100 ns; if negative, before the end", (real,)),
+    Option(
+        "-e time",
+        "end",
+        "end of the copy, in units of 100 ns; a negative time counts back from the end",
+        (real,),
+    ),
     Option("-i mlf", "output_mlf", "write the labels to a master label file", (str,)),
-    Option("-l folder", "output_folder", "write label files here, not by the targets", (str,)),
+    Option(
+        "-l folder", "output_folder", "write label files here (default: beside the targets)", (str,)
+    ),
     Option("-m time", "margin", "margin around the labels of -n and -x", (non_negative,), 0),
     Option("-n i [j]", "positions", "copy label i, or i to j", (position, position), n_optional=1),
-    Option("-s time", "start", "start of the copy in 100 ns", (non_negative,)),
+    Option("-s time", "start", "start of the copy, in units of 100 ns", (non_negative,)),
     Option("-t width", "trace_width", "width of the trace's lines", (count,), 70),
     Option("-x label [n]", "label", "copy this label's nth occurrence", (str, count), n_optional=1),
     Option("-O format", "target_format", "format of the targets", (one_of("htk", "nohead"),)),

@@ -36,17 +36,23 @@ OPTIONS = (
     Option(
         "-t f [g]",
         "beams",
-        "prune with the beam f, or 0 for none (default: 12 times -s); g is not needed here",
+        "prune with the beam f, or 0 for no pruning (default: 12 times -s); g is ignored",
         (non_negative,) * 2,
         n_optional=1,
     ),
-    Option("-v f [g]", "word_beams", "the same for word ends", (non_negative,) * 2, n_optional=1),
-    Option("-u n", "max_models", "keep about this many models active, or 0 for all", (whole,)),
     Option(
-        "-a f", "acoustic_scale", "factor on the log likelihoods", (partial(real, low=1e-6),), 1.0
+        "-v f [g]",
+        "word_beams",
+        "prune word ends with the beam f; g is ignored",
+        (non_negative,) * 2,
+        n_optional=1,
     ),
-    Option("-n i", "n_tokens", "HTK's tokens in a state; here there is no such limit", (count,)),
-    Option("-k i", "block_size", "HTK's frames in a block; here it has no effect", (count,)),
+    Option("-u n", "max_models", "keep about this many models active, or 0 for no limit", (whole,)),
+    Option(
+        "-a f", "acoustic_scale", "weight of the acoustic scores", (partial(real, low=1e-6),), 1.0
+    ),
+    Option("-n i", "n_tokens", "ignored: HTK's limit on the tokens in a state", (count,)),
+    Option("-k i", "block_size", "ignored: HTK's number of frames in a block", (count,)),
     Option("-m", "applies_transforms", "decode with the speakers' transforms, from -J"),
     Option("-X ext", "label_extension", "extension of the lattices to read", (str,), "lat"),
     *(option for option in DECODING_OPTIONS if option.name != "label_extension"),

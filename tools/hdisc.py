@@ -67,7 +67,7 @@ OPTIONS = (
     Option(
         "--update default|thesis",
         "update",
-        "the EBW rule",
+        "the extended Baum-Welch rule: pyhmmk's, or that of Mutsam's thesis",
         (one_of("default", "thesis"),),
         "default",
     ),
@@ -82,43 +82,56 @@ OPTIONS = (
     Option(
         "--scale k",
         "scale",
-        "factor on the scores in CLL and in posteriors (default: 1.5 / mean frames; in CLL under "
-        "the thesis's rule, 1); for utterances, on the acoustic scores (default: 0.1)",
+        "factor on the scores in CLL and in class probabilities (default: 1.5 / mean frames; 1 "
+        "for CLL with --update thesis); for utterances, on the acoustic scores (default: 0.1)",
         (positive,),
     ),
     Option(
         "--lambda x|x,y...|cv",
         "lambdas",
-        "the margin's scale (default: 0.4 / mean frames, or less if widened); a list, or cv for "
-        "multiples of the default, chooses it by 3-fold cross-validation",
+        "the scale of the margin (default: 0.4 / mean frames, or less if widened); give a list, "
+        "or cv for multiples of the default, to choose it by 3-fold cross-validation",
         (lambdas,),
     ),
     Option(
         "--widen yes|no",
         "widening",
-        "margin, default rule: widen narrow Gaussians and the default margin, which helps on new "
-        "people (default: yes, unless a variance floor is given)",
+        "before margin training with the default rule, widen narrow Gaussians and the default "
+        "margin, which helps on new people (default: yes, unless a variance floor is given)",
         (one_of("yes", "no"),),
     ),
     Option(
         "--eta x",
         "eta",
-        "margin: sharpness of the best rival (default: 2)",
+        "margin: how sharply the best competing class dominates the others (default: 2)",
         (lambda t: real(t, 1),),
     ),
-    Option("--E x", "e", "default rule: D per denominator frame (default: 2)", (non_negative,)),
-    Option("--tau x", "tau", "default rule: added to every D (default: 20)", (non_negative,)),
+    Option(
+        "--E x",
+        "e",
+        "default rule: smoothing for each competing frame; more takes smaller steps (default: 2)",
+        (non_negative,),
+    ),
+    Option(
+        "--tau x",
+        "tau",
+        "default rule: smoothing added to every Gaussian; more takes smaller steps (default: 20)",
+        (non_negative,),
+    ),
     Option(
         "--F x",
         "f",
-        "thesis's rule: factor on D (default: the first of 4, 8, 16... that raises the objective)",
+        "thesis rule: factor on the smoothing (default: the first of 4, 8, 16... that raises the "
+        "objective)",
         (lambda text: real(text, 1),),
     ),
-    Option("-i n", "max_iterations", "most iterations (default: 20; 6 for utterances)", (whole,)),
+    Option(
+        "-i n", "max_iterations", "the most iterations (default: 20; 6 for utterances)", (whole,)
+    ),
     Option(
         "-e f",
         "tolerance",
-        "stop when the objective rises less",
+        "stop when the objective rises by less than this",
         (non_negative,),
         DEFAULTS.tolerance,
     ),
@@ -126,7 +139,7 @@ OPTIONS = (
     Option(
         "--patience n",
         "patience",
-        "stop after n steps with no gain there (default: 5; 2 for utterances)",
+        "stop after n iterations with no gain on the held-out data (default: 5; 2 for utterances)",
         (count,),
     ),
     *SEQUENCE_OPTIONS,
@@ -239,8 +252,8 @@ def _described(performance: Performance) -> str:
 TOOL = Tool(
     "HDisc",
     "hmmList trainFiles...",
-    "Sharpen one model per class by conditional-likelihood or maximum-margin training,\n"
-    "or a recogniser's models by MMI or MPE.",
+    "Train the models of a classifier or a recogniser discriminatively.\n"
+    "Classifiers use conditional likelihood or maximum margin, and recognisers MMI or MPE.",
     "HDisc --criterion margin -I train.mlf -S train.scp -H ml/hmmdefs -M mm init/hmmlist\n"
     "HDisc --criterion mmi --boost 0.1 -I phones.mlf -S train.scp -H ml/hmmdefs -M mmi tiedlist",
     OPTIONS,

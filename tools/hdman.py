@@ -23,7 +23,12 @@ OPTIONS = (
     Option("-a marks", "comment_marks", "characters that start comment lines", (str,), "#"),
     Option("-b phone", "boundary", "the word boundary symbol", (str,), "#"),
     Option("-e folder", "script_folder", "folder of the edit scripts", (str,)),
-    Option("-g file", "global_script", "edits after merging (default: global.ded)", (str,)),
+    Option(
+        "-g file",
+        "global_script",
+        "the edit script to apply after merging (default: global.ded)",
+        (str,),
+    ),
     Option("-h n j", "headers", "skip n lines of the j-th source", (whole, count), repeat=True),
     Option("-i", "outputs", "write output symbols"),
     Option("-j", "probabilities", "write pronunciation probabilities"),
@@ -31,7 +36,7 @@ OPTIONS = (
     Option("-m", "from_all", "take a word from all sources, not only the first that has it"),
     Option("-n file", "phone_list", "list the phones that are used", (str,)),
     Option("-o", "no_dictionary", "do not write the dictionary"),
-    Option("-p file", "known_phones", "set the phones of this list apart in the log", (str,)),
+    Option("-p file", "known_phones", "list these phones separately in the log", (str,)),
     Option("-t", "tags", "end each line with its source"),
     Option("-w file", "word_list", "keep only the words of this list", (str,)),
     SUMMARY,
@@ -106,7 +111,8 @@ def run(raw_call: Call) -> None:
 TOOL = Tool(
     "HDMan",
     "newDictionary sources...",
-    "Merge pronunciation dictionaries, in any order, and edit them by scripts; -Q lists the edits.",
+    "Merge pronunciation dictionaries, and edit them with scripts.\n"
+    "The sources need not be sorted. -Q lists the edit commands.",
     "HDMan -m -w words -n phones -l log dict cmudict extra.dic",
     OPTIONS,
     run,

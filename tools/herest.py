@@ -50,9 +50,14 @@ if TYPE_CHECKING:
     from pyhmmk.adapt.passes import Setting
 
 OPTIONS = (
-    Option("-c f", "occupancy_beam", "drop occupancies under exp(-f) (default: 10)", (positive,)),
+    Option("-c f", "occupancy_beam", "ignore occupancies below exp(-f) (default: 10)", (positive,)),
     *PASS_OPTIONS,
-    Option("-p n", "part", "write HERn.acc; with 0, update from such files", (whole,)),
+    Option(
+        "-p n",
+        "part",
+        "write the statistics to HERn.acc; with 0, update the models from such files",
+        (whole,),
+    ),
     BEAM,
     UPDATE_FLAGS._replace(
         spelling="-u tmvwaps",
@@ -67,7 +72,7 @@ OPTIONS = (
     Option(
         "-z [file]",
         "joint_file",
-        "for all transforms, if KEEPXFORMDISTINCT = F",
+        "the one file for all transforms, if KEEPXFORMDISTINCT = F",
         (str,),
         n_optional=1,
     ),

@@ -30,7 +30,12 @@ from .cli.tool import Call, Tool
 from .cli.transform_options import TRANSFORM_FOLDERS
 
 OPTIONS = (
-    Option("-o ext", "output_extension", "extension of the edited models' own files", (str,)),
+    Option(
+        "-o ext",
+        "output_extension",
+        "extension for edited models that are saved in separate files",
+        (str,),
+    ),
     Option("-w file", "output_file", "save everything in this one file", (str,)),
     Option("-z", "drops_aliases", "use only the physical models' names"),
     TRANSFORM_FOLDERS._replace(help="find an input transform here"),
@@ -99,7 +104,8 @@ def run(raw_call: Call) -> None:
 TOOL = Tool(
     "HHEd",
     "script hmmlist",
-    "Edit models: split mixtures, clone, tie, cluster. An empty script converts text and binary.",
+    "Edit models with a script: split mixtures, and clone, tie or cluster models.\n"
+    "An empty script converts between text and binary files.",
     "HHEd -H hmm4/macros -H hmm4/hmmdefs -M hmm5 sil.hed monophones",
     OPTIONS,
     run,

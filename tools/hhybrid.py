@@ -38,8 +38,10 @@ from .cli.tool import INCOMPLETE, Call, Tool
 from .cli.transcribed import load_transcribed
 
 SHAPE = (
-    Option("--units n", "n_units", "of each hidden layer", (at_most(16384),)),
-    Option("--context n", "context", "frames on each side for the first layer", (at_most(50, 0),)),
+    Option("--units n", "n_units", "units in each hidden layer", (at_most(16384),)),
+    Option(
+        "--context n", "context", "frames on each side that the first layer sees", (at_most(50, 0),)
+    ),
     Option(
         "--input fbank|same",
         "input",
@@ -47,13 +49,18 @@ SHAPE = (
         (one_of("fbank", "same"),),
     ),
 )
-DEVICE = Option("--device name", "device", "PyTorch's, such as cuda", (str,), "cpu")
+DEVICE = Option("--device name", "device", "the PyTorch device, such as cuda", (str,), "cpu")
 DESCENT = (
     Option("-o file", "output", "the net or stack to write", (str,)),
     Option("--layers n", "n_layers", "hidden layers", (at_most(50),)),
     Option("-i n", "n_passes", "passes over the data (pretrain: for each layer)", (at_most(9999),)),
-    Option("--rate x", "rate", "the largest step size", (positive,)),
-    Option("--seed n", "seed", "for the first weights and the data's order (default: 0)", (whole,)),
+    Option("--rate x", "rate", "the largest learning rate", (positive,)),
+    Option(
+        "--seed n",
+        "seed",
+        "seed for the initial weights and the order of the data (default: 0)",
+        (whole,),
+    ),
     DEVICE,
 )
 PRESET = Option(
@@ -71,13 +78,20 @@ TRAINING = (
         "predict the tied states (the default), or their phones' states",
         (one_of("senones", "monophones"),),
     ),
-    Option("--dropout x", "dropout", "share of units to drop", (lambda text: real(text, 0, 0.9),)),
-    Option("--realignments n", "realignments", "times that the net aligns the data", (whole,)),
+    Option(
+        "--dropout x",
+        "dropout",
+        "the fraction of units to drop",
+        (lambda text: real(text, 0, 0.9),),
+    ),
+    Option(
+        "--realignments n", "realignments", "how many times the net realigns the data", (whole,)
+    ),
     HELD_OUT,
     OUTPUT_FOLDER._replace(help="also save the models there, with re-estimated transitions"),
     BINARY,
 )
-RESULTS = Option("-l folder", "result_folder", "where to write", (str,))
+RESULTS = Option("-l folder", "result_folder", "folder for the results", (str,))
 MODELS = (*LOADING, *LABEL_OPTIONS)
 # What each action takes beside the standard options, and the argument before its files.
 ACTIONS: dict[str, tuple[Sequence[Option], str]] = {
@@ -174,8 +188,8 @@ TOOL = Tool(
     "HHybrid",
     "ACTION ...",
     "Train and run a neural net that replaces the Gaussians of a set of HMMs.\n\n"
-    "  pretrain FILES...          a stack of RBMs\n"
-    "  train hmmList FILES...     a net, on the states that the models align with the labels\n"
+    "  pretrain FILES...          pre-train a stack of restricted Boltzmann machines\n"
+    "  train hmmList FILES...     train a net on the models' alignment of the labels\n"
     "  forward NET FILES...       write the states' scaled log likelihoods, for HVite --scores\n"
     "  targets hmmList FILES...   write each frame's state, for training a net elsewhere\n"
     "  check                      say whether PyTorch can use the device",

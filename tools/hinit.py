@@ -25,8 +25,12 @@ from .cli.tool import Call, Tool
 HTK_MIN_VARIANCE, HTK_ITERATIONS = 0.01, 20
 
 OPTIONS = (
-    Option("--all", "all", "train a copy of the prototype for each label: hmmdefs and hmmlist"),
-    Option("-i n", "max_iterations", "most iterations (default: 20; 4 with --all)", (whole,)),
+    Option(
+        "--all",
+        "all",
+        "train a copy of the prototype for each label, and write hmmdefs and hmmlist",
+    ),
+    Option("-i n", "max_iterations", "the most iterations (default: 20; 4 with --all)", (whole,)),
     Option("-n", "keeps_start", "start from the given model, not from a uniform segmentation"),
     Option("-o name", "new_name", "give the model this name", (str,)),
     *isolated.ISOLATED_OPTIONS,

@@ -17,18 +17,19 @@ from .cli.tool import INCOMPLETE, Call, Tool
 from .cli.transcribed import load_transcribed
 
 OPTIONS = (
-    Option("-o file", "output", "the scorer to write, for HVite's --scorer", (str,)),
+    Option("-o file", "output", "the model file to write, for HVite --scorer", (str,)),
     Option(
         "--objective frame|utterance",
         "objective",
-        "a unit margin at every frame, or a Hamming margin over rival paths",
+        "require a margin of 1 at every frame, or a margin over each competing path equal to its "
+        "number of wrong frames",
         (one_of("frame", "utterance"),),
         "utterance",
     ),
     Option("-i n", "n_passes", "passes over the data", (count,), 4),
-    Option("--rate x", "rate", "Adam's first step, which then falls", (positive,), 0.003),
+    Option("--rate x", "rate", "the initial learning rate", (positive,), 0.003),
     Option(
-        "--trace-weight x", "regulariser", "weight of the precisions' traces", (non_negative,), 0.0
+        "--trace-weight x", "regulariser", "the strength of regularisation", (non_negative,), 0.0
     ),
     HELD_OUT,
     *LOADING,
@@ -64,7 +65,7 @@ def run(raw_call: Call) -> int:
 TOOL = Tool(
     "HLargeMargin",
     "hmmList trainFiles...",
-    "Train large-margin output models for a set of HMMs, starting from their Gaussians.",
+    "Train large-margin emission models for a set of HMMs, starting from their Gaussians.",
     "HLargeMargin -I phones.mlf -S train.scp -H em/hmmdefs -o margin.safetensors hmmlist\n"
     "HVite --scorer margin.safetensors -s 1 -H em/hmmdefs -w bigram.slf -S test.scp dict hmmlist",
     OPTIONS,

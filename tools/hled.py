@@ -27,7 +27,13 @@ from .cli.tool import Call, Tool
 OPTIONS = (
     Option("-b", "no_times", "leave the times out"),
     Option("-d file", "dictionary", "the dictionary for EX", (str,)),
-    Option("-g time", "gap", "FG fills longer gaps, in 100 ns", (non_negative,), DEFAULT_GAP),
+    Option(
+        "-g time",
+        "gap",
+        "FG fills gaps longer than this, in units of 100 ns",
+        (non_negative,),
+        DEFAULT_GAP,
+    ),
     *(option for option in RESULT_OPTIONS if option.flag in ("-i", "-l")),
     Option("-m", "monophones", "read a-b+c as b"),
     Option("-n file", "name_list", "list the labels that were written", (str,)),
@@ -118,7 +124,7 @@ def run(raw_call: Call) -> None:
 TOOL = Tool(
     "HLEd",
     "editScript labelFiles...",
-    "Edit label files or master label files by the commands of a script; -Q lists them.",
+    "Edit label files or master label files with a script.\n-Q lists the edit commands.",
     "HLEd -l '*' -d dict -i phones.mlf mkphones.led words.mlf",
     OPTIONS,
     run,

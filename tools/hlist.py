@@ -27,7 +27,7 @@ OPTIONS = (
     Option("-i n", "per_line", "values on each line", (count,), 10),
     Option("-n n", "n_streams", "divide each frame into streams", (count,), 1),
     Option("-o", "structure", "name each value of a frame"),
-    Option("-r", "raw", "list bare numbers, a frame on each line"),
+    Option("-r", "raw", "list only the numbers, with one frame on each line"),
     Option("-s n", "first", "the first frame to list, counted from 0", (whole,)),
     Option("-t", "target_header", "show the header after conversion"),
     Option("-z", "no_data", "do not list the data"),
@@ -145,7 +145,7 @@ class Page:
 TOOL = Tool(
     "HList",
     "file ...",
-    "Show audio and feature files.\nWith a TARGETKIND, it shows them as other tools see them.",
+    "Show audio and feature files.\nWith a TARGETKIND, it shows the features after conversion.",
     "HList -h -e 2 utterance.mfc",
     OPTIONS,
     run,

@@ -44,20 +44,40 @@ OPTIONS = (
     Option("-w", "writes_lattices", "write the lattices, to the folder of -l"),
     Option("-c", "wants_statistics", "print each lattice's size"),
     CTM_OPTION,
-    Option("-n file", "language_model", "give the lattices this ARPA model's scores", (str,)),
+    Option(
+        "-n file", "language_model", "rescore the lattices with this ARPA language model", (str,)
+    ),
     Option(
         "-t f [a]",
         "first_pruning",
-        "prune with the beam f, to at most a arcs a second",
+        "prune with the beam f, and keep at most a arcs for each second",
         PRUNING,
         n_optional=1,
     ),
-    Option("-u f [a]", "last_pruning", "the same, but after -n", PRUNING, n_optional=1),
-    Option("-a f", "acoustic_scale", "factor on the acoustic scores", (real,), 1.0),
+    Option(
+        "-u f [a]",
+        "last_pruning",
+        "prune as -t does, but after rescoring with -n",
+        PRUNING,
+        n_optional=1,
+    ),
+    Option("-a f", "acoustic_scale", "weight of the acoustic scores", (real,), 1.0),
     *WEIGHT_OPTIONS,
-    Option("-d", "takes_pronunciations", "take those from the dictionary, not from the lattices"),
-    Option("-o NSCT", "letters", "as in HVite", (letters(FORMAT_LETTERS),)),
-    Option("-q Atvaldmnr", "fields", "the lattices' fields", (letters("Atvaldmnr"),), "tvaldmnr"),
+    Option(
+        "-d",
+        "takes_pronunciations",
+        "take the pronunciations' scores from the dictionary, not from the lattices",
+    ),
+    Option(
+        "-o NSCT", "letters", "the layout of the labels, as in HVite", (letters(FORMAT_LETTERS),)
+    ),
+    Option(
+        "-q Atvaldmnr",
+        "fields",
+        "which fields to write in the lattices",
+        (letters("Atvaldmnr"),),
+        "tvaldmnr",
+    ),
     *RESULT_OPTIONS,
     *STANDARD,
     THREADS,
@@ -158,7 +178,7 @@ def _expander(call: HtkCall, dictionary: Dictionary) -> Expander:
 TOOL = Tool(
     "HLRescore",
     "dictionary lattices...",
-    "Prune lattices, give them an n-gram's scores, and find their best words and confidences.",
+    "Prune lattices, rescore them with an n-gram, and find the best words and confidences.",
     "HLRescore -f -s 12 -p -5 -S lattices.scp -l '*' -i rec.mlf dict\n"
     "HLRescore -t 200 -n trigram.arpa -s 15 --ctm rec.ctm -S lattices.scp dict",
     OPTIONS,

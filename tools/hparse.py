@@ -35,7 +35,10 @@ TOOL = Tool(
     "grammar network",
     "Turn a grammar into a network of words for HVite.",
     "HParse digits.gram digits.slf",
-    (Option("-l", "weighted", "make each word's followers equally likely"), *STANDARD),
+    (
+        Option("-l", "weighted", "give equal probabilities to the words that can follow each word"),
+        *STANDARD,
+    ),
     run,
     {
         "-b": "binary networks",

@@ -26,7 +26,7 @@ from .cli.tool import Call, Tool
 OPTIONS = (
     Option("--all", "all", "train every model of a list on the samples with its label"),
     TIED_BEAM,
-    Option("-i n", "max_iterations", "most iterations", (whole,), 20),
+    Option("-i n", "max_iterations", "the most iterations", (whole,), 20),
     Option("-t", "keeps_short", "use samples with fewer frames than the model has states"),
     MODEL_FOLDER._replace(help="with --all: " + MODEL_FOLDER.help),
     MODEL_EXTENSION,

@@ -39,7 +39,12 @@ OPTIONS = (
     Option("-f", "full", "report on each file; with -w, print the ROC table"),
     Option("-g format", "test_format", "format of the results (default: as -G)", (str,)),
     Option("-h", "nist_layout", "lay the report out as NIST's scoring software does"),
-    Option("-k mask", "speaker_mask", "report by speaker: the % characters of the name", (str,)),
+    Option(
+        "-k mask",
+        "speaker_mask",
+        "report by speaker; the % signs mark the speaker in a file's name",
+        (str,),
+    ),
     Option("-m n", "limit", "stop after n sentences", (count,)),
     Option("-n", "nist_costs", "align with NIST's costs"),
     Option("-p", "confusions", "print a confusion matrix"),

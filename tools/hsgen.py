@@ -56,8 +56,8 @@ TOOL = Tool(
     "HSGen -l -n 200 digits.slf dict > prompts.txt\nHSGen -s -q -n 10000 digits.slf dict",
     (
         Option("-l", "numbered", "number the sentences"),
-        Option("-n count", "n_sentences", "sentences to make", (count,), 100),
-        Option("-q", "quiet", "do not print them"),
+        Option("-n count", "n_sentences", "how many sentences to generate", (count,), 100),
+        Option("-q", "quiet", "do not print the sentences"),
         Option("-s", "statistics", "print the entropy, the perplexity and the lengths"),
         Option("--seed n", "seed", "make the same sentences on every run", (whole,)),
         *STANDARD,

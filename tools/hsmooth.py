@@ -29,8 +29,14 @@ from .cli.standard import STANDARD, start
 from .cli.tool import Call, Tool
 
 OPTIONS = (
-    Option("-b f", "epsilon", "stop bisecting at a slope within f of 0", (non_negative,), 1e-4),
-    Option("-c n", "max_steps", "most steps of bisection", (count,), 16),
+    Option(
+        "-b f",
+        "epsilon",
+        "stop the bisection when the slope is within f of 0",
+        (non_negative,),
+        1e-4,
+    ),
+    Option("-c n", "max_steps", "the most steps of bisection", (count,), 16),
     *PASS_OPTIONS,
     UPDATE_FLAGS,
     *HTK_FLOOR_OPTIONS,

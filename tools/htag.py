@@ -52,31 +52,52 @@ def choice(name: str, help: str) -> Option:
 
 
 TRAINING = (
-    choice("learner", "the model"),
-    Option("--dev file", "dev", "choose C and when to stop on it (frames: a script file)", (str,)),
-    Option("--cost C", "C", "the price of slack; inf is a hard margin (default: scaled)", (cost,)),
-    choice("margin", "the margin over a wrong path"),
+    choice("learner", "the kind of model"),
+    Option(
+        "--dev file",
+        "dev",
+        "development data for choosing C and the best pass (for frames, a script file)",
+        (str,),
+    ),
+    Option(
+        "--cost C",
+        "C",
+        "the penalty for violating the margin; inf gives a hard margin (default: from the data)",
+        (cost,),
+    ),
+    choice("margin", "the margin required over a wrong tag sequence"),
     choice("kernel", "how tokens are compared"),
-    Option("--degree n", "degree", "of the poly kernel (default: 2)", (count,)),
+    Option("--degree n", "degree", "the poly kernel's degree (default: 2)", (count,)),
     Option("--gamma f", "gamma", "the kernel's scale (default: from the data)", (positive,)),
     Option("--coef0 f", "coef0", "the poly kernel's constant (default: 1)", (non_negative,)),
-    Option("--cache mb", "cache_mb", "for the kernel's values (default: 512)", (non_negative,)),
+    Option(
+        "--cache mb",
+        "cache_mb",
+        "the size of the kernel cache in megabytes (default: 512)",
+        (non_negative,),
+    ),
     Option("--passes n", "max_passes", "the most passes over the data (default: 15)", (count,)),
     Option(
-        "--tolerance f", "tolerance", "stop at this gap / dual (default: 0.01)", (non_negative,)
+        "--tolerance f",
+        "tolerance",
+        "stop when the duality gap is this fraction of the dual objective (default: 0.01)",
+        (non_negative,),
     ),
-    Option("--seed n", "seed", "for the order of the sentences (default: 0)", (whole,)),
+    Option("--seed n", "seed", "seed for shuffling the sentences (default: 0)", (whole,)),
     Option("--features set", "features", "default, basic, or a file of templates", (str,)),
     Option("--frames", "frames", "the files hold frames, with timed labels (implied by -I and -L)"),
-    Option("--context n", "context", "frames to join on each side (default: 0)", (whole,)),
+    Option("--context n", "context", "frames to add on each side (default: 0)", (whole,)),
 )
 OUTPUT = Option(
-    "-o file", "output", "the model; for tag, the text or MLF (default: stdout)", (str,)
+    "-o file",
+    "output",
+    "for train, the model to write; for tag, the text or MLF (default: stdout)",
+    (str,),
 )
 FIELD = Option(
     "--field name",
     "field",
-    "CoNLL-U's tag (default: upos in training, and then the model's)",
+    "the CoNLL-U field that holds the tags (default: upos for train, otherwise the model's)",
     (one_of(*CONLLU_FIELDS),),
 )
 OPTIONS = (OUTPUT, FIELD, *TRAINING, ENCODING, *LABEL_OPTIONS, *STANDARD)
@@ -258,7 +279,7 @@ def run(raw_call: Call) -> None:
 TOOL = Tool(
     "HTag",
     "train FILE... -o MODEL | tag MODEL FILE... | eval MODEL FILE...",
-    "Label sequences with a hidden Markov SVM: CoNLL text, or the frames of feature files.",
+    "Tag CoNLL text, or the frames of feature files, with a hidden Markov SVM.",
     "HTag train esp.train --dev esp.testa -o names.tagger\nHTag eval names.tagger esp.testb",
     OPTIONS,
     run,

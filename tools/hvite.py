@@ -44,7 +44,7 @@ OPTIONS = (
     Option(
         "-n i [n]",
         "n_best",
-        "keep i words before each word, and write the n best",
+        "keep the i best predecessors of each word, and write the n best hypotheses",
         (count, count),
         n_optional=1,
     ),

@@ -22,7 +22,12 @@ from .cli.standard import ENCODING
 from .cli.tool import Call, Tool
 
 ESTIMATION = (
-    Option("--order n", "order", "the longest n-grams (default: 3)", (at_most(MAX_ORDER),)),
+    Option(
+        "--order n",
+        "order",
+        "the length of the longest n-grams (default: 3)",
+        (at_most(MAX_ORDER),),
+    ),
     Option(
         "--vocabulary file",
         "vocabulary",
@@ -32,7 +37,7 @@ ESTIMATION = (
     Option(
         "--min-counts n,n",
         "min_counts",
-        "leave out rarer bigrams, trigrams and so on",
+        "the counts that bigrams, trigrams and so on need in order to be kept",
         (lambda text: [count(part) for part in text.split(",")],),
     ),
 )
@@ -43,20 +48,32 @@ MIXING = (
         "interpolate the sources, with these weights",
         (lambda text: [positive(part) for part in text.split(",")],),
     ),
-    Option("--dev text", "dev", "interpolate them, with the weights that suit this text", (str,)),
+    Option(
+        "--dev text",
+        "dev",
+        "interpolate the sources, with the weights that fit this text best",
+        (str,),
+    ),
 )
 OPTIONS = (
-    Option("-o file", "output", "the ARPA file to write; .gz packs it", (str,)),
+    Option(
+        "-o file", "output", "the ARPA file to write; a name ending in .gz compresses it", (str,)
+    ),
     *ESTIMATION,
     Option("--characters", "characters", "model characters, not words"),
-    Option("--space name", "space", "with --characters, a name for the blank", (str,)),
+    Option("--space name", "space", "with --characters, a name for the space", (str,)),
     *MIXING,
     Option(
-        "--prune share", "threshold", "drop n-grams that matter less, such as 1e-7", (positive,)
+        "--prune fraction",
+        "threshold",
+        "drop n-grams whose removal raises the perplexity by less than this fraction, such as 1e-7",
+        (positive,),
     ),
     Option("--test text", "tests", "print the perplexity of this text", (str,), repeat=True),
     Option("--ends first last", "ends", f"sentence ends (default: {START} {END})", (str, str)),
-    Option("--unknown word", "unknown", "stands for words outside the vocabulary", (str,), UNKNOWN),
+    Option(
+        "--unknown word", "unknown", "the name for words outside the vocabulary", (str,), UNKNOWN
+    ),
     ENCODING,
 )
 
@@ -145,7 +162,7 @@ TOOL = Tool(
     "pyhmmk lm",
     "sources...",
     "Estimate, mix, prune or test an n-gram language model.\n"
-    "A source is a text with a sentence a line, a master label file or an ARPA model.",
+    "A source is a text with one sentence on each line, a master label file or an ARPA model.",
     "pyhmmk lm text.txt --order 3 -o trigram.arpa.gz --test held-out.txt\n"
     "pyhmmk lm books.arpa ours.txt --dev held-out.txt --prune 1e-8 -o mixed.arpa",
     OPTIONS,

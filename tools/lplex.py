@@ -24,7 +24,7 @@ OPTIONS = (
     Option("-n order", "orders", "test this order (default: the highest)", (count,), repeat=True),
     Option("-o", "list_unknown", "list the words that the vocabulary lacks"),
     Option("-t", "is_text", "the files are plain text, not labels"),
-    Option("-u", "after_unknown", "predict also the words that follow unknown ones"),
+    Option("-u", "after_unknown", "also score the words that follow unknown ones"),
     Option("-w file", "word_list", "take only these words as known", (str,)),
     Option("-z name", "null_class", "the class whose labels are dropped", (str,), NULL_CLASS),
     *(option for option in LABEL_OPTIONS if option.flag in ("-G", "-I")),

@@ -21,7 +21,7 @@ UNKNOWN = "?"
 
 def share(text: str) -> float:
     if not 0 < (value := real(text.rstrip("%")) / (100 if text.endswith("%") else 1)) < 1:
-        raise ValueError("a share between 0 and 1, such as 0.05 or 5%")
+        raise ValueError("a fraction between 0 and 1, such as 0.05 or 5%")
     return value
 
 

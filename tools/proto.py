@@ -24,15 +24,21 @@ def counts(text: str) -> list[int]:
 
 OPTIONS = (
     Option("-o file", "output", "the file to write", (str,), "proto"),
-    Option("--states n", "n_states", "emitting states", (count,), 3),
+    Option("--states n", "n_states", "the number of emitting states", (count,), 3),
     Option(
-        "--mixtures n", "n_mix", "Gaussians a state; n,n... for each stream (default: 1)", (counts,)
+        "--mixtures n",
+        "n_mix",
+        "Gaussians in each state, or n,n... with one for each stream (default: 1)",
+        (counts,),
     ),
     Option(
-        "--symbols n", "n_symbols", "for discrete data, the codebook's size; or n,n...", (counts,)
+        "--symbols n",
+        "n_symbols",
+        "for discrete data, the codebook's size, or n,n... with one for each stream",
+        (counts,),
     ),
     *SHAPE_OPTIONS,
-    Option("--streams n", "n_streams", "streams, divided as HTK divides them", (count,), 1),
+    Option("--streams n", "n_streams", "the number of streams, divided as in HTK", (count,), 1),
     SOURCE_FORMAT,
     *STANDARD,
 )

@@ -37,20 +37,23 @@ CLASSIFIER_OPTIONS = (
     Option(
         "--criterion ml|cll|margin",
         "criterion",
-        "train plain HMMs for this alone (default: margin, beside a score space)",
+        "train only HMMs, with this criterion (default: margin-trained HMMs combined with a "
+        "linear classifier)",
         (one_of("auto", "ml", "cll", "margin"),),
     ),
-    Option("--states n", "n_states", "states a class", (size,), "auto"),
-    Option("--mixtures n", "n_mix", "Gaussians a state", (size,), "auto"),
+    Option("--states n", "n_states", "states in each class's model", (size,), "auto"),
+    Option("--mixtures n", "n_mix", "Gaussians in each state", (size,), "auto"),
     *SHAPE_OPTIONS,
     Option(
         "--iterations n",
         "max_iterations",
-        "most discriminative steps",
+        "the most iterations of discriminative training",
         (whole,),
         DEFAULTS.settings.max_iterations,
     ),
-    Option("--balanced", "balanced", "let every class count the same, however few its samples"),
+    Option(
+        "--balanced", "balanced", "give every class the same weight, however few samples it has"
+    ),
     *FRONT_END_OPTIONS,
     REPORT,
 )
@@ -163,7 +166,7 @@ def run(call: Call) -> int:
 TOOL = Tool(
     "pyhmmk train",
     "DATA... -o MODEL",
-    "Train a classifier of recordings, pen traces or sensor logs; or a recogniser.\n"
+    "Train a classifier of recordings, pen traces or sensor logs, or train a recogniser.\n"
     "DATA is a folder with a subfolder for each class, a CSV manifest of path, label and perhaps\n"
     "group, a .ts file or a labelled pen file. Every choice is made on held-out data.\n"
     "With --task transcribe, DATA is one folder of recordings or handwriting, with transcripts.",

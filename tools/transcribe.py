@@ -42,12 +42,15 @@ SPEECH_OPTIONS = (
     Option(
         "--rate hz",
         "rate_hz",
-        "of the raw audio that - reads: mono, 16-bit, little-endian (default 16000)",
+        "the sample rate of standard input, which is raw mono 16-bit little-endian audio "
+        "(default: 16000)",
         (partial(real, low=1000, high=1e6),),
     ),
 )
 WRITING_OPTIONS = (
-    Option("--xml folder", "xml", "also write the ALTO and PAGE files, filled in", (str,)),
+    Option(
+        "--xml folder", "xml", "also write the ALTO and PAGE files, with the text filled in", (str,)
+    ),
     Option(
         "--boxes file", "boxes", "also write words' and characters' boxes (TSV or .csv)", (str,)
     ),
@@ -55,10 +58,10 @@ WRITING_OPTIONS = (
 )
 OPTIONS = (
     LM._replace(help="use this ARPA file, not the model's own language model"),
-    DICTIONARY._replace(help="more words and their phones; for handwriting, a list of all words"),
+    DICTIONARY._replace(help="more pronunciations; for handwriting, a list of all the words"),
     *SPEECH_OPTIONS,
     *WRITING_OPTIONS,
-    Option("--overwrite", "overwrite", "replace subtitles, TextGrids and pages that are there"),
+    Option("--overwrite", "overwrite", "replace existing subtitles, TextGrids and pages"),
     ENCODING,
     THREADS,
 )

@@ -27,7 +27,7 @@ REPORT = Option("--report file", "report", "write an HTML page of the results", 
 ADAPT = Option(
     "--adapt groups|all|none",
     "adapts_to",
-    "adapt to each group of a manifest, or to all the samples as one person's",
+    "adapt to each group of a manifest, or treat all the samples as one person's",
     (one_of("groups", "all", "none"),),
     "groups",
 )

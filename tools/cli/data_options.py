@@ -18,14 +18,15 @@ def names(text: str) -> tuple[str, ...]:
 
 
 READING_OPTIONS = (
-    Option("--skip-bad", "skip_bad", "go on without damaged files, and exit with status 3"),
+    Option("--skip-bad", "skip_bad", "skip damaged files, and exit with status 3"),
     ENCODING,
 )
 FRONT_END_OPTIONS = (
     Option(
         "--deltas n",
         "deltas",
-        "orders of deltas to append, 0 to 3 (default: audio 2, tables 1 or chosen, else 0)",
+        "orders of derivatives to append, 0 to 3 (default: 2 for audio; 1 or chosen automatically "
+        "for tables; otherwise 0)",
         (one_of("0", "1", "2", "3"),),
     ),
     Option("--segments n", "n_segments", "average each sequence down to n frames", (count,)),

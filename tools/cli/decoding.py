@@ -77,12 +77,16 @@ DECODING_OPTIONS = (
     TIED_BEAM,
     Option("-z ext", "lattice_extension", "write a lattice for each file", (str,)),
     Option(
-        "-q Atvaldmn", "lattice_fields", "the lattices' fields", (letters("Atvaldmnr"),), "tvaldmn"
+        "-q Atvaldmn",
+        "lattice_fields",
+        "which fields to write in the lattices",
+        (letters("Atvaldmnr"),),
+        "tvaldmn",
     ),
     Option(
         "--scorer file",
         "scorer",
-        "score the states with HHybrid's or HLargeMargin's output",
+        "score the states with a model from HHybrid or HLargeMargin",
         (str,),
     ),
     Option("--scores", "has_scores", "the files hold each state's log likelihoods, not features"),

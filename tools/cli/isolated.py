@@ -27,9 +27,17 @@ from .tool import INCOMPLETE
 HTK_MIN_SAMPLES = 3
 
 ISOLATED_OPTIONS = (
-    Option("-e f", "tolerance", "stop when the log likelihood moves less", (non_negative,), 1e-4),
+    Option(
+        "-e f",
+        "tolerance",
+        "stop when the log likelihood changes by less than this",
+        (non_negative,),
+        1e-4,
+    ),
     Option("-l label", "label", "train on the segments with this label", (str,)),
-    Option("-m n", "min_samples", "fewest samples a model (default: 3; 1 with --all)", (count,)),
+    Option(
+        "-m n", "min_samples", "the fewest samples for a model (default: 3; 1 with --all)", (count,)
+    ),
     UPDATE_FLAGS,
     *FLOOR_OPTIONS,
     Option(

@@ -26,14 +26,18 @@ def model_file(path: str) -> str:
 
 
 MODEL_FILES = Option(
-    "-H file", "model_files", "load models, or a folder's", (model_file,), repeat=True
+    "-H file",
+    "model_files",
+    "load a model file, or the hmmdefs in a folder",
+    (model_file,),
+    repeat=True,
 )
 MODEL_FOLDER = Option("-d folder", "model_folder", "where to find models not loaded by -H", (str,))
 MODEL_EXTENSION = Option("-x ext", "model_extension", "extension of those models' files", (str,))
 OUTPUT_FOLDER = Option(
     "-M folder",
     "output_folder",
-    "where to save (default: here, but -H files over the originals)",
+    "the folder to save in (default: the current one, but -H files are overwritten)",
     (str,),
 )
 BINARY = Option("-B", "binary", "save the models in binary form")
@@ -45,9 +49,12 @@ UPDATE_FLAGS = Option(
 
 HTK_FLOOR_OPTIONS = (
     Option(
-        "-v f", "min_variance", "smallest variance, unless a varFloor is loaded", (non_negative,)
+        "-v f",
+        "min_variance",
+        "the variance floor, unless a varFloor macro is loaded",
+        (non_negative,),
     ),
-    Option("-w f", "min_weight", "smallest weight, in units of 1e-5", (non_negative,)),
+    Option("-w f", "min_weight", "the floor on mixture weights, in units of 1e-5", (non_negative,)),
 )
 TIED_BEAM = Option("-c f", "tied_beam", "ignored: HTK's beam for tied mixtures", (real,))
 LOADING = (MODEL_FILES, MODEL_FOLDER, MODEL_EXTENSION)

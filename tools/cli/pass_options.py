@@ -13,7 +13,12 @@ from .standard import HtkCall
 
 PASS_OPTIONS = (
     Option("-m n", "min_examples", "leave models with fewer examples unchanged", (whole,), 3),
-    Option("-o ext", "output_extension", "extension of the new models' own files", (str,)),
+    Option(
+        "-o ext",
+        "output_extension",
+        "extension for new models that are saved in separate files",
+        (str,),
+    ),
     Option("-s file", "occupancy_file", "write each state's occupancy, for HHEd", (str,)),
 )
 

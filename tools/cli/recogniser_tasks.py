@@ -24,20 +24,29 @@ if TYPE_CHECKING:
     from pyhmmk.systems.transcriber.transcriber import Transcriber
 
 DICTIONARY = Option(
-    "--dictionary file", "dictionaries", "words and their phones", (str,), repeat=True
+    "--dictionary file", "dictionaries", "a pronunciation dictionary", (str,), repeat=True
 )
 LM = Option("--lm file", "lm", "a language model, as an ARPA file", (str,))
 GRAMMAR = Option(
-    "--grammar file", "grammar", "commands, one a line; or a grammar or network of HTK's", (str,)
+    "--grammar file",
+    "grammar",
+    "a list of commands, one on each line; or an HTK grammar or network",
+    (str,),
 )
-LEVEL = Option("--level name", "level", "which segments of UNIPEN files (default WORD)", (str,))
+LEVEL = Option(
+    "--level name", "level", "which segments of UNIPEN files to use (default: WORD)", (str,)
+)
 TRAINING_OPTIONS = (
     DICTIONARY._replace(
-        help="words and their phones (default: letters); for handwriting, a word list"
+        help="a pronunciation dictionary (default: letters as phones); for handwriting, a word list"
     ),
-    LM._replace(help="a language model, as an ARPA file (default: one of the transcripts)"),
+    LM._replace(help="a language model, as an ARPA file (default: estimated from the transcripts)"),
     Option(
-        "--text file", "texts", "more text for that model, a sentence a line", (str,), repeat=True
+        "--text file",
+        "texts",
+        "more text for the language model, with one sentence on each line",
+        (str,),
+        repeat=True,
     ),
     Option("--net", "net", "also train a neural net, which needs PyTorch"),
     LEVEL,

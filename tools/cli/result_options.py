@@ -19,8 +19,8 @@ from .options import Option
 from .standard import HtkCall
 
 RESULT_OPTIONS = (
-    Option("-i mlf", "result_mlf", "write one master label file, not a file each", (str,)),
-    Option("-l folder", "result_folder", "folder of the results; '*' suits an MLF", (str,)),
+    Option("-i mlf", "result_mlf", "write one master label file instead of separate files", (str,)),
+    Option("-l folder", "result_folder", "folder for the results; use '*' with -i", (str,)),
     Option("-y ext", "result_extension", "extension of the results", (str,), "rec"),
 )
 CTM_OPTION = Option("--ctm file", "ctm", "write the best words, with confidences, as CTM", (str,))

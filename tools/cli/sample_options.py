@@ -23,9 +23,14 @@ from .model_options import HTK_FLOOR_OPTIONS, save, will_save
 from .options import Option, one_of, real
 from .standard import HtkCall
 
-IGNORE = Option("--ignore label", "ignored", "leave out such labels", (str,), repeat=True)
+IGNORE = Option(
+    "--ignore label", "ignored", "leave out the samples with this label", (str,), repeat=True
+)
 HELD_OUT = Option(
-    "--held-out file", "held_out", "script of files to choose the best step on", (str,)
+    "--held-out file",
+    "held_out",
+    "a script file of development data, used to choose the best iteration",
+    (str,),
 )
 PRIORS = Option(
     "--priors file",
@@ -45,8 +50,8 @@ FLOOR_OPTIONS = (
     Option(
         "--floor fraction",
         "floor_fraction",
-        "smallest variance as a fraction of the data's (default: 0.01 for a whole set of models, "
-        "unless -v or a varFloor is given)",
+        "the variance floor, as a fraction of the data's variance (default: 0.01 for a whole set "
+        "of models, unless -v or a varFloor macro is given)",
         (lambda text: real(text, 0, 1),),
     ),
 )

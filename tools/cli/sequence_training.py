@@ -27,21 +27,30 @@ from .transcribed import load_transcribed
 SEQUENCE_CRITERIA = tuple(I_SMOOTHING)
 SEQUENCE_OPTIONS = (
     Option(
-        "--boost b", "boost", "utterances: take b off a rival for each right frame", (non_negative,)
+        "--boost b",
+        "boost",
+        "MMI: the margin required for each frame on which a competing hypothesis has the wrong "
+        "phone",
+        (non_negative,),
     ),
     Option(
         "--i-smoothing n",
         "i_smoothing",
-        "utterances: frames of the ML estimate for each Gaussian (mmi 25, mpe 50, mpfe 100)",
+        "utterances: smooth each Gaussian towards its ML estimate, with the weight of n frames "
+        "(default: mmi 25, mpe 50, mpfe 100)",
         (non_negative,),
     ),
     Option(
-        "--beam f", "beam", "utterances: on the rivals' scaled scores (default: 12)", (positive,)
+        "--beam f",
+        "beam",
+        "utterances: the beam on the competing hypotheses' scaled scores (default: 12)",
+        (positive,),
     ),
     Option(
         "--network file dictionary",
         "network",
-        "utterances: take the rivals from a word network (default: a phone bigram of the labels)",
+        "utterances: take the competing hypotheses from this word network (default: a phone "
+        "bigram of the labels)",
         (str, str),
     ),
 )

@@ -11,7 +11,7 @@ SHAPE_OPTIONS = (
     Option(
         "--covariance diag|full",
         "covariance",
-        "of the Gaussians",
+        "the form of the Gaussians' covariances",
         (one_of("diag", "full"),),
         "diag",
     ),

@@ -33,7 +33,7 @@ STANDARD = (
     Option("-T flags", "trace", "trace flags; 1 reports progress", (trace_flags,)),
     Option("-V", "show_version", "print the version"),
 )
-THREADS = Option("--threads n", "n_threads", "threads to use (default: all CPUs)", (count,))
+THREADS = Option("--threads n", "n_threads", "the number of CPUs to use (default: all)", (count,))
 SCHEDULER = Option(
     "--scheduler address",
     "scheduler",
@@ -41,7 +41,10 @@ SCHEDULER = Option(
     (str,),
 )
 ENCODING = Option(
-    "--encoding name", "encoding", "of text that is not Unicode (default: a guess)", (str,)
+    "--encoding name",
+    "encoding",
+    "the encoding of text that is not Unicode (default: guessed)",
+    (str,),
 )
 STRICT = Option("--strict", "strict", "exit with status 3 if any input had to be skipped")
 SOURCE_FORMAT = Option("-F format", "source_format", "format of the data files", (str,))

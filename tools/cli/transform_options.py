@@ -36,18 +36,18 @@ def _place(flag: str, name: str, help: str, repeat: bool = False) -> Option:
 
 
 TRANSFORM_FOLDERS = _place(
-    "-J", "input_places", "find transforms, classes and trees here", repeat=True
+    "-J", "input_places", "look here for transforms, base classes and regression trees", repeat=True
 )
 TRANSFORM_OPTIONS = (
     Option(
         "-h mask",
         "speaker_mask",
-        "its % signs pick the speaker from a file's name",
+        "a pattern whose % signs mark the speaker in a file's name",
         (str,),
         "*.%%%",
     ),
     TRANSFORM_FOLDERS,
-    _place("-E", "parent_place", "build on the speakers' transforms in this folder"),
+    _place("-E", "parent_place", "use the speakers' transforms in this folder as parents"),
     _place("-K", "output_place", "save the new transforms here"),
 )
 
