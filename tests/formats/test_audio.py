@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from pyhmmk.errors import InputError
-from pyhmmk.formats.sound.files import Pcm, read_audio
+from pyhmmk.formats.sound.files import Pcm, read_audio, read_mixed
 
 CODINGS = [
     ("WAV", "PCM_16", "FILE"),
@@ -63,3 +63,13 @@ def test_headerless(tmp_path):
     ]
     with pytest.raises(InputError, match="NOHEAD"):
         read_audio(tmp_path / "x")
+
+
+def test_channels_are_mixed_where_their_number_changes(tmp_path):
+    wave = (9000 * np.sin(np.arange(4000) / 5)).astype(np.int16)
+    mono = save(tmp_path / "mono", wave, "OGG", "VORBIS")
+    opposed = save(tmp_path / "opposed", np.c_[wave, -wave], "OGG", "VORBIS")
+    (path := tmp_path / "joined").write_bytes(mono.read_bytes() + opposed.read_bytes())
+    samples, end = read_mixed(path, 0, 9000)
+    assert end == 8000
+    np.testing.assert_allclose(abs(samples), abs(np.r_[wave, wave]), rtol=0, atol=900)

@@ -10,6 +10,7 @@ import io
 import sys
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from itertools import groupby
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -61,16 +62,17 @@ def read_audio(
     start = max(first or 0, 0)
     # A range that makes no sense is followed to the end, for the message to give the length.
     stop = sys.maxsize if first is None or last is None or not 0 <= first <= last else last + 1
-    sound, samples, end = _range(path, start, stop, lambda x: _one_channel(x, channel), headerless)
+    sound, pieces, end = _range(path, start, stop, lambda x: _one_channel(x, channel), headerless)
     if first is not None:
         check_segment(end, first, last, path)
-    return Audio(samples, 1e7 / sound.rate_hz if sound.rate_hz else 0.0, sound.format)
+    return Audio(_joined(pieces), 1e7 / sound.rate_hz if sound.rate_hz else 0.0, sound.format)
 
 
 def read_mixed(path: PathLike, start: int, stop: int) -> tuple[Floats, int]:
     """A range of samples, `mixed`, and how far the file was read: to its end, if that is sooner."""
-    _, samples, end = _range(path, start, stop, lambda block: block)
-    return mixed(samples) if len(samples) else samples, end
+    _, pieces, end = _range(path, start, stop, lambda block: block)
+    runs = groupby(pieces, lambda block: block.shape[1])  # even a gap in stereo has one channel
+    return _joined([mixed(_joined(list(run))) for _, run in runs]), end
 
 
 def mixed(samples: Floats) -> Floats:
@@ -99,7 +101,7 @@ def opposed(scatter: Samples) -> Mask:
 
 def _range(
     path: PathLike, start: int, stop: int, keep: Callable[[Floats], Floats], pcm: Pcm | None = None
-) -> tuple[Sound, Floats, int]:
+) -> tuple[Sound, list[Floats], int]:
     pieces, end = [], 0
     with open_input(path) as stream:
         sound = _sound(stream, path, pcm)
@@ -107,8 +109,11 @@ def _range(
             end = position + len(block)
             if len(block := block[max(start - position, 0) : max(stop - position, 0)]):
                 pieces.append(keep(block))
-    pieces = pieces or [np.empty(0, np.float32)]
-    return sound, pieces[0] if len(pieces) == 1 else np.concatenate(pieces), end
+    return sound, pieces, end
+
+
+def _joined(pieces: list[Floats]) -> Floats:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces or [np.empty(0, np.float32)])
 
 
 def audio_rate(path: PathLike) -> float:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
-import os
 import re
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
+from pyhmmk.files.reading import plain_suffix
 from pyhmmk.files.writing import PathLike, write_bytes
 from pyhmmk.formats.htk_text import encode
 
@@ -16,8 +16,8 @@ FORMULA = re.compile(r"[=@\t\r]|[-+](?!\d+(\.\d+)?\Z)")
 
 
 def write_table(path: PathLike, rows: Iterable[Sequence[str | float]]) -> None:
-    """Comma-separated if the name ends in .csv, else tab-separated."""
-    separator = "," if os.fspath(path).lower().endswith(".csv") else "\t"
+    """Comma-separated if the name ends in .csv, with any .gz or .xz; else tab-separated."""
+    separator = "," if plain_suffix(path) == ".csv" else "\t"
     write_bytes(path, encode(table_text(rows, separator)))
 
 
