@@ -53,7 +53,7 @@ def cross_validate(protocol: str, path: str, n_uncounted: str = "0") -> None:
         test, right = list(compress(sequences, is_test)), targets[is_test]
         ml = trained.hmms_alone(trained.ml_classifier or trained.classifier)
         scores = {"ML": ml.scores(test), "default": trained.scores(test)}
-        is_wrong = {name: own.argmax(axis=1) != right for name, own in scores.items()}
+        is_wrong = {name: table.argmax(axis=1) != right for name, table in scores.items()}
         if groups:
             adapted = trained.scores(test, groups=[""] * len(test))
             is_wrong["with groups"] = adapted.argmax(axis=1) != right

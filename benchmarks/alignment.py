@@ -58,7 +58,7 @@ def read_starts(ctm: Path, names: Iterable[str]) -> Starts:
 
 
 def chapters(files: list[Path], work: Path) -> None:
-    speakers = [list(own) for _, own in groupby(files, lambda path: path.parts[-3])]
+    speakers = [list(group) for _, group in groupby(files, lambda path: path.parts[-3])]
     places = {}
     for number, parts in enumerate(speakers):
         other = np.concatenate([soundfile.read(part)[0] for part in speakers[number - 1]])

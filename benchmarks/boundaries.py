@@ -44,7 +44,7 @@ MANNERS = {
 
 @cache
 def manner(phone: str) -> str:
-    return next((name for name, own in MANNERS.items() if re.fullmatch(own, phone)), "vowel")
+    return next((name for name, phones in MANNERS.items() if re.fullmatch(phones, phone)), "vowel")
 
 
 def labels(audio: Path, suffix: str) -> list[Span]:
@@ -113,8 +113,8 @@ def score(title: str, recordings: Iterable[Path], folder: Path) -> None:
         for true, found in zip(words, tiers["words"], strict=True):
             errors["words"] += found.start - true.start, found.end - true.end
         errors["phones"] += phone_errors(true_phones(audio), list(with_silences(tiers["phones"])))
-    for name, own in errors.items():
-        ms = 1000 * np.abs(own)
+    for name, gaps in errors.items():
+        ms = 1000 * np.abs(gaps)
         share = np.mean(ms < 20 + 1e-6)
         print(f"{title}: {len(ms)} boundaries of {name}, {ms.mean():.1f} ms, {share:.1%} within 20")
 

@@ -94,8 +94,8 @@ def _draw(
 
     axes = (figure := Figure((5, 3), layout="constrained")).subplots()
     for name in dict.fromkeys(name for name, _ in seconds):
-        own = [key for key in seconds if key[0] == name]
-        axes.plot([seconds[key] for key in own], [errors[key] for key in own], "o-", label=name)
+        keys = [key for key in seconds if key[0] == name]
+        axes.plot([seconds[key] for key in keys], [errors[key] for key in keys], "o-", label=name)
     axes.set(xlabel="CPU seconds for 878 s of speech", ylabel="Word error, %", xlim=(0, None))
     axes.legend()
     figure.savefig(path, dpi=100)

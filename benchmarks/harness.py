@@ -166,7 +166,7 @@ def compared(
 def comparisons(caption: str, each: Iterable[tuple[list[str], list[Ratio]]]) -> Table:
     rows, ratios = zip(*each, strict=True)
     heading = ["Work", "pyhmmk, s", "Peer", "Its time, s", "Times ours"]
-    return Table(caption, heading, rows, [ratio for own in ratios for ratio in own])
+    return Table(caption, heading, rows, [ratio for bars in ratios for ratio in bars])
 
 
 def wall_seconds(job: Callable[[], object]) -> float:

@@ -56,10 +56,10 @@ def kaldi_jobs(
         f"<MEANS_INVVARS> [\n{rows(models.means * precisions)} ] "
         f"<INV_VARS> [\n{rows(precisions)} ] </DiagGMM>\n"
     )
-    for name, own in (("all", frames), ("one", frames[:1])):
+    for name, chosen in (("all", frames), ("one", frames[:1])):
         matrices = (
             b"u%d \0BFM " % n + struct.pack("<bibi", 4, len(part), 4, WIDTH) + part.tobytes()
-            for n, part in enumerate(np.split(own, range(300, len(own), 300)))
+            for n, part in enumerate(np.split(chosen, range(300, len(chosen), 300)))
         )
         (session.folder / f"{name}.ark").write_bytes(b"".join(matrices))
     line = "gmm-global-get-frame-likes gmm.txt ark:{}.ark {}"

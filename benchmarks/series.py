@@ -89,11 +89,11 @@ def run(session: Session) -> Table:
         model = true_model(family, n_states).set_params(n_jobs=1)
         X = model.sample(n_frames, 0)[0].reshape(n_frames, -1)
         X = X.astype(float if family in ("diag", "full") else int)
-        own = session.at_most(1 if n_frames == FRAMES[-1] else 3)
+        limited = session.at_most(1 if n_frames == FRAMES[-1] else 3)
         with warnings.catch_warnings(action="ignore"):
             for job, method in JOBS.items():
-                ratios[job].append(ratio_in_use(own, model, X, method))
-            figures = [f"{each[-1]:.1f}" for each in ratios.values()] + fitting(own, model, X)
+                ratios[job].append(ratio_in_use(limited, model, X, method))
+            figures = [f"{each[-1]:.1f}" for each in ratios.values()] + fitting(limited, model, X)
         rows.append([f"{n_frames:,}", str(n_states), family, *figures])
     caption = (
         "hmmlearn's CPU time over ours. Lead is our log likelihood a frame less its own. "

@@ -109,13 +109,13 @@ def kaldi_job(session: Session, pairs: list[str]) -> Callable[[], object]:
 def check_agreement(folder: Path) -> None:
     both = [folder / "ours", folder / "htk"]
     for name in (Path(path).name for path in (folder / "ours.scp").read_text().split()[1::2]):
-        ours, theirs = (read_features(own / name).frames for own in both)
+        ours, theirs = (read_features(place / name).frames for place in both)
         if not np.allclose(ours, theirs, rtol=0, atol=0.01):
             raise FailedError(f"the features of {name} differ")
-    means = [np.sort(load_models([own / "hmmdefs"]).means[:, 0]) for own in both]
+    means = [np.sort(load_models([place / "hmmdefs"]).means[:, 0]) for place in both]
     if means[0].shape != means[1].shape or np.abs(means[0] - means[1]).mean() > 0.01:
         raise FailedError("the re-estimated means differ")
-    words = [re.findall(r"(?m)^\d+ \d+ (\S+)", (own / "rec.mlf").read_text()) for own in both]
+    words = [re.findall(r"(?m)^\d+ \d+ (\S+)", (place / "rec.mlf").read_text()) for place in both]
     if not words[0] or words[0] != words[1]:
         raise FailedError("the recognised words differ")
     if (both[0] / "dict").read_text().split() != (both[1] / "dict").read_text().split():

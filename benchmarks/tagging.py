@@ -53,8 +53,8 @@ def rows_for(session: Session, name: str, ratios: list[Ratio]) -> list[list[str]
 
     def theirs(algorithm: str, **parameters: float) -> Tag:
         trainer, path = peer.Trainer(algorithm, parameters, False), session.folder / algorithm
-        for sentence, own in zip(lists, tags, strict=True):
-            trainer.append(sentence, own)
+        for sentence, labels in zip(lists, tags, strict=True):
+            trainer.append(sentence, labels)
         trainer.train(str(path))
         tagger = peer.Tagger()
         tagger.open(str(path))

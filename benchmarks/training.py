@@ -142,10 +142,10 @@ def hmmlearn(task: Task) -> Contender:
 
     def train() -> None:
         for word, model in models.items():
-            own = [frames for frames, label in zip(*task.train, strict=True) if label == word]
+            examples = [frames for frames, label in zip(*task.train, strict=True) if label == word]
             model.startprob_ = np.eye(N_STATES)[0]
             model.transmat_ = moves / moves.sum(axis=1, keepdims=True)  # it has no exit state
-            model.fit(np.concatenate(own).astype(np.float64), list(map(len, own)))
+            model.fit(np.concatenate(examples).astype(np.float64), list(map(len, examples)))
 
     def classify() -> list[str]:
         scores = [[models[word].score(frames) for word in WORDS] for frames in task.test.sequences]

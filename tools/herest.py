@@ -214,7 +214,7 @@ def _adapt(call: HtkCall, words: Sequence[str], models: ModelSet) -> int:
     corpus = read_corpus(call, models, words, timed=False)
     corpus.tasks()  # reports missing files
     speakers, setting = by_speaker(call, corpus), _setting(call, models, corpus)
-    report = _Progress(call, [utterance for own in speakers.values() for utterance in own])
+    report = _Progress(call, [utterance for said in speakers.values() for utterance in said])
     transforms = estimate_transforms(call, models, corpus, speakers, setting, report)
     status = report.finish()
     save_transforms(call, setting, transforms)

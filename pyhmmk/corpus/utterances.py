@@ -23,7 +23,7 @@ from pyhmmk.parallel.workers import Workers
 
 TASK_BYTES = 1 << 20  # some milliseconds of work, which hides the cost of handing a task out
 BYTES_PER_FRAME = 100  # roughly, for a segment of a file
-MOST_HELD_FRAMES = 2_000_000
+MOST_HELD_FRAMES = 400_000
 
 
 class Utterance(NamedTuple):
@@ -88,7 +88,7 @@ class TranscribedCorpus(NamedTuple):
         return transform.mapped(frames) if transform else frames
 
     def measured(self) -> TranscribedCorpus:
-        """For many passes: every span is known, and the first five hours are held in memory.
+        """For many passes: every span is known, and about the first hour is held in memory.
 
         The rest wait in a temporary file.
         """

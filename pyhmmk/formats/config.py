@@ -100,8 +100,8 @@ class Config:
     def of_channel(self, number: int) -> Config:
         """With the settings for HPARM1 or HPARM2, the two files of a pair, in force."""
         prefix, settings = f"HPARM{number}:", self._settings
-        own = {x.removeprefix(prefix): settings[x] for x in settings if x.startswith(prefix)}
-        return Config({name: x for name, x in settings.items() if ":" not in name} | own)
+        special = {x.removeprefix(prefix): settings[x] for x in settings if x.startswith(prefix)}
+        return Config({name: x for name, x in settings.items() if ":" not in name} | special)
 
     def describe(self) -> str:
         """The table that -D prints."""

@@ -82,8 +82,8 @@ class BlendedAcoustics(PickledAsArguments):
     def arranged(self, frames: Floats) -> Floats:
         scores = self.net.scores(frames[:, : (width := self.net.input.width)])
         if self.share:
-            own = self.gaussians.arranged(np.ascontiguousarray(frames[:, width:]))
-            scores += self.share * self.gaussians.scorer.scores(own)
+            arranged = self.gaussians.arranged(np.ascontiguousarray(frames[:, width:]))
+            scores += self.share * self.gaussians.scorer.scores(arranged)
         return scores
 
     def check(self, kind: ParameterKind, width: int, name: str) -> None:

@@ -104,8 +104,8 @@ def ngram_network(
     grams = np.flatnonzero(is_used & (said != start) & (nodes > 0))
     sources = np.concatenate([exits[backing], exits[parents[grams]], entries[split]])
     targets = np.concatenate([exits[shorter[backing]], entries[places[grams]], exits[split]])
-    own = np.append(model.backoffs[backing], model.log_probabilities[grams])
-    scores = np.append(own, np.zeros(len(split))).astype(np.float64)
+    stored = np.append(model.backoffs[backing], model.log_probabilities[grams])
+    scores = np.append(stored, np.zeros(len(split))).astype(np.float64)
     words = [None, *(model.words[word] for word in said[held[1:]].tolist()), *[None] * len(split)]
     return _ordered(words, sources, targets, scores, entries[start + 1], entries[end + 1])
 

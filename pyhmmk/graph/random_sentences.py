@@ -30,10 +30,10 @@ def random_sentences(
 
     @cache
     def choices(node: int) -> tuple[list[tuple[int, float]], list[float]]:
-        own = arcs[starts[node] : starts[node + 1]]
-        scores = network.log_probabilities[own].astype(float)
+        leaving = arcs[starts[node] : starts[node + 1]]
+        scores = network.log_probabilities[leaving].astype(float)
         scores -= np.logaddexp.reduce(scores)
-        steps = zip(network.targets[own].tolist(), scores.tolist(), strict=True)
+        steps = zip(network.targets[leaving].tolist(), scores.tolist(), strict=True)
         return list(steps), np.exp(scores).cumsum().tolist()
 
     words, end = network.words, network.end

@@ -110,9 +110,9 @@ def _fit_each_fold(
     rows *= roots
     products, right = rows.T @ rows, rows.T @ wanted
     for fold in labels.folds or ():
-        own = rows[fold]
+        held = rows[fold]
         scores[fold] = (
-            own @ solved(products - own.T @ own, right - own.T @ wanted[fold]) / roots[fold]
+            held @ solved(products - held.T @ held, right - held.T @ wanted[fold]) / roots[fold]
         )
     weights = solved(products, right)
     return weights[:-1], BIAS**0.5 * weights[-1].astype(np.float64), scores

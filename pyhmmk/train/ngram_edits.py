@@ -31,7 +31,7 @@ def interpolate(models: Sequence[NGram], weights: Sequence[float] | None = None)
         rows = np.concatenate([n[m.grams(order).rows] for m, n in zip(models, ours, strict=True)])
         rows = rows[np.lexsort(rows.T[::-1])]
         rows = rows[np.diff(rows, axis=0, prepend=-1).any(axis=1)]
-        each = [model.scores(own[rows]) for model, own in zip(models, theirs, strict=True)]
+        each = [model.scores(ids[rows]) for model, ids in zip(models, theirs, strict=True)]
         with np.errstate(divide="ignore"):
             scores = np.log(shares / shares.sum() @ np.exp(each))
         levels.append(Grams(rows, scores, np.zeros(len(rows))))
@@ -71,9 +71,9 @@ def prune(model: NGram, threshold: float, first: str = START, last: str = END) -
     joint[1 + model.numbers[first]] = joint[1 + model.numbers[last]]
     is_kept = np.ones(len(joint), bool)
     for order in range(2, model.order + 1):
-        nodes, histories, own, lower = _with_lower(model, order)
-        log_ratio = np.log(lower / own) + model.backoffs[histories]
-        loss = joint[histories] * own * (np.expm1(log_ratio) - log_ratio)
+        nodes, histories, higher, lower = _with_lower(model, order)
+        log_ratio = np.log(lower / higher) + model.backoffs[histories]
+        loss = joint[histories] * higher * (np.expm1(log_ratio) - log_ratio)
         is_kept[nodes] = loss >= np.log1p(threshold)
         joint[nodes] *= joint[histories]
     levels = []
@@ -101,8 +101,8 @@ def _normalised(words: list[str], levels: list[Grams]) -> NGram:
     """With the back-off weights that make every history's probabilities sum to 1."""
     model = assemble(words, levels)
     for order in range(2, model.order + 1):  # each needs only the weights below it
-        _, histories, own, lower = _with_lower(model, order)
-        model.backoffs[histories] = np.log(_rest(histories, own) / _rest(histories, lower))[
+        _, histories, higher, lower = _with_lower(model, order)
+        model.backoffs[histories] = np.log(_rest(histories, higher) / _rest(histories, lower))[
             histories
         ]
     return model

@@ -41,7 +41,7 @@ def by_speaker(call: HtkCall, corpus: TranscribedCorpus) -> dict[str, list[Utter
     speakers, naming = dict[str, list[Utterance]](), output_naming(call)
     for utterance in corpus.utterances:
         speakers.setdefault(naming.of(utterance.entry), []).append(utterance)
-    return {name: own[: call.options.most_files] for name, own in speakers.items()}
+    return {name: said[: call.options.most_files] for name, said in speakers.items()}
 
 
 def estimate_transforms(

@@ -77,7 +77,7 @@ def _flattened(net: NeuralNet, net_input: NetInput) -> tuple[Marks, Tensors]:
         "front_end": net_input.variables,
         "preparation": net_input.preparation,
         "dilations": [layer.dilation for layer in net.layers],
-        "steps": [own[2:] for own in net.convolutions],
+        "steps": [layer[2:] for layer in net.convolutions],
         "activation": net.activation,
         "skips": net.skips,
     }

@@ -100,8 +100,8 @@ def _points(text: str) -> Points:
 def _image_of(path: str, named: str) -> str:
     """Only the last part of its name counts, since the rest is of the machine that exported it."""
     folder, name = os.path.dirname(path), re.split(r"[/\\]", named)[-1]
-    own = os.path.splitext(os.path.basename(path))[0]
-    stems = os.path.splitext(name)[0], own, os.path.splitext(own)[0]
+    stem = os.path.splitext(os.path.basename(path))[0]
+    stems = os.path.splitext(name)[0], stem, os.path.splitext(stem)[0]
     suffixes = [case(suffix) for suffix in IMAGE_SUFFIXES for case in (str.lower, str.upper)]
     for file in (name, unquote(name), *(stem + suffix for stem in stems for suffix in suffixes)):
         for place in ("", os.pardir, "images", os.path.join(os.pardir, "images")):

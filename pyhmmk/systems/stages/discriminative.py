@@ -89,13 +89,13 @@ class TrainNet:
         with last_pass(training):
             data, net_input = _aligned(training), None
         training.system = system
-        own = training.front_end.for_net() if training.front_end else None
-        if own and own is not training.front_end and self.settings.input != "same":
+        for_net = training.front_end.for_net() if training.front_end else None
+        if for_net and for_net is not training.front_end and self.settings.input != "same":
             pieces = training.pieces.utterances
             fitting = training.pieces.with_only([pieces[x.number] for x in data.corpus.origins])
-            corpus = training.seen_through(own, fitting).batched(training.n_threads)
+            corpus = training.seen_through(for_net, fitting).batched(training.n_threads)
             data = data._replace(corpus=corpus)
-            net_input = NetInput(corpus.kind, corpus.width, {}, own.to_dict())
+            net_input = NetInput(corpus.kind, corpus.width, {}, for_net.to_dict())
         device = open_device(self.device, training.n_threads or default_threads())
         with TemporaryDirectory() as scratch:
             output = os.path.join(training.work or scratch, "net")

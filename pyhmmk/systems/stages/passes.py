@@ -108,8 +108,10 @@ def _shortfalls(engine: Engine, part: Aligned) -> list[float]:
     for frames, path in part.pairs():
         table = engine.scorer.scores(engine.arranged(frames))
         n_speech = np.sum(~(np.isin(path.states, pause) & np.isin(table.argmax(axis=1), pause)))
-        own = table[np.arange(len(table)), path.states]
-        found.append(float((table.max(axis=1) - own).sum() / max(n_speech, FEWEST_JUDGED_FRAMES)))
+        aligned = table[np.arange(len(table)), path.states]
+        found.append(
+            float((table.max(axis=1) - aligned).sum() / max(n_speech, FEWEST_JUDGED_FRAMES))
+        )
     return found
 
 

@@ -124,8 +124,8 @@ def _widened(models: ModelSet, corpus: Corpus, floors: Floors) -> tuple[ModelSet
     identity = np.eye(typical.shape[1])
     added, shares = np.zeros((len(typical), *identity.shape)), np.ones(typical.shape)
     for stream, columns in enumerate(columns_by_stream(models)):
-        own = slice(len(columns))
-        added[stream, own, own] = OFFSET_FACTOR * offsets[np.ix_(columns, columns)]
+        used = slice(len(columns))
+        added[stream, used, used] = OFFSET_FACTOR * offsets[np.ix_(columns, columns)]
         shares[stream, own] = np.minimum(FLOOR_FACTOR * typical[stream, own] / overall[columns], 1)
     if spreads.ndim == 2:
         added = np.einsum("sii->si", added)
