@@ -15,7 +15,7 @@ from pyhmmk.align.outputs import textgrid_path, write_textgrid
 from pyhmmk.align.records import Alignment
 from pyhmmk.corpus.speech.folders import MARKER
 from pyhmmk.errors import InputError, listing
-from pyhmmk.files.guard import will_write, will_write_each
+from pyhmmk.files.guard import real_path, will_write, will_write_each
 from pyhmmk.files.writing import together
 from pyhmmk.formats.native.documents import read_document, write_document
 from pyhmmk.formats.native.model_documents import document_in
@@ -69,7 +69,7 @@ class OutputFolder:
     def write(self, alignment: Alignment) -> None:
         self._check_textgrids([alignment.name])  # it may have been edited during training
         with together() as drafts:
-            digest = _digest(drafts[os.path.realpath(write_textgrid(self.path, alignment))])
+            digest = _digest(drafts[real_path(write_textgrid(self.path, alignment))])
             with open(self._journal, "a") as journal:
                 journal.write(json.dumps([JOURNAL_MARK, alignment.name, digest]) + "\n")
         self._digests[alignment.name] = digest
