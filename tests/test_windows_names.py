@@ -115,6 +115,14 @@ def test_such_outputs_are_refused_before_the_work(path):
     assert not os.listdir()
 
 
+def test_an_output_may_be_named_with_one_slash_and_written_with_the_other(monkeypatch):
+    monkeypatch.setattr(guard._Ledger, "_real_path", lambda _, path: names.slashed(path))
+    with guard.guarding():
+        guard.will_write(r"out\a")
+        write_bytes(file_named("out", "a"), b"")
+    assert os.listdir("out") == ["a"]
+
+
 def test_only_the_drive_may_have_a_colon():
     for start in ("C:", "C:\\", "\\\\?\\C:\\", "\\\\server\\share\\", "..\\.\\"):
         names.check_output_name(f"{start}a")

@@ -104,10 +104,10 @@ class _Ledger:
             if other.real_path == real_path or _are_one_name(other.real_path, real_path):
                 if not is_update and (other.source, other.real_path) != (source, real_path):
                     raise InputError(_clash(other, output))
-                self.by_path.setdefault(path, output)
+                self.by_path.setdefault(slashed(path), output)
                 return False
         alike.append(output)
-        self.by_path[path] = output
+        self.by_path[slashed(path)] = output
         return True
 
     def _real_path(self, path: str) -> str:
@@ -199,7 +199,7 @@ def before_writing(path: str, status: os.stat_result | None) -> bool:
         return True
     if (ledger := _LEDGERS[-1]).refusal:
         raise InputError(ledger.refusal)
-    output = ledger.by_path.get(path) or ledger.claim(path, (), path)
+    output = ledger.by_path.get(slashed(path)) or ledger.claim(path, (), path)
     if status:
         ledger.replaced.pop(_identity(status), None)
     return output is None or output.needs_sync
@@ -214,7 +214,7 @@ def check_distinct(real_paths: Iterable[str]) -> None:
 
 def real_path(path: str) -> str:
     """That of an output was found when it was claimed."""
-    output = _LEDGERS[-1].by_path.get(path) if _LEDGERS else None
+    output = _LEDGERS[-1].by_path.get(slashed(path)) if _LEDGERS else None
     return output.real_path if output else os.path.realpath(path)
 
 

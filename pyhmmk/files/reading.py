@@ -12,6 +12,7 @@ from typing import BinaryIO
 from pyhmmk.errors import InputError
 from pyhmmk.files.guard import PathLike, note_input
 from pyhmmk.files.kinds import GZIP_MARK, PACKED_MARKS, XZ_MARK
+from pyhmmk.files.names import slashed
 
 LARGEST_HELD_BYTES = 1 << 30  # what is piped or unpacked is held in memory
 BLOCK_BYTES = 1 << 20
@@ -81,7 +82,7 @@ def files_within(path: str) -> Iterator[str]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (os.path.join(place, x) for x in sorted(files) if not x.startswith("."))
+        yield from (slashed(os.path.join(place, x)) for x in sorted(files) if x[0] != ".")
 
 
 def plain_name(path: PathLike) -> str:

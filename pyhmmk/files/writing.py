@@ -35,7 +35,9 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         status = None
     mode = status.st_mode if status else None
     # Replacing the file that a shell redirected to would lose all else that goes there.
-    direct = descriptor_of(path) if mode is None or stat.S_ISREG(mode) else path
+    direct: PathLike | int | None = descriptor_of(path)
+    if direct is None and mode is not None and not stat.S_ISREG(mode):
+        direct = path
     if direct is not None:
         with _blaming(path), open(direct, "wb", closefd=direct is path) as stream:
             yield stream
@@ -183,4 +185,4 @@ def file_named(folder: str, name: str) -> str:
         raise InputError(f"{name!r} cannot be used as a file name; rename it")
     if fault := name_fault(name):
         raise InputError(f"{name!r} cannot be used as a file name, since {fault}; rename it")
-    return os.path.join(folder, name)
+    return slashed(os.path.join(folder, name))

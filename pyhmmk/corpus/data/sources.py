@@ -13,6 +13,7 @@ from pyhmmk.corpus.failures import attempt
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.audio_marks import MEDIA_SUFFIXES
 from pyhmmk.files.guard import is_earlier_output
+from pyhmmk.files.names import slashed
 from pyhmmk.files.reading import plain_suffix
 from pyhmmk.formats.native.model_documents import FORMATS
 from pyhmmk.formats.pen.files import pen_format
@@ -79,7 +80,7 @@ def _files(folder: str) -> Iterator[tuple[str, str]]:
         # `above` ends a loop of links.
         elif (real := os.path.realpath(path)) not in above and not _is_output(path, bool(above)):
             for name in sorted(os.listdir(path), key=lambda x: normalize("NFC", x), reverse=True):
-                child = os.path.join(path, name)
+                child = slashed(os.path.join(path, name))
                 if not STRAY.fullmatch(name):
                     subfolder = name if os.path.isdir(child) else ""
                     pending.append((child, label or subfolder, above | {real}))

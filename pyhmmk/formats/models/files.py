@@ -128,7 +128,7 @@ def model_layout(
     """
     folder = None if folder is None else os.fspath(folder)
     targets = {source: renamed(source, folder) for source in models.sources}
-    last = targets[models.sources[-1]] if targets else os.path.join(folder or "", NEW_MACROS)
+    last = targets[models.sources[-1]] if targets else renamed(NEW_MACROS, folder)
     contents: dict[str, list[Macro]] = {target: [] for target in (*targets.values(), last)}
     # Without a folder they go to the current one, as in HTK, which spares a prototype.
     own_files = {

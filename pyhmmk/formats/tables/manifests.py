@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pyhmmk.errors import InputError, listing, warn
 from pyhmmk.files.guard import descriptor_of
+from pyhmmk.files.names import slashed
 from pyhmmk.formats.tables.cells import N_SAMPLED, Row, heading, read_rows
 from pyhmmk.formats.tables.writing import FORMULA
 
@@ -115,7 +116,7 @@ def _text(cell: str) -> str:
 
 
 def _located(folder: str, file: str) -> str:
-    literal = os.path.join(folder, file)
+    literal = slashed(os.path.join(folder, file))
     return literal if os.path.exists(literal) else os.path.join(folder, file.replace("\\", "/"))
 
 
