@@ -20,7 +20,7 @@ KERNELS = Path("pyhmmk/kernels")
 VECTOR_CODE = KERNELS / "simd"
 CHECK_BOUNDS = os.environ.get("PYHMMK_CHECK_BOUNDS") == "1"
 BUILD = "build/checked" if CHECK_BOUNDS else "build/release"
-N_JOBS = min(os.cpu_count() or 1, 32)  # Windows refuses a pool of over 61 processes
+N_JOBS = os.cpu_count() or 1
 # Cython's memoryview support is most of a small kernel's C, so it is compiled once for all.
 RUNTIME = "_cython_runtime"
 
@@ -85,7 +85,7 @@ def kernels() -> list[Extension]:
     return cythonize(
         [runtime, *(extension(source) for source in sorted(KERNELS.glob("*.pyx")))],
         build_dir=f"{BUILD}/cython",
-        nthreads=N_JOBS,
+        nthreads=0 if sys.platform == "win32" else N_JOBS,  # its pool hung under pip on wine
         shared_utility_qualified_name=runtime.name,
         compiler_directives={
             "language_level": 3,
