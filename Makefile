@@ -4,7 +4,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 ARGS =
-# Further extras for `make test`, whose tests skip otherwise: EXTRAS='dnn cluster'
+# Further extras for `make test` and `make bench`, which skip some work otherwise: EXTRAS='dnn cluster'
 EXTRAS ?=
 
 BIN = $(VENV)/bin
@@ -44,8 +44,11 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/mypy pyhmmk tools benchmarks $(wildcard recipes/*.py recipes/*/*.py)
 	$(BIN)/lint-imports
 
-bench: build $(VENV)/.extra-bench
-	$(BIN)/python benchmarks/run.py $(ARGS)
+# On a normal install, as users have: an editable one makes every command start more slowly.
+bench: $(BIN)/pip
+	$(BIN)/python -m venv build/bench
+	build/bench/bin/pip install --quiet --disable-pip-version-check $(patsubst %,'.[%]',bench $(EXTRAS))
+	build/bench/bin/python benchmarks/run.py $(ARGS)
 
 # With GCC's sanitizers, on Linux. The kernels are built apart from the usual ones.
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv

@@ -107,4 +107,4 @@ def _image_of(path: str, named: str) -> str:
         for place in ("", os.pardir, "images", os.path.join(os.pardir, "images")):
             if os.path.isfile(found := os.path.join(folder, place, file)):
                 return found
-    raise InputError(f"its image {name or own} is not beside it, nor in the folder above")
+    raise InputError(f"its image {name or stem} is not beside it, nor in the folder above")

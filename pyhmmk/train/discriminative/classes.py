@@ -126,7 +126,9 @@ def _widened(models: ModelSet, corpus: Corpus, floors: Floors) -> tuple[ModelSet
     for stream, columns in enumerate(columns_by_stream(models)):
         used = slice(len(columns))
         added[stream, used, used] = OFFSET_FACTOR * offsets[np.ix_(columns, columns)]
-        shares[stream, own] = np.minimum(FLOOR_FACTOR * typical[stream, own] / overall[columns], 1)
+        shares[stream, used] = np.minimum(
+            FLOOR_FACTOR * typical[stream, used] / overall[columns], 1
+        )
     if spreads.ndim == 2:
         added = np.einsum("sii->si", added)
     # Where the Gaussians explain little of the data's variance, a narrow one describes the people
