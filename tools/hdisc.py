@@ -7,7 +7,6 @@ from typing import Any
 
 from pyhmmk.corpus.corpus import Corpus
 from pyhmmk.errors import warn
-from pyhmmk.formats.script import read_script
 from pyhmmk.model.model_set import ModelSet
 from pyhmmk.train.discriminative.ascent import GIVEN, AscentSettings, Iteration
 from pyhmmk.train.discriminative.classes import train_discriminatively, with_lambda
@@ -46,7 +45,7 @@ from .cli.sample_options import (
 from .cli.sequence_training import SEQUENCE_CRITERIA, SEQUENCE_OPTIONS, start_sequence_training
 from .cli.standard import SCHEDULER, SOURCE_FORMAT, STANDARD, THREADS, HtkCall, start
 from .cli.tool import INCOMPLETE, Call, Tool
-from .cli.utterances import warn_of_overlap
+from .cli.utterances import held_out_files, warn_of_overlap
 
 DEFAULTS = AscentSettings()
 
@@ -185,7 +184,7 @@ def _start_classifier_training(
     corpus = load_corpus(call, call.arguments[1:], models, labelled=True)
     held_out = None
     if given.held_out:
-        held_out = load_corpus(call, read_script(given.held_out), models, labelled=True)
+        held_out = load_corpus(call, held_out_files(given.held_out), models, labelled=True)
         warn_of_overlap(*([origin.name for origin in each.origins] for each in (corpus, held_out)))
     classifier = load_classifier(call, as_classifier(models, corpus))
     limits = floors(call, models, corpus)

@@ -67,15 +67,19 @@ def line_blocks(path: PathLike) -> Iterator[bytes]:
     if start.startswith(WIDE_MARKS):
         start = _narrowed(b"".join([start, *blocks]), path)
     held: list[bytes] = []
-    for block in chain([start.removeprefix(BOM_UTF8)], blocks, [b"\n"]):
+    for block in chain([start], blocks, [b"\n"]):
         if cut := block.rfind(b"\n") + 1:
             lines, held = b"".join([*held, block[:cut]]), []
-            yield lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
+            if b"\r" in lines:
+                lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield lines.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
         held.append(block[cut:])
 
 
 def plain_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    """Also without the byte order marks that joining files with cat leaves at a line's start."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\n\ufeff", "\n")
 
 
 def read_text(path: PathLike) -> str:

@@ -62,3 +62,8 @@ def test_other_peoples_dictionaries(shared):
     assert (len(english), english["SENT-END"][0].output) == (174, "")
     speech = read_dictionary(shared / "wild/ldc-bpcsad/dict")
     assert (len(speech), len(speech["speech"])) == (2, 5)
+
+
+def test_files_with_byte_order_marks_can_be_joined(tmp_path):
+    (path := tmp_path / "joined").write_bytes("\ufeffa ah\r\n\ufeffb b iy\r\n".encode())
+    assert list(read_dictionary(path)) == ["a", "b"]

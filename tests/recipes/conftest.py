@@ -12,8 +12,8 @@ SMALL = ("--states", "2", "--mixtures", "1", "--systems", "ml")
 def experiment(tmp_path):
     """Run a recipe into "my work"; by default, ML alone at one small size."""
 
-    def experiment(name, corpus, *words, status=0, grid=SMALL):
-        command = [RECIPES / name / "run.sh", *grid, *words, corpus, "my work"]
+    def experiment(name, corpus, *words, status=0, grid=SMALL, script="run.sh"):
+        command = [RECIPES / name / script, *grid, *words, corpus, "my work"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         done.work = tmp_path / "my work"

@@ -34,3 +34,11 @@ def test_adapting_without_transcripts_lowers_the_error(experiment, shared, tmp_p
 
 def test_an_unknown_adaptation_is_refused(experiment):
     assert "not 'map'" in experiment("an4", ".", "--adapt", "map", grid=(), status=2).stderr
+
+
+def test_the_tutorials_triphones_and_bigram_each_lower_the_error(experiment, shared, tmp_path):
+    small_an4(shared / "corpora/an4/an4.tar.xz", tmp_path / "an4")
+    results = experiment("an4", "an4", grid=(), script="tutorial.sh").results
+    systems = "tri-4-bigram", "mono-1-bigram", "mono-1-loop"
+    best, middle, worst = (results[system, "word_error"] for system in systems)
+    assert best < middle < worst < 50

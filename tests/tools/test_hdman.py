@@ -110,3 +110,17 @@ def test_lines_are_spelled_as_the_format_asks(run, phone):
     write_dictionary("in", {word: [Pronunciation(own)] for word, own in spellings.items()})
     run("HDMan", "out", "in")
     assert Path("out").read_bytes() == Path("in").read_bytes()
+
+
+def test_a_comment_after_the_phones_is_pointed_out(run):
+    write("in", "aalborg AO1 L # place, danish")
+    assert "'# place, danish' counts as phones" in run("HDMan", "out", "in").err
+    write("in", "two_words a # b")
+    assert not run("HDMan", "out", "in").err
+
+
+def test_phone_edits_match_whole_names_in_every_block_of_a_long_dictionary(run):
+    write("global.ded", "RS cmu|DP b|MP x a a|RP y 'p q'")
+    write("in", "|".join(f"W{n:04} a a1 ab b 'p q' p a" for n in range(2500)))
+    run("HDMan", "out", "in")
+    assert read("out") == "|".join(f"W{n:04} x ab y p a" for n in range(2500))

@@ -60,3 +60,9 @@ def test_a_network_that_lacks_the_transcripts_is_refused(run, n_errors):
 
 def test_a_diverged_scorer_is_not_saved(run, n_errors):
     assert "saved pass 0" in run("HLargeMargin", "--rate", 50, *TRAIN, "-o", "s", "list").out
+
+
+def test_an_empty_held_out_list_is_named(run, n_errors, tmp_path):
+    (tmp_path / "none.scp").write_text("")
+    words = ["--criterion", "mmi", "--held-out", "none.scp", *TRAIN, "-M", "new", "list"]
+    assert "none.scp (--held-out) lists no files" in run("HDisc", *words, status=1).err

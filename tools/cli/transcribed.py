@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from pyhmmk.corpus.utterances import TranscribedCorpus
 from pyhmmk.decode.forced import Transcribed, aligned
-from pyhmmk.formats.script import read_script
 from pyhmmk.model.model_set import ModelSet
 
 from .standard import HtkCall
-from .utterances import read_corpus, warn_of_overlap
+from .utterances import held_out_files, read_corpus, warn_of_overlap
 
 
 def read_corpora(call: HtkCall, models: ModelSet) -> list[TranscribedCorpus]:
     """The training files, which follow the model list, and any of --held-out."""
-    lists = [call.arguments[1:], *map(read_script, filter(None, [call.options.held_out]))]
+    lists = [call.arguments[1:], *map(held_out_files, filter(None, [call.options.held_out]))]
     corpora = [read_corpus(call, models, words) for words in lists]
     warn_of_overlap(*([each.entry.logical for each in corpus.utterances] for corpus in corpora))
     return corpora

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pyhmmk.corpus.utterances import TranscribedCorpus
 from pyhmmk.errors import InputError, warn
 from pyhmmk.formats.htk_text import write_lines
-from pyhmmk.formats.script import parse_entry
+from pyhmmk.formats.script import parse_entry, read_script
 from pyhmmk.graph.beams import Beams
 from pyhmmk.model.model_set import ModelSet
 
@@ -45,6 +45,12 @@ def read_corpus(
     finder, loader = label_finder(call), loader_for(call, models, entries)
     where = call.arguments[0]
     return TranscribedCorpus.of_files(entries, finder, loader, models.logical, where, timed)
+
+
+def held_out_files(script: str) -> list[str]:
+    if not (words := read_script(script)):
+        raise InputError(f"{script} (--held-out) lists no files")
+    return words
 
 
 def warn_of_overlap(training: Iterable[str], held_out: Iterable[str] = ()) -> None:

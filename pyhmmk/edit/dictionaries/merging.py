@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
@@ -81,6 +82,8 @@ def read_source(
     lines = read_text(path).split("\n", n_skipped)
     text = "\n" * (len(lines) - 1) + "".join(lines[n_skipped:])
     entries = parse_entries(text, path, raw=raw or editor.is_raw, comment_marks=comment_marks)
+    if " # " in text and (note := re.search(r"[A-Z0-9] (# [a-z].*)", text)):
+        warn(f"{path}: as in HTK, {note[1]!r} counts as phones; remove it if it is a comment")
     if not entries.words:
         warn(f"{path} holds no pronunciations")
     return SourceDictionary(os.path.basename(path), editor.edit(entries.in_byte_order()))

@@ -152,7 +152,7 @@ class HandwritingReader:
         """A character that has no model may look like any other."""
         known = self._characters
         if unknown := sorted({x for line in lines for x in line.text} - known.keys()):
-            warn(f"the model lacks {listing(map(repr, unknown))}, so their boxes are less exact")
+            warn(f"the model lacks {listing(map(repr, unknown))}, so those boxes are less exact")
         anything = [entry[0] for word, entry in known.items() if word not in (START, END)]
         recogniser = Recogniser(self.system, known | dict.fromkeys(unknown, anything))
         decoder, _ = recogniser.decoder_for(WordNetwork.chain([START, END]))
