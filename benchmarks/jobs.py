@@ -79,7 +79,7 @@ def pocketsphinx_alignment(session: Session) -> Callable[[Path], None] | None:
                 decoder.start_utt()
                 decoder.process_raw(samples, full_utt=True)
                 decoder.end_utt()
-                if not decoder.hyp():
+                if finds_phones or not decoder.hyp():
                     break
 
     return align

@@ -15,7 +15,7 @@ def add_moments(frames, rows, gaussians, weights, centres, double[:, ::1] first 
                 double[:, ::1] second not None):
     """As an `Accumulator` does: add the powers of frames[rows[i]] - centres[gaussians[i]]."""
     cdef Py_ssize_t padded = first.shape[1], n = len(weights), at = 0
-    width = np.shape(frames)[1]
+    _, width = np.shape(frames)
     require(0 < width <= padded and padded % PAD == 0 and first.shape[0] == second.shape[0]
             and second.shape[1] in (padded, padded * padded), "the sums do not fit the frames")
     wide, wide_centres = np.zeros((len(frames), padded)), np.zeros((first.shape[0], padded), np.float32)
