@@ -55,6 +55,7 @@ cdef class PrefixTree:
         require(spellings.size and spellings[:, 0].min() >= 0 and spellings.min() >= -1
                 and spellings.max() < n_phones, "a phone is out of range")
         require(hmms.shape[2] == n_contexts and 0 <= first_state < trie.n_nodes, "out of range")
+        require(hmms.size and -1 <= hmms.min() and hmms.max() < INT_MAX, "an HMM is out of range")
         n_leaves = len(spellings)
         self.contexts = indices(contexts, n_phones, 0, n_contexts, "contexts")
         self.words = words = indices(words, n_leaves, IS_CLOSING, trie.n_words, "words")
