@@ -3,9 +3,10 @@
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import soundfile
 from harness import OUR_PROGRAMS, AbsentError, Ratio, Session, Table
@@ -67,20 +68,21 @@ def pocketsphinx_alignment(session: Session) -> Callable[[Path], None] | None:
     except AbsentError:
         return None
 
+    def search(decoder: Any, samples: bytes) -> None:
+        decoder.start_utt()
+        decoder.process_raw(samples, full_utt=True)
+        decoder.end_utt()
+
     def align(data: Path) -> None:
         decoder = peer.Decoder(lm=None, loglevel="FATAL")
         for path in sorted(data.rglob("*.wav")):
             samples = soundfile.read(path, dtype="int16")[0].tobytes()
             words = path.with_suffix(".txt").read_text().lower().split()
             decoder.set_align_text(" ".join(filter(decoder.lookup_word, words)))
-            for finds_phones in (False, True):
-                if finds_phones:
-                    decoder.set_alignment()
-                decoder.start_utt()
-                decoder.process_raw(samples, full_utt=True)
-                decoder.end_utt()
-                if finds_phones or not decoder.hyp():
-                    break
+            with suppress(RuntimeError):  # it finds no path through a few
+                search(decoder, samples)
+                decoder.set_alignment()  # a second pass finds the phones
+                search(decoder, samples)
 
     return align
 
