@@ -20,7 +20,7 @@ prepare() {
     cut -d ' ' -f 1 lexicon | sort -u >words
     cut -d ' ' -f 2- lexicon | tr ' ' '\n' | sort -u >phones
     # A pause may follow any word.
-    { sed 's/$/ sp/' lexicon && printf '%s [] sil\n' '<s>' '</s>'; } >dict
+    { sed 's/$/ sp/' lexicon && printf '%s [] sil\n' '<s>' '</s>'; } | sort -s -k 1,1 >dict
     cat "$ROOT"/etc/an4_{train,test}.transcription | awk '
         BEGIN { print "#!MLF!#" }
         NF {
@@ -31,8 +31,8 @@ prepare() {
         }' >words.mlf
     cat "$ROOT"/etc/an4_{train,test}.fileids |
         awk -F / -v root="$ROOT" 'NF { printf "\"%s/wav/%s.wav\" mfc/%s.mfc\n", root, $0, $NF }' >code.scp
+    mkdir -p mfc held full
     logged HCopy -C code.cfg -S code.scp
-    mkdir -p held full
     awk -F / 'NF { print "mfc/" $NF ".mfc" }' "$ROOT/etc/an4_test.fileids" >test.scp
     awk -F / 'NF {
         if (!($2 in number)) number[$2] = ++n_speakers
