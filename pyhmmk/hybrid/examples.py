@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pyhmmk.corpus.corpus import BATCH_FRAMES, Corpus
-from pyhmmk.hybrid.pictures import distorted
 from pyhmmk.hybrid.settings import NetSettings
 from pyhmmk.model.arrays import Doubles, Floats, Integers, Offsets
 from pyhmmk.model.kinds import ParameterKind
@@ -56,6 +55,8 @@ class Pool:
         steps = np.arange(-reach, length + reach)
         for chosen in np.array_split(starts, self.n_batches(settings)):
             if settings.convolutions and settings.perturbs:
+                from pyhmmk.hybrid.pictures import distorted  # nothing else here needs PyTorch
+
                 pictures, rows = distorted(self.frames, chosen, steps, rng)
                 yield Examples((pictures - mean) * scale, rows[:, reach : reach + length])
                 continue
